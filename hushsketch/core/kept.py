@@ -18,6 +18,7 @@ OF_LIMIT = "limit/"
 KEPT, NEGATIVE, LOST = "limit/kept", "limit/negative", "limit/lost"
 SIZES = "limit/sizes"
 CROWDED = "limit/crowded"  # the units that have more keys than were sampled
+MID_PERIOD = "mid_period"  # the fact that earlier windows may have counted those units already
 LOW_SHARE = 0.7
 _DOUBTED = 1.7  # deviations
 _THINNING = 0.3  # about this share of a layer's units fill the next, where sizes have a long tail

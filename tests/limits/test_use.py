@@ -17,7 +17,7 @@ from hushsketch.privacy.composition import least_epsilon
 from hushsketch.tools.plan.traps import traps
 from tests.jobs.support import hourly, in_process, job_file, write_lines
 from tests.limits.support import COUNTS, SKETCHES
-from tests.pipeline.support import design_of
+from tests.pipeline.support import design_of, event, summaries_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
 UNIT = {"field": "user"}
@@ -219,6 +219,18 @@ def test_distinct_allows_for_the_keys_that_its_sample_left_out():
     table = pd.DataFrame({"user": np.arange(100_000) // 50, "k": np.arange(100_000)})
     many = summarizer({"type": "frequency", "key": "k", "limit": 20}).update(table).release()["s"]
     assert many.distinct().value < 40_000 < 100_000 < many.distinct().high
+
+
+def test_distinct_allows_for_a_sample_that_earlier_windows_used_up():
+    sketches = {"s": {"type": "frequency", "key": "k", "limit": 20}}
+    design = design_of(hourly(4), {**UNIT, "per": "3h"}, sketches)
+    records = [event(n // 4000, key=f"k{n}", user=n % 200) for n in range(16_000)]
+    summaries = summaries_of(design, records)
+    second, later = summaries[1]["s"].distinct(), summaries.between(summaries[1].start)["s"]
+    assert second.value < 100 and 4000 <= second.high < 4100
+    assert later.distinct().high >= 12_000
+    facts = [each.sketches["s"].facts.get("mid_period", False) for each in summaries]
+    assert facts == [False, True, True, False]
 
 
 def test_auto_is_not_misled_by_laplace_noise():

@@ -8,7 +8,7 @@ import mmh3
 import numpy as np
 
 from hushsketch.core.comparing import shared_variance
-from hushsketch.core.kept import CROWDED, KEPT, NEGATIVE, layered_sum
+from hushsketch.core.kept import CROWDED, KEPT, LOST, MID_PERIOD, NEGATIVE, layered_sum
 from hushsketch.core.released import Released
 from hushsketch.sketches.frequency.change_curve import ChangeCurve
 from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
@@ -96,6 +96,9 @@ class KeyVector:
 
     def unsampled_keys(self, miss: float) -> float:
         """Under a limit: the most keys that units have, and that the sample didn't see."""
+        if self._origin.facts.get(MID_PERIOD):  # then any event may have a key of its own
+            steps = sum(layered_sum(self.released, n, miss / 3)[2] for n in (KEPT, NEGATIVE, LOST))
+            return steps * (self.layout.step if self.layout.max_weight is None else 1)
         _, some, most = layered_sum(self.released, CROWDED, miss)
         return most * _UNIT_KEYS if some > 0 else 0
 
