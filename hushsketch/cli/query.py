@@ -54,8 +54,13 @@ def _answer(args: argparse.Namespace, show: Callable[[list[Row], Summary], None]
     check_confidence(args.confidence)
     start, end = read_range(args.start, args.end, args.zone)
     if args.follow:
+        is_edited = False
         for summary in _arriving(args.sink, start, end):
-            show(_rows(summary, args, None), summary)
+            lacks = _lacks_sketch(summary, args)
+            if lacks and (is_edited := is_edited or bool(read(args.sink).latest().edition)):
+                warnings.warn(f"leaving out windows with no sketch {args.sketch!r}", stacklevel=1)
+            else:
+                show(_rows(summary, args, None), summary)
         return 0
     summaries = read(args.sink)
     newest = summaries.latest()
@@ -68,7 +73,7 @@ def _answer(args: argparse.Namespace, show: Callable[[list[Row], Summary], None]
     rows, lacking = [], 0
     with progress("Answering", len(chosen)) as advance:
         for summary in chosen:
-            if newest.edition and args.sketch not in (None, *summary):  # before or after an edit
+            if newest.edition and _lacks_sketch(summary, args):
                 lacking += 1
             else:
                 rows += _rows(summary, args, summaries)
@@ -77,6 +82,11 @@ def _answer(args: argparse.Namespace, show: Callable[[list[Row], Summary], None]
         rows = _rows(chosen[-1], args, summaries)  # which says what there is
     show(rows, newest)
     return 0
+
+
+def _lacks_sketch(summary: Summary, args: argparse.Namespace) -> bool:
+    """As it may before or after an edit."""
+    return args.sketch not in (None, *summary)
 
 
 def _arriving(sink: str, start: datetime | None, end: datetime | None) -> Iterator[Summary]:

@@ -78,8 +78,10 @@ def test_saved_state_goes_on_under_an_edit_and_a_total_to_date_spans_it():
 def test_query_answers_for_the_windows_that_have_a_sketch(tmp_path):
     edited = design(edit(sketches={"new": TABLE}), sketches=SMALL, time={"sliding": ["2h"]})
     for number, release in enumerate(run(edited, MemoryStore(), 0, 8, sealed=8)):
-        (tmp_path / f"{number}.hush").write_bytes(release.summary)
+        (tmp_path / f"{number:02}.hush").write_bytes(release.summary)
     assert len(in_process("query", tmp_path, "new", "--each", "--json").stdout.splitlines()) == 4
+    followed = in_process("query", tmp_path, "new", "--follow", "--json", "--to", hour(8))
+    assert len(followed.stdout.splitlines()) == 4 and "no sketch 'new'" in followed.stderr
     assert "choose from" in in_process("query", tmp_path, "neu", "--each", status=2).stderr
     in_process("report", tmp_path, "-o", tmp_path / "page.html")
     assert "By sliding span of 2 hours" in (tmp_path / "page.html").read_text()
