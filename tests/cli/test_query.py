@@ -85,6 +85,12 @@ def test_a_table_shows_users_text_as_text(query, terminal, monkeypatch):
     assert "\x1b[2J" not in table
 
 
+@pytest.mark.parametrize("terminal", [False, True])
+def test_csv_keeps_control_bytes_from_a_terminal_alone(query, terminal, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    assert ("\x1b[2J" in query("items top-keys:2 --latest --csv")[0]) is not terminal
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -96,6 +96,13 @@ def test_a_live_job_warns_once_most_records_go_wrong(caplog, change, setting):
     assert setting in warning and not any(map(str.isdigit, warning))
 
 
+def test_a_live_job_warns_of_an_expression_that_mostly_fails(caplog):
+    design = Design.of(make_job(KEY, time={}).model_copy(update={"where": "1 / n > 0"}))
+    intake = Intake(design, Counter(), True, Watch(design, first_window=0))
+    intake.admit(Records.of([encoded(EVENT | {"ts": now_millis(), "n": 0})] * 50))
+    assert "check `where` and `derive`" in caplog.text
+
+
 @pytest.mark.parametrize("odd", [{"coupons": 1}, {"to": {"ann@example.org": 1}}])
 def test_one_records_names_decide_nothing_and_reach_no_log(odd, caplog):
     review([EVENT] * 30 + [EVENT | odd], KEY, {**KEY, "key": "coupon"})

@@ -1,6 +1,7 @@
 """Tables whose keys aren't public."""
 
 import json
+from bisect import bisect_left
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.core.events import Keys
+from hushsketch.core.released import Noisy
 from hushsketch.privacy import parted, selection
 from hushsketch.privacy.parted import KEYS
+from hushsketch.tools.audit.accountant import chance_above
 from tests.jobs.support import START, hourly, in_process, job_file, write_lines
 from tests.limits.support import parsed, windows
 from tests.pipeline.support import design_of
@@ -97,6 +100,22 @@ def test_a_full_table_names_nothing_and_says_so(keys, full, monkeypatch):
     if full:
         with pytest.warns(hs.GapWarning, match="too many keys"):
             assert not len(table.measure("n").value)
+
+
+def test_a_table_that_forgot_its_keys_is_taken_for_full_within_delta():
+    design = design_of(
+        None, UNIT, {"t": {"type": "table", "by": "k", "measures": BUYERS}}, epsilon=1
+    )
+    table, allowance = design.empty_sketch("t"), design.allowances["t"]
+    noise = allowance.noises(table.sensitivity())[KEYS]
+
+    def is_full(count):
+        return selection.is_full(table, allowance, Noisy(np.array([count]), (noise,)))
+
+    shortfall = parted.MOST_ROWS - bisect_left(range(parted.MOST_ROWS), True, key=is_full)
+    risk = table.keys_of_a_unit("buyers") * chance_above(noise, shortfall - 1)
+    spare = allowance.selection_delta - selection.selecting_delta(allowance)
+    assert spare / 100 < risk <= spare
 
 
 def test_five_million_keys_are_far_from_full():
