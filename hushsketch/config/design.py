@@ -88,10 +88,14 @@ class Design(Generic[S]):
             return Edition(BEGINNING, 0, self, {name: name for name in self.blueprints})
         return next(each for each in reversed(self.editions) if each.start <= time)
 
+    def editions_with_ends(self) -> list[tuple["Edition[S]", int]]:
+        editions = self.editions or [self.edition_at(BEGINNING)]
+        return list(zip(editions, [*(each.start for each in editions[1:]), FOREVER], strict=True))
+
     def lifetimes(self) -> dict[str, tuple[int, int]]:
         """When each version of a sketch is in force, for a job with `edits`."""
-        ends, spans = [*(each.start for each in self.editions[1:]), FOREVER], dict[str, Any]()
-        for edition, end in zip(self.editions, ends, strict=False):
+        spans: dict[str, Any] = {}
+        for edition, end in self.editions_with_ends() if self.editions else ():
             for name in edition.names.values():
                 spans[name] = spans.get(name, [edition.start])[0], end
         return spans

@@ -38,13 +38,10 @@ def reserve(design: Design, clock: Clock, holder: str, claims: Sequence[Claim]) 
 
 def _stakes(design: Design, start: int) -> tuple[Stake, ...]:
     end = _periods_around(design, design.schedule.end - 1)[1]
-    editions = design.editions or [design.edition_at(start)]
-    ends = [*(edition.start for edition in editions[1:]), end]
-    budgets = (edition.design.job.privacy for edition in editions)
-    stakes = (
-        Stake(max(edition.start, start), min(until, end), budget.epsilon, budget.delta)
-        for edition, until, budget in zip(editions, ends, budgets, strict=True)
-    )
+    stakes = []
+    for edition, until in design.editions_with_ends():
+        span, budget = (max(edition.start, start), min(until, end)), edition.design.job.privacy
+        stakes.append(Stake(*span, budget.epsilon, budget.delta))
     return tuple(stake for stake in stakes if stake.start < stake.end)
 
 
