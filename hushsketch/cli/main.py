@@ -1,6 +1,7 @@
 """The entry point. It imports only the chosen subcommand, so that the command starts quickly."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -82,12 +83,23 @@ def _run(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in COMMANDS:
         _overview().parse_args(arguments or ["--help"])  # prints help or an error, and exits
     name, *rest = arguments
-    module = importlib.import_module(f"hushsketch.cli.{name}")
+    module = _imported(f"hushsketch.cli.{name}")
     parser = _CommandParser(prog=f"hushsketch {name}", description=COMMANDS[name])
     module.add_arguments(parser)
     # Flags may stand between positional arguments, wherever argparse can allow that.
     parse = parser.parse_args if parser.nested else parser.parse_intermixed_args
     return module.run(parse(rest))
+
+
+def _imported(name: str) -> Any:
+    """Collecting garbage meanwhile would add a third to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _CommandParser(argparse.ArgumentParser):

@@ -28,7 +28,6 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, logsumexp
 
 from hushsketch.core.events import Keys
 from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS
@@ -153,6 +152,8 @@ def select_rows(table: Parted, allowance: Allowance, key_count: Noisy) -> FoundR
 
 @lru_cache(maxsize=256)
 def _rule_for_length(noise: Noise, most: int, names: int, delta: Fraction) -> NamingRule:
+    from scipy.special import log_ndtr, logsumexp  # a quarter of a second that few jobs need
+
     ranks = 2 ** np.arange(0, math.log2(names) + 1, 1 / 8)
     firsts = np.unique(ranks[ranks <= names].astype(np.int64))
     weights, repeats = most / np.sqrt(firsts), np.diff(firsts, append=names + 1)

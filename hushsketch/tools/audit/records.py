@@ -56,10 +56,9 @@ class RecordMaker:
         return record | {self._unit: self.ordinary()[self._unit]} if self._unit else record
 
     def with_other_keys(self, record: Record) -> Record:
-        other = self.ordinary()
-        return record | {
-            field: other[field] for field in (self.key_fields | self._categories) - {self._unit}
-        }
+        return record | self._record(
+            "inside", 1, (self.key_fields | self._categories) - {self._unit}
+        )
 
     def _note(self, column: Column, landmarks: list[float]) -> None:
         if getattr(column, "field", None) == EVERY_RECORD:
@@ -79,10 +78,12 @@ class RecordMaker:
             for field in column.fields:
                 self._note(NumberColumn(field), landmarks)
 
-    def _record(self, shape: str, size: float) -> Record:
+    def _record(self, shape: str, size: float, only: set[str] | None = None) -> Record:
         self._made += 1
         record: Record = {}
         for field, (column, landmarks) in self._fields.items():
+            if only is not None and field not in only:
+                continue
             if isinstance(column, KeyColumn):
                 record[field] = f"audit-{self._made}"
             elif isinstance(column, CategoryColumn):

@@ -5,12 +5,15 @@ another's everywhere, no symmetric norm is larger on it (Ky Fan's dominance theo
 round the curve gives an interval for every norm at once.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+
+_WORTH_A_PASS = 20
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Profile:
         The thresholds rise, and the last excess is 0. Keys up to the first are left out.
         """
         corners: list[tuple[float, float]] = []
-        for t, height in zip(thresholds.tolist(), np.maximum(excess, 0).tolist(), strict=True):
+        for t, height in _likely_corners(thresholds, np.maximum(excess, 0)).T.tolist():
             while len(corners) > 1:
                 (t0, height0), (t1, height1) = corners[-2:]
                 if (height1 - height0) * (t - t1) < (height - height1) * (t1 - t0):
@@ -66,3 +69,13 @@ class Profile:
     def entropy(self) -> float:
         shares = self.magnitudes / (self.total or 1)
         return max(0.0, -float(self.counts @ (shares * np.log(shares))))
+
+
+def _likely_corners(thresholds: Floats, heights: Floats) -> Floats:
+    """Drops, in bulk, points that aren't under the line between their neighbours."""
+    points, dropped = np.array([thresholds, heights], float), math.inf
+    while dropped > _WORTH_A_PASS < points.shape[1]:
+        runs, rises = np.diff(points)
+        bends = rises[:-1] * runs[1:] < rises[1:] * runs[:-1]
+        points, dropped = points[:, np.r_[True, bends, True]], np.count_nonzero(~bends)
+    return points
