@@ -1,6 +1,8 @@
+import gc
 import os
 import uuid
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import settings
 
 from hushsketch.errors import SetupError
 from tests import seeding
+from tests.jobs.class_archive import class_archive
 from tests.jobs.support import QUICK_JVM
 from tests.progress import Progress
 
@@ -57,6 +60,9 @@ def pytest_configure(config):
     # kafka-python raises a hundred of these as it loads its protocol files.
     config.addinivalue_line("filterwarnings", "ignore:(read|open)_text is deprecated")
     os.environ["JVM_ARGS"] = QUICK_JVM
+    paths = [str(Path(__file__).with_name("quick")), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    gc.set_threshold(50_000)
     # A developer's own logins must not be offered to the tests' servers.
     for name in list(os.environ):
         if name.startswith(LOGINS):
@@ -70,6 +76,17 @@ def pytest_collection_modifyitems(items):
     slow = {item.path for item in items if item.get_closest_marker("flink")}
     served = {item.path for item in items if item.get_closest_marker("kafka")}
     items.sort(key=lambda item: (item.path not in slow, item.path not in served))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk every module and test again
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("flink") and item.path.name != "test_cluster.py":
+        with suppress(SetupError):  # which the test will meet too
+            os.environ["JVM_ARGS"] = f"{QUICK_JVM} -XX:SharedArchiveFile={class_archive()}"
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -122,4 +139,4 @@ def topic():
 @pytest.fixture
 def noiseless(monkeypatch):
     """Every statistic is released exactly, in this process."""
-    monkeypatch.setattr("hushsketch.privacy.release.sample_noise", lambda _, n: np.zeros(n, int))
+    monkeypatch.setattr("hushsketch.privacy.noise.sample_noise", lambda _, n: np.zeros(n, int))

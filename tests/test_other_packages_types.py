@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from tests.installing import ROOT, install
@@ -24,9 +25,13 @@ def package(tmp_path_factory):
     return install("examples/leading_digits", tmp_path_factory.mktemp("site"))
 
 
+def first_on_path(folder):
+    return f"{folder}{os.pathsep}{os.environ['PYTHONPATH']}"
+
+
 @pytest.fixture
 def env(package, tmp_path):
-    return {"PYTHONPATH": str(package), "HUSHSKETCH_STATE": str(tmp_path / "state")}
+    return {"PYTHONPATH": first_on_path(package), "HUSHSKETCH_STATE": str(tmp_path / "state")}
 
 
 @pytest.fixture
@@ -45,7 +50,7 @@ def registering(folder, package, source):
     (info := folder / "other-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: other\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[hushsketch.sketches]\ndigits = other:TYPE\n")
-    return {"PYTHONPATH": str(folder)}
+    return {"PYTHONPATH": first_on_path(folder)}
 
 
 def answers(*arguments, env):
@@ -53,8 +58,10 @@ def answers(*arguments, env):
 
 
 @pytest.mark.flink
-def test_it_runs_on_flink_and_is_read_and_reported(env, source, tmp_path):
+def test_it_runs_on_flink_from_parquet_and_is_read_and_reported(env, source, tmp_path):
     sink, page = tmp_path / "out", tmp_path / "report.html"
+    prices = pd.DataFrame(map(json.loads, source.read_text().splitlines()))
+    prices.to_parquet(source := source.with_suffix(".parquet"))
     job = job_file(tmp_path / "job.yaml", source, sink, time=hourly(2), sketches=DIGITS | KEYS)
     hushsketch("run", job, env=env)
     asked = ("prices", "total", "digit:1", "digit:3", "--from", "2024-03-01", "--json")

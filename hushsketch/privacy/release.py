@@ -7,17 +7,14 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from hushsketch.core.events import Keys
 from hushsketch.core.kept import SIZES
 from hushsketch.core.registry import sketch_type
-from hushsketch.core.released import RUNNING, Noise, Noisy, Released
+from hushsketch.core.released import RUNNING, Released
 from hushsketch.core.sketch import Sketch
 from hushsketch.privacy.budget import Allowance
 from hushsketch.privacy.changes import Predecessor
-from hushsketch.privacy.noise import sample_noise
+from hushsketch.privacy.noise import with_noise
 from hushsketch.privacy.parted import KEYS, ROWS, Parted, choosing, limited_parts
 from hushsketch.privacy.running import RunningSketch
 from hushsketch.privacy.running_rows import RunningRows
@@ -69,7 +66,7 @@ def _noised(
     for name, part in limited_parts(sketch).items():
         limit, prefix, choices[name] = part.bounder.limit, name and f"{name}/", 0
         if limit.auto:
-            sizes = _noisy(part.sizes(), allowance.noises(sketch.sensitivity())[prefix + SIZES])
+            sizes = with_noise(part.sizes(), allowance.noises(sketch.sensitivity())[prefix + SIZES])
             amount = sum(each.amount for label, each in slices.items() if label.startswith(prefix))
             own = Allowance(allowance.pure, Fraction(amount), limit.windows)
             choose = partial(limit.choose, allowance=own)
@@ -85,7 +82,7 @@ def _noised(
             names, rows, more = running.rows(sketch, allowance)
             return Released(sketch.blueprint, statistics | rows, names, 1, distinct, facts | more)
         if sketch.selecting is not None:
-            statistics[KEYS] = _noisy(sketch.key_count(), noises[KEYS])
+            statistics[KEYS] = with_noise(sketch.key_count(), noises[KEYS])
             found = select_rows(sketch, allowance, statistics[KEYS])
             statistics[f"{sketch.selecting}/{ROWS}"] = found.counts
             sketch, names = sketch.naming(Keys.of(found.names)), found.names
@@ -98,9 +95,5 @@ def _noised(
         if running and not kind.is_nonlinear(name):
             statistics[name] = running.noisy(name, exact, bounds[name], slices[name])
         else:
-            statistics[name] = _noisy(exact, noises[name])
+            statistics[name] = with_noise(exact, noises[name])
     return Released(sketch.blueprint, statistics, names, limits=distinct, facts=facts | link)
-
-
-def _noisy(exact: NDArray[np.int64], noise: Noise) -> Noisy:
-    return Noisy(exact + sample_noise(noise, exact.size).reshape(exact.shape), (noise,))

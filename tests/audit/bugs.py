@@ -30,7 +30,7 @@ def _noise_over(divisor):
 
 def small_noise(patch, divisor=1000):
     """The summary still records the full scale."""
-    patch.setattr(release, "sample_noise", _noise_over(divisor))
+    patch.setattr(samplers, "sample_noise", _noise_over(divisor))
 
 
 def no_clamp(patch):
@@ -90,10 +90,6 @@ def correlation_unpaid(patch):
     patch.setattr(correlated.Filter, "length", 1.0)
 
 
-def thin_running_noise(patch):
-    thin_noise(patch, module=samplers)
-
-
 def no_naming_noise(patch):
     patch.setattr(selection, "sample_noise", _noise_over(np.inf))
 
@@ -102,7 +98,7 @@ def no_naming_threshold(patch):
     patch.setattr(release, "select_names", lambda sketch, _: tuple(sketch.name_counts()))
 
 
-def thin_noise(patch, factor=0.8, module=release):
+def thin_noise(patch, factor=0.8, module=samplers):
     """Drawn at a smaller scale than is declared."""
 
     def draw(noise, count):

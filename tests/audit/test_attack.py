@@ -108,11 +108,11 @@ def test_tiers_that_each_spend_the_whole_budget_are_caught(monkeypatch):
     [
         (bugs.budget_per_sliding_span, {"sliding": ["3h"]}, lambda finding: finding.spent > 1.3),
         (bugs.correlation_unpaid, {"running": "1d"}, lambda finding: finding.spent > 1.2),
-        (bugs.thin_running_noise, {"running": "1d"}, lambda finding: finding.thin_noise),
+        (bugs.thin_noise, {"running": "1d"}, lambda finding: finding.thin_noise),
     ],
 )
 def test_faults_over_a_run_of_windows_are_caught(bug, spans, sign, monkeypatch):
-    name = "frequency" if bug is bugs.thin_running_noise else "workload"
+    name = "frequency" if bug is bugs.thin_noise else "workload"
     job = standard_job(name, pure=False, unit=False, spans=spans)
     assert not audit(job, 4, FALSE_ALARM, readers=False)[0].violation
     bug(monkeypatch)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from hushsketch.errors import JobError, QueryError
-from hushsketch.privacy import release, selection
+from hushsketch.privacy import noise as samplers
+from hushsketch.privacy import selection
 from hushsketch.privacy.budget import Allowance
 from hushsketch.privacy.selection import naming_rule
 from tests.frequency.streams import (
@@ -85,7 +86,7 @@ def test_naming_is_paid_for_out_of_the_sketchs_budget(monkeypatch):
         drawn.append(noise)
         return np.zeros(count, np.int64)
 
-    monkeypatch.setattr(release, "sample_noise", record)
+    monkeypatch.setattr(samplers, "sample_noise", record)
     monkeypatch.setattr(selection, "sample_noise", record)
     design = design_of(top_keys=True, width=1024)
     sketch = sketch_of(design)

@@ -26,7 +26,7 @@ def free_port():
 
 
 class StandaloneCluster:
-    def __init__(self, folder, task_managers=2, slots=1, env=None):
+    def __init__(self, folder, task_managers=2, slots=1, settings=None):
         self.folder, self.wanted = folder, task_managers
         self.address = f"127.0.0.1:{free_port()}"
         self.rest = Cluster(self.address)
@@ -54,13 +54,13 @@ class StandaloneCluster:
         }
         hosts = ("jobmanager.rpc.address", "jobmanager.bind-host", "rest.address")
         hosts += ("rest.bind-address", "taskmanager.host", "taskmanager.bind-host")
-        config |= dict.fromkeys(hosts, "127.0.0.1")
+        config |= dict.fromkeys(hosts, "127.0.0.1") | (settings or {})
         (folder / "conf" / "config.yaml").write_text(yaml.safe_dump(config, width=10**6))
         logging = flink_home() / "conf" / "log4j-console.properties"
         (folder / "conf" / logging.name).write_text(logging.read_text())
         self.env = {
             **os.environ,
-            **(env or {}),
+            "JVM_ARGS": "",
             "JDK_JAVA_OPTIONS": NO_OPTIMISER,  # each script runs three short JVMs
             "FLINK_CONF_DIR": str(folder / "conf"),
             "FLINK_LOG_DIR": str(folder / "log"),
@@ -69,7 +69,7 @@ class StandaloneCluster:
 
     def __enter__(self):
         try:
-            self._start("jobmanager.sh")
+            self.start_script("jobmanager.sh")
             for _ in range(self.wanted):
                 self.add_task_manager()
             wait_for(self._is_up, "the cluster to start")
@@ -87,7 +87,21 @@ class StandaloneCluster:
                 self.kill(process)
 
     def add_task_manager(self):
-        self.task_managers.append(self._start("taskmanager.sh"))
+        self.task_managers.append(self.start_script("taskmanager.sh"))
+
+    def start_script(self, script, *arguments):
+        return self.start(["bash", flink_home() / "bin" / script, "start-foreground", *arguments])
+
+    def start(self, command):
+        with (self.folder / "log" / f"{len(self.processes)}.out").open("wb") as log:
+            process = subprocess.Popen(
+                command, stdout=log, stderr=log, env=self.env, start_new_session=True
+            )
+        self.processes.append(process)
+        return process
+
+    def log_of(self, process):
+        return self.folder / "log" / f"{self.processes.index(process)}.out"
 
     def flink_run(self, *arguments):
         """Has Flink's own client start the hushsketch command, as application mode does."""
@@ -121,18 +135,6 @@ class StandaloneCluster:
             print(f"--- {log}", *told[-60:], sep="\n")
         with contextlib.suppress(SetupError):
             print(*(stack[:1200] for stack in self._stacks() if re.search(OUR_THREADS, stack)))
-
-    def _start(self, script):
-        with (self.folder / "log" / f"{len(self.processes)}.out").open("wb") as log:
-            process = subprocess.Popen(
-                ["bash", flink_home() / "bin" / script, "start-foreground"],
-                stdout=log,
-                stderr=log,
-                env=self.env,
-                start_new_session=True,
-            )
-        self.processes.append(process)
-        return process
 
     def _is_up(self):
         assert all(process.poll() is None for process in self.processes), self.logs()[-3000:]

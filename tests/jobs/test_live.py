@@ -25,7 +25,6 @@ from hushsketch.pipeline.clock import SEAL_HEADER
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs.support import (
-    NO_OPTIMISER,
     NOISELESS,
     START,
     assert_same_state,
@@ -259,12 +258,15 @@ def test_inflating_records_take_little_memory_on_the_local_engine(inflating, tmp
     assert peak < 300e6
 
 
+def with_heap(sizes):
+    """And with the collector that users get."""
+    return {"JVM_ARGS": f"{os.environ['JVM_ARGS']} -XX:-UseSerialGC -XX:+UseParallelGC {sizes}"}
+
+
 @pytest.mark.flink
 def test_inflating_records_are_skipped_within_a_small_heap(inflating, tmp_path):
     job = job_file(tmp_path / "job.yaml", inflating, tmp_path / "out", time=hourly(1))
-    result = hushsketch(
-        "run", job, "--backfill", env={"JVM_ARGS": f"{NO_OPTIMISER} -Xmx384m -Xmn48m"}
-    )
+    result = hushsketch("run", job, "--backfill", env=with_heap("-Xmx384m -Xmn48m"))
     assert "21 read, 8 skipped (too large), 2 skipped (empty)" in result.stdout
     assert "restarting" not in result.stderr
     assert [total(each) for each in published(tmp_path / "out").values()] == [11]
@@ -277,7 +279,7 @@ def test_a_record_that_outgrows_the_heap_stops_the_job_with_its_place(broker, to
     with clients.producer(source, "source", **GZIP) as producer:
         producer.send(topic, bytes(150_000_000), partition=1).get()
     job = job_file(tmp_path / "job.yaml", source, tmp_path / "out", time=hourly(1))
-    small = {"JVM_ARGS": f"{NO_OPTIMISER} -Xms160m -Xmx160m -Xmn32m"}
+    small = with_heap("-Xms160m -Xmx160m -Xmn32m")
     errors = hushsketch("run", job, "--backfill", env=small, status=2).stderr
     assert "from offset 0 of partition 1 on" in errors and "JVM_ARGS=-Xmx" in errors
 
@@ -338,5 +340,5 @@ def test_a_backlog_of_framed_avro_on_flink_gives_the_sketches_of_the_same_events
     assert "2,001 read, 1 skipped" in hushsketch("run", job, "--backfill").stdout
 
     pd.DataFrame(records).to_parquet(data := tmp_path / "events.parquet")
-    hushsketch("run", job_file(tmp_path / "file.yaml", data, tmp_path / "file", time=time))
+    run_job(load_job(job_file(tmp_path / "file.yaml", data, tmp_path / "file", time=time)), "local")
     assert_same_state(sink, tmp_path / "file")

@@ -27,7 +27,6 @@ from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs.support import (
     NOISELESS,
-    QUICK_JVM,
     SKETCHES,
     published,
     total,
@@ -44,10 +43,8 @@ JOB = {"name": "own", "source": "-", "sink": "out", "privacy": NOISELESS, "sketc
 @pytest.fixture(scope="module", autouse=True)
 def jvm(tmp_path_factory):
     """PyFlink's own local mode would listen on every interface."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JVM_ARGS", QUICK_JVM)
-        with flink_jvm(tmp_path_factory.mktemp("jvm")):
-            yield
+    with flink_jvm(tmp_path_factory.mktemp("jvm")):
+        yield
 
 
 @pytest.fixture(autouse=True)
