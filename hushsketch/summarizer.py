@@ -112,6 +112,7 @@ class Summarizer:
                         self._limiters.add(parsed)
                     self._add(parsed)
                     counts += counted
+                self._limiters.flush()
                 self._counts.update(counts)
         _warn_of_skips(counts, list(self._spec.sketches))
         return self
@@ -150,14 +151,13 @@ class Summarizer:
         """Adds noise and returns the summary. Later calls return the same one, at no cost."""
         with self._turn():
             if self._summary is None:
-                spec, state = self._spec, WindowState(self._design)
-                state.merge(self._state)
-                for parsed in self._admitted:
-                    state.update(parsed)
-                allowances = self._design.allowances
+                spec, allowances = self._spec, self._design.allowances
                 with self._change() if self._design.limits else nullcontext():
-                    for _, limited in self._limiters.close(FOREVER):
-                        state.merge(limited)
+                    limited = dict(self._limiters.close(FOREVER))  # of the one undated window
+                    state = limited.popitem()[1] if limited else WindowState(self._design)
+                    state.merge(self._state)
+                    for parsed in self._admitted:
+                        state.update(parsed)
                     self._finish(
                         release(
                             state.sketches,

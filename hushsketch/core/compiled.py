@@ -44,11 +44,36 @@ def _word_at(_: Any, data: Any, position: Any) -> Any:
     """Eight unaligned bytes, in the machine's order: little-endian wherever Flink has wheels."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        address = builder.gep(array.data, [arguments[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        return builder.load(_word_address(context, builder, signature, arguments), align=1)
 
     return types.uint64(data, types.int64), generate
 
 
+def _set_word_at(_: Any, data: Any, position: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _word_address(context, builder, signature, arguments), align=1)
+
+    return types.void(data, types.int64, types.uint64), generate
+
+
+def _word_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.IntType(64).as_pointer())
+
+
 load_word: Any = intrinsic(_word_at)
+_store_word: Any = intrinsic(_set_word_at)
+
+
+@helper
+def copy_bytes(source: Any, start: int, target: Any, place: int, length: int) -> None:
+    """Between contiguous arrays. The last word may overlap the one before, which spares a tail."""
+    if length < 8:
+        for offset in range(length):  # unsigned indices skip numba's test for negative ones
+            target[np.uintp(place + offset)] = source[np.uintp(start + offset)]
+        return
+    offset = 0
+    while offset < length - 8:
+        _store_word(target, place + offset, load_word(source, start + offset))
+        offset += 8
+    _store_word(target, place + length - 8, load_word(source, start + length - 8))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ class Keys:
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> "Keys":
         return Keys(self.data, self.starts[rows], self.ends[rows])
+
+    @cached_property
+    def numbering(self) -> tuple[NDArray[np.int64], "Keys"]:
+        """Each key's place among the distinct ones, and those."""
+        from hushsketch.core.tokens import numbered  # a reader has no numba
+
+        numbers, firsts = numbered(self)
+        return numbers, self[firsts]
 
     def tolist(self) -> list[str]:
         """As text, which is slow. `hushsketch.core.hashing.hash_keys` hashes them in bulk."""

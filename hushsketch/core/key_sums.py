@@ -4,7 +4,7 @@ import numpy as np
 
 from hushsketch.core.events import Keys
 from hushsketch.core.hashing import hash_keys
-from hushsketch.core.tokens import Integers, add_rows, joined, numbered, stacked, tokens_in
+from hushsketch.core.tokens import Integers, joined, numbered, stacked, sums_by, tokens_in
 from hushsketch.packing import Arrays
 
 _WAITING = 1 << 16
@@ -34,8 +34,7 @@ class KeySums:
         if len(self._parts) > 1:
             keys = stacked([keys for keys, _ in self._parts])
             numbers, firsts = numbered(keys)
-            sums = np.zeros((len(firsts), self._parts[0][1].shape[1]), np.int64)
-            add_rows(sums, numbers, np.concatenate([rows for _, rows in self._parts]))
+            sums = sums_by(numbers, np.concatenate([rows for _, rows in self._parts]), len(firsts))
             self._parts, self._waiting = [(joined(keys[firsts]), sums)], 0
         return self._parts[0]
 

@@ -45,6 +45,11 @@ class Entries(NamedTuple):
     keys: Keys  # any bytes, end to end
     amounts: NDArray[np.int64]  # each at most 2^40 in size
     events: NDArray[np.intp] | slice = slice(None)  # which event each is of
+    places: NDArray[np.int64] | None = None  # which of `keys` each has, unless it is one each
+
+    @property
+    def key_numbers(self) -> NDArray[np.int64]:
+        return np.arange(len(self.keys)) if self.places is None else self.places
 
 
 class KeyedSketch(Sketch):

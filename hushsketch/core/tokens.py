@@ -1,5 +1,6 @@
 """Byte strings in bulk: joining them, numbering them, and summing by those numbers."""
 
+import math
 import os
 from collections.abc import Sequence
 from functools import reduce
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import AHEAD, kernel, load_word, prefetch, signed
+from hushsketch.core.compiled import AHEAD, copy_bytes, helper, kernel, load_word, prefetch, signed
 from hushsketch.core.compound import ESCAPE, SEPARATOR
 from hushsketch.core.events import Keys
-from hushsketch.core.hashing import kernel_view
+from hushsketch.core.hashing import kernel_view, read_only
 from hushsketch.core.sketch import COUNTER_LIMIT
 
 Integers = NDArray[np.int64]
@@ -20,8 +21,8 @@ Integers = NDArray[np.int64]
 def tokens_of(rows: NDArray[Any]) -> Keys:
     """The bytes of each row of an array."""
     width = rows.itemsize * int(np.prod(rows.shape[1:]))
-    starts = np.arange(len(rows)) * width
-    return Keys(np.ascontiguousarray(rows).reshape(-1).view(np.uint8), starts, starts + width)
+    edges = np.arange(len(rows) + 1) * width
+    return Keys(np.ascontiguousarray(rows).reshape(-1).view(np.uint8), edges[:-1], edges[1:])
 
 
 def tokens_in(data: NDArray[np.uint8], lengths: Integers) -> Keys:
@@ -35,7 +36,8 @@ def tokens_in(data: NDArray[np.uint8], lengths: Integers) -> Keys:
 def joined(*columns: Keys) -> Keys:
     """Each row's tokens one after another, in a buffer that holds nothing else."""
     lengths = reduce(np.add, (column.ends - column.starts for column in columns))
-    result = tokens_in(np.empty(lengths.sum(), np.uint8), lengths)
+    ends = np.cumsum(lengths)
+    result = Keys(np.empty(ends[-1] if len(ends) else 0, np.uint8), ends - lengths, ends)
     places = result.starts.copy()
     for column in columns:
         _copy(*kernel_view(column), result.data, places)
@@ -58,8 +60,11 @@ def _escaped(keys: Keys) -> Keys:
 
 def stacked(parts: Sequence[Keys]) -> Keys:
     """The rows of all the parts, which `joined` or `tokens_in` made."""
-    lengths = np.concatenate([part.ends - part.starts for part in parts])
-    return tokens_in(np.concatenate([part.data for part in parts]), lengths)
+    shifts = np.cumsum([0, *(len(part.data) for part in parts)])
+    edges = np.concatenate(
+        [[0], *(p.ends + shift for p, shift in zip(parts, shifts, strict=False))]
+    )
+    return Keys(np.concatenate([part.data for part in parts]), edges[:-1], edges[1:])
 
 
 def prefixes(tokens: Keys, length: int) -> NDArray[np.uint8]:
@@ -74,7 +79,7 @@ def numbered(tokens: Keys) -> tuple[Integers, Integers]:
     """
     count, longest = len(tokens), int((tokens.ends - tokens.starts).max(initial=0))
     # Multiply-shift hashing with secret factors, so that no chosen tokens can crowd the table.
-    factors = np.frombuffer(bytearray(os.urandom(2 * longest + 32)), np.uint64, longest // 4 + 4)
+    factors = np.frombuffer(os.urandom(8 * (longest // 4 + 4)), np.uint64)
     homes = np.zeros(count + AHEAD, np.int64)
     numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
     table = np.zeros(count + count // 2 + 1, np.uint32)
@@ -85,18 +90,20 @@ def numbered(tokens: Keys) -> tuple[Integers, Integers]:
 def sums_by(
     groups: Integers, values: NDArray[np.int64] | NDArray[np.bool_], count: int
 ) -> Integers:
-    sums = np.zeros((count, 1), np.int64)
-    add_rows(sums, np.ascontiguousarray(groups), np.array(values[:, None], np.int64, order="C"))
-    return sums.ravel()
+    """Of each group's values, or rows of values, saturating."""
+    kind = np.bool_ if values.dtype == bool else np.int64
+    columns = values.reshape(len(values), math.prod(values.shape[1:])).T
+    sums = np.zeros((len(columns), count), np.int64)
+    for column, its_sums in zip(columns, sums, strict=True):
+        _add(its_sums, read_only(groups, np.int64), read_only(column, kind))
+    return np.ascontiguousarray(sums.T).reshape(count, *values.shape[1:])
 
 
 @kernel
-def add_rows(sums: Integers, targets: Integers, rows: Integers) -> None:
-    """Adds each row to the row of `sums` that `targets` names, saturating."""
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            total = sums[targets[row], column] + rows[row, column]
-            sums[targets[row], column] = min(max(total, -COUNTER_LIMIT), COUNTER_LIMIT)
+def _add(sums: Integers, groups: Integers, values: NDArray[Any]) -> None:
+    for row in range(len(values)):
+        group = np.uintp(groups[row])
+        sums[group] = min(max(sums[group] + signed(values[row]), -COUNTER_LIMIT), COUNTER_LIMIT)
 
 
 @kernel
@@ -108,10 +115,21 @@ def _copy(
     places: Integers,
 ) -> None:
     for row in range(len(starts)):
-        start, place, length = starts[row], places[row], ends[row] - starts[row]
-        for offset in range(length):  # unsigned indices skip numba's test for negative ones
-            target[np.uint64(place + offset)] = data[np.uint64(start + offset)]
-        places[row] += length
+        copy_bytes(data, starts[row], target, places[row], ends[row] - starts[row])
+        places[row] += ends[row] - starts[row]
+
+
+@helper
+def _last_word(data: NDArray[np.uint8], start: int, end: int) -> np.uint64:
+    """The last eight bytes, or all of fewer. Overlapping the word before spares a loop."""
+    if end - start >= 8:
+        return load_word(data, end - 8)
+    if end >= 8 and end > start:
+        return load_word(data, end - 8) >> np.uint64(64 - 8 * (end - start))
+    word = np.uint64(0)
+    for place in range(start, end):
+        word |= np.uint64(data[place]) << np.uint64(8 * (place - start))
+    return word
 
 
 @kernel
@@ -125,18 +143,26 @@ def _find_homes(
 ) -> None:
     half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
     for row in range(len(starts)):
-        mixed, factor = np.uint64(ends[row] - starts[row]) * factors[0], 2
-        for place in range(starts[row], ends[row], 8):
-            word = np.uint64(0)
-            if place + 8 <= ends[row]:
-                word = load_word(data, place)
-            else:
-                for tail in range(place, ends[row]):
-                    word = word << np.uint64(8) | np.uint64(data[np.uint64(tail)])
-            mixed += (word & low) * factors[factor] + (word >> half) * factors[factor + 1]
-            factor += 2
+        place, end, factor = starts[row], ends[row], np.uintp(4)
+        word = _last_word(data, place, end)
+        mixed = np.uint64(end - place) * factors[0]
+        mixed += (word & low) * factors[2] + (word >> half) * factors[3]
+        while place < end - 8:
+            word = load_word(data, place)
+            mixed += (word & low) * factors[factor] + (word >> half) * factors[factor + np.uintp(1)]
+            place, factor = place + 8, factor + np.uintp(2)
         mixed = (mixed ^ mixed >> half) * (factors[1] | np.uint64(1))
         homes[row] = signed((mixed >> half) * np.uint64(slots) >> half)
+
+
+@helper
+def _are_equal(data: NDArray[np.uint8], one: int, other: int, length: int) -> bool:
+    done = 0
+    while done < length - 8:
+        if load_word(data, one + done) != load_word(data, other + done):
+            return False
+        done += 8
+    return _last_word(data, one, one + length) == _last_word(data, other, other + length)
 
 
 @kernel
@@ -150,25 +176,18 @@ def _number(
     firsts: Integers,
 ) -> int:
     """Linear probing in a table of numbers plus one. Returns how many numbers were given."""
-    given = 0
+    given, one = 0, np.uintp(1)
     for row in range(len(starts)):
-        prefetch(table, homes[row + AHEAD])
-        slot, start, length = homes[row], starts[row], ends[row] - starts[row]
+        prefetch(table, homes[np.uintp(row + AHEAD)])
+        slot, start, length = np.uintp(homes[row]), starts[row], ends[row] - starts[row]
         while table[slot]:
-            rival = firsts[signed(table[slot]) - 1]
-            other, same = starts[rival], 0
-            if ends[rival] - other == length:
-                while same + 8 <= length and load_word(data, start + same) == load_word(
-                    data, other + same
-                ):
-                    same += 8
-                while same < length and data[start + same] == data[other + same]:
-                    same += 1
-                if same == length:
-                    break
-            slot = slot + 1 if slot + 1 < len(table) else 0
+            rival = np.uintp(firsts[table[slot] - one])
+            other = starts[rival]
+            if ends[rival] - other == length and _are_equal(data, start, other, length):
+                break
+            slot = slot + one if signed(slot) + 1 < len(table) else np.uintp(0)
         if not table[slot]:
-            firsts[given] = row
+            firsts[np.uintp(given)] = row
             given += 1
             table[slot] = given
         numbers[row] = signed(table[slot]) - 1

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from hushsketch.core.events import Keys
+from hushsketch.core.hashing import kernel_view
 from hushsketch.ingest.cells import UNTYPED, Bytes, Cells, Integers, Table
 from hushsketch.ingest.kernels.keys import gather
 
@@ -38,7 +40,7 @@ def patched(cells: Cells, rows: Integers, patch: Cells) -> Cells:
 def gathered(data: Bytes, starts: Integers, ends: Integers, before: int = 0, gap: int = 0) -> Bytes:
     """The spans end to end, after `before` zero bytes and with `gap` after each."""
     result = np.zeros(before + int((ends - starts).sum()) + gap * len(starts), np.uint8)
-    gather(data, np.ascontiguousarray(starts), np.ascontiguousarray(ends), gap, result[before:])
+    gather(*kernel_view(Keys(data, starts, ends)), gap, result[before:])
     return result
 
 

@@ -19,19 +19,17 @@ from hushsketch.operators import messages
 from hushsketch.operators.journal import Journal
 from hushsketch.operators.messages import END_OF_INPUT, Alignment, Kind, Mark
 from hushsketch.operators.worker import RecordCounts, keyed_store, label_warnings
+from hushsketch.pipeline.backlog import Backlog
 from hushsketch.pipeline.capper import Capper
 from hushsketch.pipeline.clock import Clock
-from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.intake import COUNTS, Intake
 from hushsketch.pipeline.limiter import Limiter, closed_windows
 from hushsketch.pipeline.releaser import Releaser
-from hushsketch.pipeline.sketcher import Partial, Sketcher, size_of
+from hushsketch.pipeline.sketcher import Partial, Sketcher
 from hushsketch.pipeline.watch import Watch
 
 # Units are spread over this many keys. Savepoints depend on it.
 CAP_SHARDS = 32
-# A message to a shard costs as much as thousands of its rows, so batches wait for each other.
-_UNROUTED_BYTES, _UNROUTED_BATCHES = 64 << 20, 256
 
 
 class IngestFunction(ProcessFunction):
@@ -47,8 +45,7 @@ class IngestFunction(ProcessFunction):
         watch = Watch.of(self._design, self._clock)
         self._intake = Intake(self._design, self._tally.counts, self._clock.live, watch)
         self._sketcher = None if self._design.job.privacy.unit else Sketcher(self._design)
-        self._unrouted: list[Parsed] = []
-        self._unrouted_bytes = 0
+        self._backlog = Backlog(CAP_SHARDS)
         self._sender = runtime_context.get_index_of_this_subtask()
         self._senders = runtime_context.get_number_of_parallel_subtasks()
 
@@ -61,22 +58,11 @@ class IngestFunction(ProcessFunction):
         parsed = self._intake.admit(batch, sealed)
         if self._sketcher:
             yield from _packed(self._sketcher.add(parsed))
-            return
-        self._unrouted.append(parsed)
-        self._unrouted_bytes += size_of(parsed)
-        if self._unrouted_bytes > _UNROUTED_BYTES or len(self._unrouted) > _UNROUTED_BATCHES:
-            yield from self._route()
-
-    def _route(self) -> Iterator[bytes]:
-        if not self._unrouted:
-            return
-        parsed, self._unrouted, self._unrouted_bytes = Parsed.concatenate(self._unrouted), [], 0
-        assert parsed.units is not None
-        for shard, rows in groups((parsed.units[:, 1] % CAP_SHARDS).astype(int)):
-            yield messages.pack(Kind.ROWS, parsed[rows].to_bytes(stored=False), target=shard)
+        else:
+            yield from _routed(self._backlog.add(parsed))
 
     def _mark(self, number: int, sealed: int) -> Iterator[bytes]:
-        yield from self._route()
+        yield from _routed(self._backlog.drain())
         if self._sketcher:
             yield from _packed(self._sketcher.drain())
         for target in range(1 if self._sketcher else CAP_SHARDS):
@@ -157,6 +143,11 @@ class ReleaseFunction(KeyedProcessFunction):
         releaser.save()
         if self._journal:
             self._journal.record_counts(releaser.counts)
+
+
+def _routed(pieces: Iterable[tuple[int, Parsed]]) -> Iterator[bytes]:
+    for shard, rows in pieces:
+        yield messages.pack(Kind.ROWS, rows.to_bytes(stored=False), target=shard)
 
 
 def _packed(partials: Iterable[Partial]) -> Iterator[bytes]:

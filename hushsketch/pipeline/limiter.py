@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from hushsketch.delta_log import DeltaLog
 from hushsketch.ingest.batch import Parsed
 from hushsketch.instants import BEGINNING
 from hushsketch.packing import Container
+from hushsketch.pipeline.backlog import Backlog
 from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.bounding import contributors
@@ -69,7 +72,7 @@ class Limiter:
     def hold(self, cell: Cell, totals: UnitTotals) -> None:
         self._cells.add(cell)
         self._waiting[cell].append(totals)
-        self._waiting_bytes += totals.keys.data.nbytes + 64 * len(totals.amounts)
+        self._waiting_bytes += totals.size
         self._waiting_pieces += 1
         if self._waiting_bytes > _WAITING_BYTES or self._waiting_pieces > _WAITING_PIECES:
             self._write_waiting()
@@ -121,12 +124,14 @@ class Limiter:
     def _add(self, window: int, period: int, parsed: Parsed) -> None:
         assert parsed.units is not None
         units = contributors(parsed.units, np.array([period]))
-        for (sketch, part), bounder in self._bounders.items():
+        for sketch, parts in groupby(self._bounders, itemgetter(0)):
             rows = slice(None) if (usable := parsed.usable[sketch]).all() else usable
-            keys, amounts, events = bounder.entries(parsed.events[sketch][rows])
-            if len(amounts):
-                totals = UnitTotals.of_events(units[rows][events], keys, amounts)
-                self.hold(Cell(window, period, sketch, part), totals)
+            events, own_units = parsed.events[sketch][rows], units[rows]
+            for _, part in parts:
+                entries = self._bounders[sketch, part].entries(events)
+                if len(entries.amounts):
+                    totals = UnitTotals.of_events(own_units, entries)
+                    self.hold(Cell(window, period, sketch, part), totals)
 
     def _totals(self, cell: Cell) -> UnitTotals:
         stored = map(UnitTotals.from_bytes, self._log(cell).read())
@@ -163,12 +168,20 @@ class Limiters:
 
     def __init__(self, design: Design[Spec], store: Store, count: int = 1) -> None:
         self._design = design
-        self.shards = [Limiter(design, store, f"limit-{shard}") for shard in range(count)]
+        self._shards = [Limiter(design, store, f"limit-{shard}") for shard in range(count)]
+        self._backlog = Backlog(count)
+
+    @property
+    def shards(self) -> list[Limiter]:
+        self.flush()
+        return self._shards
 
     def add(self, parsed: Parsed) -> None:
-        assert parsed.units is not None
-        for shard, rows in groups((parsed.units[:, 1] % len(self.shards)).astype(np.int64)):
-            self.shards[shard].add(parsed[rows])
+        """It may go on referring to the batch until `flush`."""
+        self._deal(self._backlog.add(parsed))
+
+    def flush(self) -> None:
+        self._deal(self._backlog.drain())
 
     def close(self, sealed: int) -> Iterator[tuple[int, WindowState]]:
         return closed_windows(self._design, self.shards, sealed)
@@ -176,6 +189,10 @@ class Limiters:
     def save(self) -> None:
         for shard in self.shards:
             shard.save()
+
+    def _deal(self, pieces: Iterable[tuple[int, Parsed]]) -> None:
+        for shard, rows in pieces:
+            self._shards[shard].add(rows)
 
 
 def closed_windows(

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hushsketch.config.design import Design
-from hushsketch.core.events import Keys
 from hushsketch.ingest.batch import Parsed
+from hushsketch.pipeline.backlog import size_of
 from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.window import WindowState
 
@@ -61,11 +61,3 @@ class Sketcher:
     def _pop_oldest(self) -> Partial:
         window = next(iter(self._open))
         return window, self._open.pop(window)
-
-
-def size_of(parsed: Parsed) -> int:
-    columns = [column for events in parsed.events.values() for column in events.columns.values()]
-    return parsed.times.nbytes + sum(
-        column.data.nbytes + 2 * column.starts.nbytes if isinstance(column, Keys) else column.nbytes
-        for column in columns
-    )

@@ -22,6 +22,7 @@ from hushsketch.core.keyed import KeyedSketch
 from hushsketch.core.registry import empty_sketch
 from hushsketch.core.released import Noise
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
+from hushsketch.core.tokens import sums_by
 from hushsketch.packing import Arrays
 from hushsketch.privacy.limited import Limited, sharing
 
@@ -111,8 +112,11 @@ class Parted(Sketch):
         """Of the measures without a limit."""
         for part in self.parts.values():
             if isinstance(part, RowSketch):
-                keys, amounts, _ = part.entries(events)
-                part.update(Events({"key": keys, "amount": amounts}))
+                entries = part.entries(events)
+                numbers, count = entries.key_numbers, len(entries.keys)
+                amounts = sums_by(numbers, entries.amounts, count)
+                givers = sums_by(numbers, entries.amounts != 0, count)
+                part.update(Events({"key": entries.keys, "amount": amounts, "sampled": givers}))
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         bounds, total = {}, sum(self._shares.values())

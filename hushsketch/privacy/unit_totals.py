@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Keys
+from hushsketch.core.hashing import read_only
+from hushsketch.core.keyed import Entries
+from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.core.tokens import (
     Integers,
-    add_rows,
     joined,
     numbered,
     stacked,
@@ -39,10 +41,20 @@ class UnitTotals:
     keys: Keys
 
     @classmethod
-    def of_events(cls, units: NDArray[np.uint64], keys: Keys, amounts: Integers) -> "UnitTotals":
-        """A row for each event, until `summed`. The one tally is of the amounts' magnitudes."""
-        count, column = len(units), amounts[:, None]
-        return cls(units, np.abs(column), np.ones(count, np.int64), np.arange(count), column, keys)
+    def of_events(cls, units: NDArray[np.uint64], entries: Entries) -> "UnitTotals":
+        """A row for each run of an event's entries, until `summed`.
+
+        The one tally is of the amounts' magnitudes.
+        """
+        keys, amounts, events, _ = entries
+        lengths, tallies = np.ones(len(amounts), np.int64), np.abs(amounts)
+        if isinstance(events, slice):
+            units = units[events]
+        else:
+            firsts = np.flatnonzero(np.diff(events, prepend=-1))
+            units, lengths = units.take(events[firsts], axis=0), np.diff(firsts, append=len(events))
+            tallies = np.add.reduceat(tallies, firsts) if len(firsts) < len(events) else tallies
+        return cls(units, tallies[:, None], lengths, entries.key_numbers, amounts[:, None], keys)
 
     @classmethod
     def summed(cls, parts: Sequence["UnitTotals"]) -> "UnitTotals":
@@ -54,17 +66,21 @@ class UnitTotals:
         key_numbers = np.concatenate(
             [numbers[shift:][part.key_numbers] for part, shift in zip(parts, shifts, strict=False)]
         )
-        tallies = np.zeros((len(first_units), parts[0].tallies.shape[1]), np.int64)
-        add_rows(tallies, owners, np.concatenate([part.tallies for part in parts]))
+        tallies = sums_by(owners, np.concatenate([p.tallies for p in parts]), len(first_units))
         owners = np.repeat(owners, np.concatenate([part.lengths for part in parts]))
         lengths, places = np.bincount(owners, minlength=len(tallies)), np.empty_like(owners)
         order, kept = np.empty_like(owners), np.empty_like(owners)
         _group(owners, np.cumsum(lengths) - lengths, order)
         pairs = _place(order, key_numbers, lengths, np.full(len(first_keys), -1), places, kept)
-        amounts = np.zeros((pairs, parts[0].amounts.shape[1]), np.int64)
-        add_rows(amounts, places, np.concatenate([part.amounts for part in parts]))
-        distinct = joined(keys[first_keys])
-        return cls(units[first_units], tallies, lengths, kept[:pairs], amounts, distinct)
+        amounts = sums_by(places, np.concatenate([part.amounts for part in parts]), pairs)
+        units, keys = units.take(first_units, axis=0), joined(keys[first_keys])
+        return cls(units, tallies, lengths, kept[:pairs], amounts, keys)
+
+    @property
+    def size(self) -> int:
+        """In bytes, roughly."""
+        arrays = self.units, self.tallies, self.lengths, self.key_numbers, self.amounts
+        return sum(each.nbytes for each in (*arrays, self.keys.data)) + 16 * len(self.keys)
 
     @cached_property
     def owners(self) -> Integers:
@@ -73,7 +89,9 @@ class UnitTotals:
 
     def by_unit(self, values: NDArray[np.int64] | NDArray[np.bool_]) -> Integers:
         """The sum of each unit's pairs' values."""
-        return sums_by(self.owners, values, len(self.units))
+        sums, as_numbers = np.empty(len(self.units), np.int64), read_only(values, np.int64)
+        _sum_runs(read_only(self.lengths, np.int64), as_numbers, sums)
+        return sums
 
     def by_key(self, values: NDArray[np.int64] | NDArray[np.bool_]) -> Integers:
         return sums_by(self.key_numbers, values, len(self.keys))
@@ -126,6 +144,16 @@ class UnitTotals:
             return totals
         except MALFORMED as error:
             raise _FORMAT.malformed(error) from error
+
+
+@kernel
+def _sum_runs(lengths: Integers, values: Integers, sums: Integers) -> None:
+    end = 0
+    for run in range(len(lengths)):
+        start, end, total = end, end + lengths[run], 0
+        for row in range(start, end):
+            total = min(max(total + values[np.uintp(row)], -COUNTER_LIMIT), COUNTER_LIMIT)
+        sums[run] = total
 
 
 @kernel

@@ -1,8 +1,6 @@
 """Copies keys out of the records that they lie in."""
 
-import numpy as np
-
-from hushsketch.core.compiled import kernel
+from hushsketch.core.compiled import copy_bytes, kernel
 from hushsketch.ingest.cells import Bytes, Integers
 
 
@@ -11,9 +9,5 @@ def gather(data: Bytes, starts: Integers, ends: Integers, gap: int, packed: Byte
     """Lays the spans end to end, passing over `gap` bytes after each."""
     at = 0
     for row in range(len(starts)):
-        source = starts[row]
-        while source < ends[row]:
-            packed[np.uintp(at)] = data[np.uintp(source)]
-            source += 1
-            at += 1
-        at += gap
+        copy_bytes(data, starts[row], packed, at, ends[row] - starts[row])
+        at += ends[row] - starts[row] + gap

@@ -84,7 +84,7 @@ class LimitedSegmentedSketch(_Segments, KeyedSketch):
         self._nets = np.zeros(len(self._segments), np.int64)
 
     def entries(self, events: Events) -> Entries:
-        keys, amounts, _ = self._segments[0].entries(events)
+        keys, amounts, *_ = self._segments[0].entries(events)
         hashes, names = _cut(keys, 0)
         return Entries(
             joined(hashes, tokens_of(events.array("label").astype("<u4")), names), amounts

@@ -76,9 +76,11 @@ class MeasureSketch(RowSketch):
         layout, (rows, usable) = self._layout, self._rows(events)
         values = events.columns.get(f"value/{layout.name}", np.ones(len(events)))
         assert isinstance(values, np.ndarray)
-        chosen = np.flatnonzero(usable & ~np.isnan(values))
+        usable = usable & ~np.isnan(values)
+        chosen: NDArray[np.intp] | slice = slice(None) if usable.all() else np.flatnonzero(usable)
+        numbers, rows = (rows if usable.all() else rows[chosen]).numbering
         values = values[chosen].clip(*layout.bounds) if layout.bounds else values[chosen]
-        cells, amounts = np.zeros(len(chosen), np.int64), np.ones(len(chosen), np.int64)
+        cells, amounts = np.zeros(len(values), np.int64), np.ones(len(values), np.int64)
         if layout.kind == "sum":
             most = _LARGEST_ENTRY * (step := self.keying.entry_step)
             amounts = np.rint(values.clip(-most, most) / step).astype(np.int64)
@@ -88,9 +90,21 @@ class MeasureSketch(RowSketch):
             assert layout.bounds
             low, high = layout.bounds
             upper = np.rint((values - low) / (high - low) * _WHOLE).astype(np.int64).clip(0, _WHOLE)
-            cells, amounts = np.append(cells, cells + 1), np.append(_WHOLE - upper, upper)
-            chosen = np.tile(chosen, 2)
-        return Entries(joined(tokens_of(cells.astype("<u2")), rows[chosen]), amounts, chosen)
+            cells, amounts = (
+                np.tile([0, 1], len(upper)),
+                np.stack([_WHOLE - upper, upper], 1).ravel(),
+            )
+            chosen, numbers = np.flatnonzero(usable).repeat(2), numbers.repeat(2)
+        places = numbers * layout.cells + cells
+        if layout.kind == "quantiles":  # a row has events in few of its cells
+            places, firsts = numbered(tokens_of(codes := places))
+            codes = codes[firsts]
+        else:
+            codes = np.arange(len(rows) * layout.cells)
+        numbers, cells = np.divmod(codes, layout.cells)
+        return Entries(
+            joined(tokens_of(cells.astype("<u2")), rows[numbers]), amounts, chosen, places
+        )
 
     def cells(self, keys: Keys) -> NDArray[np.int64]:
         """A unit's length is of its totals by row."""
@@ -98,7 +112,7 @@ class MeasureSketch(RowSketch):
 
     def update(self, events: Events) -> None:
         given = events.array("amount") != 0
-        if self.keying.signed and "sampled" in events.columns:  # units' amounts may have cancelled
+        if self.keying.signed and "sampled" in events.columns:  # amounts may have cancelled
             given |= events.array("sampled") > 0
         if not self._full:
             self._sums.add(events.keys("key")[given], events.array("amount")[given, None])
