@@ -33,6 +33,13 @@ appender.out.type = Console
 appender.out.layout.type = PatternLayout
 appender.out.layout.pattern = {LAYOUT}
 """
+# Ten times the usual counts, or compiling Flink's start-up code takes a core for several seconds.
+_LATER_OPTIMISING = (
+    "-XX:Tier4InvocationThreshold=50000",
+    "-XX:Tier4MinInvocationThreshold=6000",
+    "-XX:Tier4CompileThreshold=150000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+)
 # As in runtime/broker.py: once this process's pipe closes, a watcher kills the JVM and its workers.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@" </dev/null 3<&-'
 
@@ -49,6 +56,7 @@ def flink_jvm(scratch: Path) -> Iterator[Path]:
         str(java_tool("java")),
         f"-javaagent:{core_jar()}",
         *("-XX:+UseParallelGC", "-XX:-UsePerfData", "-Xmn192m", "-Xms384m"),
+        *_LATER_OPTIMISING,
         *os.environ.get("JVM_ARGS", "").split(),
         *pyflink_gateway_server.get_jvm_opts(env),
         f"-XX:ErrorFile={scratch / 'crash.log'}",  # it holds memory, so not where `run` was started

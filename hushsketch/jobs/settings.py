@@ -71,6 +71,8 @@ def embedded(checkpoints: Path, parallelism: int) -> dict[str, str]:
         "taskmanager.memory.managed.size": f"{256 * parallelism}m",
         "taskmanager.memory.network.min": f"{64 * parallelism}m",
         "taskmanager.memory.network.max": f"{64 * parallelism}m",
+        # Java reads on while Python works. A cluster has too little direct memory for so many.
+        "python.fn-execution.bundle.size": "32",
         # One process can't lose touch with itself, but it can be paused or its laptop shut.
         "heartbeat.timeout": "20 d",
         # Someone is watching: give up on a failure that keeps coming back.

@@ -26,7 +26,7 @@ _REQUIRED = {
     "execution.checkpointing.checkpoints-after-tasks-finish": "true",
     "python.execution-mode": "process",
 }
-# Flink's defaults count elements, which here weigh megabytes.
+# Flink's defaults count elements, which here weigh megabytes, and Beam may buffer a whole bundle.
 _DEFAULTS = {
     "python.executable": sys.executable,
     "python.fn-execution.bundle.size": "8",
