@@ -7,7 +7,7 @@ from hushsketch.core.hashing import hash_keys
 from hushsketch.core.tokens import Integers, joined, numbered, stacked, sums_by, tokens_in
 from hushsketch.packing import Arrays
 
-_WAITING = 1 << 16
+_WAITING = 1 << 18
 
 
 class KeySums:

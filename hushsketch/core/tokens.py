@@ -80,11 +80,11 @@ def numbered(tokens: Keys) -> tuple[Integers, Integers]:
     count, longest = len(tokens), int((tokens.ends - tokens.starts).max(initial=0))
     # Multiply-shift hashing with secret factors, so that no chosen tokens can crowd the table.
     factors = np.frombuffer(os.urandom(8 * (longest // 4 + 4)), np.uint64)
-    homes = np.zeros(count + AHEAD, np.int64)
+    hashes = np.zeros(count + AHEAD, np.uint32)
     numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
-    table = np.zeros(count + count // 2 + 1, np.uint32)
-    _find_homes(*kernel_view(tokens), factors, len(table), homes)
-    return numbers, firsts[: _number(*kernel_view(tokens), homes, table, numbers, firsts)]
+    table, view = np.zeros(2 * count + 1, np.uint32), kernel_view(tokens)
+    _hash_secretly(*view, factors, hashes)
+    return numbers, firsts[: _number(*view, hashes, count.bit_length(), table, numbers, firsts)]
 
 
 def sums_by(
@@ -133,13 +133,12 @@ def _last_word(data: NDArray[np.uint8], start: int, end: int) -> np.uint64:
 
 
 @kernel
-def _find_homes(
+def _hash_secretly(
     data: NDArray[np.uint8],
     starts: Integers,
     ends: Integers,
     factors: NDArray[np.uint64],
-    slots: int,
-    homes: Integers,
+    hashes: NDArray[np.uint32],
 ) -> None:
     half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
     for row in range(len(starts)):
@@ -152,7 +151,7 @@ def _find_homes(
             mixed += (word & low) * factors[factor] + (word >> half) * factors[factor + np.uintp(1)]
             place, factor = place + 8, factor + np.uintp(2)
         mixed = (mixed ^ mixed >> half) * (factors[1] | np.uint64(1))
-        homes[row] = signed((mixed >> half) * np.uint64(slots) >> half)
+        hashes[row] = mixed >> half
 
 
 @helper
@@ -170,25 +169,35 @@ def _number(
     data: NDArray[np.uint8],
     starts: Integers,
     ends: Integers,
-    homes: Integers,
+    hashes: NDArray[np.uint32],
+    bits: int,
     table: NDArray[np.uint32],
     numbers: Integers,
     firsts: Integers,
 ) -> int:
-    """Linear probing in a table of numbers plus one. Returns how many numbers were given."""
-    given, one = 0, np.uintp(1)
+    """Linear probing. Returns how many numbers were given.
+
+    A slot's low `bits` hold a number plus one. The rest hold some of its hash, which spares most
+    comparisons.
+    """
+    given, slots, low = 0, len(table), (1 << bits) - 1
     for row in range(len(starts)):
-        prefetch(table, homes[np.uintp(row + AHEAD)])
-        slot, start, length = np.uintp(homes[row]), starts[row], ends[row] - starts[row]
-        while table[slot]:
-            rival = np.uintp(firsts[table[slot] - one])
-            other = starts[rival]
-            if ends[rival] - other == length and _are_equal(data, start, other, length):
-                break
-            slot = slot + one if signed(slot) + 1 < len(table) else np.uintp(0)
-        if not table[slot]:
+        prefetch(table, signed(hashes[np.uintp(row + AHEAD)]) * slots >> 32)
+        slot, tag = signed(hashes[row]) * slots >> 32, signed(hashes[row]) << bits & 0xFFFFFFFF
+        start, length = starts[row], ends[row] - starts[row]
+        entry = signed(table[np.uintp(slot)])
+        while entry:
+            if entry ^ tag <= low:
+                rival = np.uintp(firsts[np.uintp((entry & low) - 1)])
+                other = starts[rival]
+                if ends[rival] - other == length and _are_equal(data, start, other, length):
+                    break
+            slot = slot + 1 if slot + 1 < slots else 0
+            entry = signed(table[np.uintp(slot)])
+        if not entry:
             firsts[np.uintp(given)] = row
             given += 1
-            table[slot] = given
-        numbers[row] = signed(table[slot]) - 1
+            entry = tag | given
+            table[np.uintp(slot)] = entry
+        numbers[row] = (entry & low) - 1
     return given

@@ -62,6 +62,7 @@ class Limiter:
 
     def add(self, parsed: Parsed) -> None:
         """Records of a window that it has closed are dropped."""
+        self._make_room()
         if not (timely := parsed.times >= self._horizon).all():
             parsed = parsed[timely]
         for window, rows in groups(self._schedule.windows_of(parsed.times)):
@@ -70,12 +71,8 @@ class Limiter:
                 self._add(window, period, in_window[rows])
 
     def hold(self, cell: Cell, totals: UnitTotals) -> None:
-        self._cells.add(cell)
-        self._waiting[cell].append(totals)
-        self._waiting_bytes += totals.size
-        self._waiting_pieces += 1
-        if self._waiting_bytes > _WAITING_BYTES or self._waiting_pieces > _WAITING_PIECES:
-            self._write_waiting()
+        self._make_room()
+        self._wait(cell, totals)
 
     def held(self) -> Iterator[tuple[Cell, UnitTotals]]:
         """The totals of the open windows, which `hold` adds to another limiter."""
@@ -131,7 +128,18 @@ class Limiter:
                 entries = self._bounders[sketch, part].entries(events)
                 if len(entries.amounts):
                     totals = UnitTotals.of_events(own_units, entries)
-                    self.hold(Cell(window, period, sketch, part), totals)
+                    self._wait(Cell(window, period, sketch, part), totals)
+
+    def _wait(self, cell: Cell, totals: UnitTotals) -> None:
+        self._cells.add(cell)
+        self._waiting[cell].append(totals)
+        self._waiting_bytes += totals.size
+        self._waiting_pieces += 1
+
+    def _make_room(self) -> None:
+        """Before a batch and not after, since its window may close without another."""
+        if self._waiting_bytes > _WAITING_BYTES or self._waiting_pieces > _WAITING_PIECES:
+            self._write_waiting()
 
     def _totals(self, cell: Cell) -> UnitTotals:
         stored = map(UnitTotals.from_bytes, self._log(cell).read())

@@ -15,12 +15,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.columns import Column
+from hushsketch.core.compiled import kernel
 from hushsketch.core.event_tokens import EventTokens
 from hushsketch.core.events import Events
 from hushsketch.core.kept import CROWDED, KEPT, LOST, NEGATIVE
@@ -31,6 +31,7 @@ from hushsketch.privacy.sampling import Lottery, event_lottery, thinned
 from hushsketch.privacy.scaling import MOST_KEYS, MOST_STEPS, Scaler, widest
 from hushsketch.privacy.unit_totals import UnitTotals
 
+_COLUMNS = ("amount", "sampled", "sampled_amount", "unsampled", "naming")  # see KeyedSketch
 _LOST_EDGES = (2, 8, 32, 128)  # in limits
 _UNIT_BYTES = 1 << 18  # of distinct events, which a unit's sample is drawn from
 
@@ -136,8 +137,9 @@ class EventBounder(Bounder):
 
     def bound(self, totals: UnitTotals, earlier: Iterable[UnitTotals], last: bool) -> Contributions:
         offered = totals.tallies[:, 0]
-        totals, before = _beside(totals, earlier)
-        pairs, lottery = event_lottery(totals, totals.amounts[:, 0], self.steps[-1])
+        totals, counts, _, _ = _beside(totals, earlier)
+        before = totals.tallies
+        pairs, lottery = event_lottery(totals, counts, self.steps[-1])
         owners, taken = totals.owners[pairs], np.zeros(len(pairs), bool)
         layers: list[Events | None] = []
         sums, added = [], np.zeros_like(before)
@@ -149,7 +151,7 @@ class EventBounder(Bounder):
             added[:, _Spent.KEPT] = np.bincount(owners[chosen], minlength=len(before))
             added[:, _Spent.LOST] = offered - added[:, _Spent.KEPT]
             sums.append(self._sums(steps, before, added))
-        spent = _spent(totals, added, np.zeros(len(totals.amounts), np.int64))
+        spent = _spent(totals, added, np.zeros(len(totals.amounts), np.int64), last)
         return Contributions(layers, np.array(sums), self._sizes(offered), spent)
 
     def _edges(self, steps: int) -> dict[str, list[int]]:
@@ -179,12 +181,12 @@ class KeyedBounder(Bounder):
             crowded & (not self._keying.once), offered, totals.by_unit(np.abs(totals.amounts[:, 0]))
         )
         offered = np.minimum(offered * ratio, 2.0**40).astype(np.int64)
-        totals, before = _beside(totals, earlier)
-        amounts, present, spent = np.ascontiguousarray(totals.amounts.T)
-        lottery, added = Lottery.of_keys(totals, present > 0), np.zeros_like(before)
+        totals, amounts, present, spent = _beside(totals, earlier)
+        before = totals.tallies
+        lottery, added = Lottery.of_keys(totals, present), np.zeros_like(before)
         sampled = lottery.at_most(self._keying.sampled_keys - before[:, _Spent.SAMPLED_KEYS])
         added[:, _Spent.SAMPLED_KEYS] = totals.by_unit(sampled)
-        added[:, _Spent.UNSAMPLED_KEYS] = totals.by_unit((present > 0) & ~sampled)
+        added[:, _Spent.UNSAMPLED_KEYS] = totals.by_unit(present & ~sampled)
         amounts = amounts * sampled if self._keying.only_sampled else amounts
         cells = self._sketch.cells(totals.keys)
         scaler = Scaler(totals, amounts, ratio, spent, cells, self.limit.pure)
@@ -203,12 +205,15 @@ class KeyedBounder(Bounder):
                 layers.append(_by_key(totals, more, sampled & (more != 0), naming))
             else:
                 layers.append(None)
-            added[:, _Spent.KEPT] = totals.by_unit(np.maximum(scaled, 0))
-            added[:, _Spent.NEGATIVE] = totals.by_unit(np.maximum(-scaled, 0))
-            added[:, _Spent.LOST] = np.maximum(offered - totals.by_unit(magnitudes), 0)
+            whole, net = totals.by_unit(magnitudes), totals.by_unit(scaled)
+            added[:, _Spent.KEPT], added[:, _Spent.NEGATIVE] = (
+                (whole + net) // 2,
+                (whole - net) // 2,
+            )
+            added[:, _Spent.LOST] = np.maximum(offered - whole, 0)
             sums.append(self._sums(steps, before, added))
         sizes = self._sizes(scaler.lengths())
-        return Contributions(layers, np.array(sums), sizes, _spent(totals, added, np.abs(given)))
+        return Contributions(layers, np.array(sums), sizes, _spent(totals, added, magnitudes, last))
 
     def _edges(self, steps: int) -> dict[str, list[int]]:
         most = widest(steps, self.limit.pure)
@@ -218,21 +223,27 @@ class KeyedBounder(Bounder):
         return sums | ({CROWDED: [1]} if has_sample else {})
 
 
-def _beside(totals: UnitTotals, earlier: Iterable[UnitTotals]) -> tuple[UnitTotals, Integers]:
-    """The same units, whose pairs now hold their amount, 1 if they are this window's, and what
-    earlier windows were given. Then the units' `_Spent` tallies."""
-    amounts = np.zeros((len(totals.amounts), 3), np.int64)
-    amounts[:, 0], amounts[:, 1] = totals.amounts[:, 0], 1
-    tallies = np.zeros((len(totals.units), len(_Spent)), np.int64)
-    now = replace(totals, tallies=tallies, amounts=amounts)
-    parts = [part.among(totals.units) for part in earlier]
+def _beside(
+    totals: UnitTotals, earlier: Iterable[UnitTotals]
+) -> tuple[UnitTotals, Integers, NDArray[np.bool_], Integers]:
+    """The same units, with their `_Spent` tallies and their pairs of earlier windows too.
+
+    Then by pair: its amount, whether it is this window's, and what earlier windows were given.
+    """
+    now = replace(totals, tallies=np.zeros((len(totals.units), len(_Spent)), np.int64))
+    amounts, parts = totals.amounts[:, 0], [part.among(totals.units) for part in earlier]
+    if not parts:
+        return now, amounts, np.ones(len(amounts), bool), np.zeros(len(amounts), np.int64)
+    now = replace(now, amounts=amounts[:, None] * [1, 0, 0] + [0, 1, 0])
     parts = [replace(part, amounts=part.amounts * [0, 0, 1]) for part in parts]
-    both = UnitTotals.summed([now, *parts]) if parts else now
-    return both, both.tallies
+    both = UnitTotals.summed([now, *parts])
+    amounts, present, spent = np.ascontiguousarray(both.amounts.T)
+    return both, amounts, present > 0, spent
 
 
-def _spent(totals: UnitTotals, added: Integers, magnitudes: Integers) -> UnitTotals:
-    return replace(totals, tallies=added, amounts=magnitudes[:, None]).with_pairs(magnitudes > 0)
+def _spent(totals: UnitTotals, added: Integers, magnitudes: Integers, last: bool) -> UnitTotals:
+    spent = replace(totals, tallies=added, amounts=magnitudes[:, None])
+    return spent if last else spent.with_pairs(magnitudes > 0)  # only to store less
 
 
 def _naming(
@@ -255,11 +266,20 @@ def _naming(
 def _by_key(
     totals: UnitTotals, amounts: Integers, sampled: NDArray[np.bool_], naming: Integers
 ) -> Events:
-    columns: dict[str, NDArray[Any]] = {
-        "amount": amounts,
-        "sampled": sampled,
-        "sampled_amount": amounts * sampled,
-        "unsampled": np.abs(amounts) * ~sampled,
-        "naming": naming,
-    }
-    return Events({"key": totals.keys} | {name: totals.by_key(v) for name, v in columns.items()})
+    sums = np.zeros((len(_COLUMNS), len(totals.keys)), np.int64)
+    _add_by_key(totals.key_numbers, amounts, sampled, naming, sums)
+    return Events({"key": totals.keys, **dict(zip(_COLUMNS, sums, strict=True))})
+
+
+@kernel
+def _add_by_key(
+    keys: Integers, amounts: Integers, sampled: NDArray[np.bool_], naming: Integers, sums: Integers
+) -> None:
+    """A unit adds less than 2^27 to each, so none overflows."""
+    for pair in range(len(keys)):
+        key, amount = np.uintp(keys[pair]), amounts[pair]
+        sums[0, key] += amount
+        sums[1, key] += sampled[pair]
+        sums[2, key] += amount * sampled[pair]
+        sums[3, key] += abs(amount) * (not sampled[pair])
+        sums[4, key] += naming[pair]

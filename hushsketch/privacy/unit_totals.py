@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Keys
-from hushsketch.core.hashing import read_only
 from hushsketch.core.keyed import Entries
-from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.core.tokens import (
     Integers,
     joined,
@@ -89,9 +87,7 @@ class UnitTotals:
 
     def by_unit(self, values: NDArray[np.int64] | NDArray[np.bool_]) -> Integers:
         """The sum of each unit's pairs' values."""
-        sums, as_numbers = np.empty(len(self.units), np.int64), read_only(values, np.int64)
-        _sum_runs(read_only(self.lengths, np.int64), as_numbers, sums)
-        return sums
+        return sums_by(self.owners, values, len(self.units))
 
     def by_key(self, values: NDArray[np.int64] | NDArray[np.bool_]) -> Integers:
         return sums_by(self.key_numbers, values, len(self.keys))
@@ -144,16 +140,6 @@ class UnitTotals:
             return totals
         except MALFORMED as error:
             raise _FORMAT.malformed(error) from error
-
-
-@kernel
-def _sum_runs(lengths: Integers, values: Integers, sums: Integers) -> None:
-    end = 0
-    for run in range(len(lengths)):
-        start, end, total = end, end + lengths[run], 0
-        for row in range(start, end):
-            total = min(max(total + values[np.uintp(row)], -COUNTER_LIMIT), COUNTER_LIMIT)
-        sums[run] = total
 
 
 @kernel
