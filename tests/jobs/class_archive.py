@@ -21,7 +21,9 @@ def class_archive():
     from pyflink import pyflink_gateway_server
 
     java = java_tool("java").resolve()
-    classpath = pyflink_gateway_server.construct_flink_classpath({"FLINK_HOME": str(flink_home())})
+    env = {**os.environ, "FLINK_HOME": str(flink_home())}
+    pyflink_gateway_server.prepare_environment_variables(env)
+    classpath = pyflink_gateway_server.construct_flink_classpath(env)
     stamps = [(str(each), Path(each).stat().st_mtime) for each in (java, *classpath.split(":"))]
     archive = cache_dir() / f"tests-{hashlib.sha256(str(stamps).encode()).hexdigest()[:16]}.jsa"
     with FileLock(cache_dir() / "tests-archive.lock"), tempfile.TemporaryDirectory() as folder:
