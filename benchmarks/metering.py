@@ -1,15 +1,18 @@
-"""Runs a command and meters its whole family of processes."""
+"""Meters a command's whole family of processes, or work in this one."""
 
 import contextlib
 import os
 import re
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import psutil
+
+from hushsketch.cli.terminal import print_table
 
 _CHECKPOINT = re.compile(rb"Completed checkpoint \d+ for job \w+ \((\d+) bytes")
 
@@ -51,3 +54,23 @@ def meter(command: Sequence[object], scratch: Path) -> Usage:
         sizes = [int(size) for size in _CHECKPOINT.findall(log.read() if log else b"")]
     in_jvm = sum(cpu[pid] for pid in jvms)
     return Usage(seconds, sum(cpu.values()), in_jvm, peak, max(sizes, default=0))
+
+
+def print_rates(events: int, works: Mapping[str, Callable[[], object]], turns: int = 3) -> None:
+    """Of work in this process, beside the first."""
+    seconds: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(turns):
+        for name, work in works.items():
+            began = time.process_time()
+            work()
+            seconds[name].append(time.process_time() - began)
+    first, rows = next(iter(works)), []
+    for name, took in seconds.items():
+        rates = [events / each / 1000 for each in took]
+        ratios = [theirs / ours for theirs, ours in zip(took, seconds[first], strict=True)]
+        rows.append((name, with_range(rates, ",.0f"), with_range(ratios, ".1f")))
+    print_table(("library", "k events per CPU-second", f"{first} / this"), rows)
+
+
+def with_range(values: Sequence[float], form: str) -> str:
+    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

@@ -5,7 +5,6 @@ PipelineDP from tuples.
 """
 
 import argparse
-import time
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,8 @@ from pipeline_dp import Metrics
 
 import hushsketch as hs
 from benchmarks import people
+from benchmarks.metering import print_rates
 from benchmarks.streams import Stream
-from hushsketch.cli.terminal import print_table
 
 _MEASURES = {
     "lines": {"count": "events"},
@@ -52,16 +51,7 @@ def main() -> None:
         )
 
     ours()  # loads the kernels
-    seconds = {}
-    for name, work in (("hushsketch", ours), ("PipelineDP", theirs)):
-        began = time.process_time()
-        work()
-        seconds[name] = time.process_time() - began
-    lines = [
-        (name, round(events / took / 1000), round(took / seconds["hushsketch"], 1))
-        for name, took in seconds.items()
-    ]
-    print_table(("library", "k events per CPU-second", "hushsketch / this"), lines)
+    print_rates(events, {"hushsketch": ours, "PipelineDP": theirs})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The frequency job end to end, beside other Flink jobs on the same events, checkpoints on.
 
 A rate is the slope between a run and one of ten times its events, so start-up doesn't count.
+The jobs of a table take turns, and it gives their medians and ranges.
 """
 
 import argparse
@@ -10,11 +11,12 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 import yaml
 
 import hushsketch as hs
-from benchmarks.metering import Usage, meter
+from benchmarks.metering import Usage, meter, with_range
 from benchmarks.streams import HOURS, TIME, Stream
 from hushsketch.cli.terminal import print_table
 from hushsketch.runtime.broker import LocalBroker
@@ -55,9 +57,8 @@ class Case:
 
 
 class Bench:
-    def __init__(self, folder: Path, broker: LocalBroker) -> None:
-        self._folder, self._broker = folder, broker
-        self.usage = functools.cache(self._usage)
+    def __init__(self, folder: Path, broker: LocalBroker, turns: int) -> None:
+        self._folder, self._broker, self.turns = folder, broker, turns
         self._source = functools.cache(self._prepare)
 
     def slope(self, case: Case) -> tuple[float, float]:
@@ -77,7 +78,7 @@ class Bench:
         meter(command, scratch)
         return uri
 
-    def _usage(self, case: Case) -> Usage:
+    def usage(self, case: Case) -> Usage:
         source, scratch = self._source(case.stream, case.medium, case.encoding), self._scratch()
         if case.job not in ("hushsketch", "table"):
             peer = [
@@ -128,14 +129,15 @@ class Bench:
 
 
 def _rates(bench: Bench, title: str, cases: dict[str, Case]) -> None:
-    slopes = {name: bench.slope(case) for name, case in cases.items()}
-    first = next(iter(slopes.values()))[0]
-    rows = [
-        (name, round(rate / 1000), round(cpu, 2), round(first / rate, 2))
-        for name, (rate, cpu) in slopes.items()
-    ]
+    turns = [[bench.slope(case) for case in cases.values()] for _ in range(bench.turns)]
+    firsts, rows = [turn[0][0] for turn in turns], []
+    for name, slopes in zip(cases, zip(*turns, strict=True), strict=True):
+        rates, cpu = zip(*slopes, strict=True)
+        ratios = [first / rate for first, rate in zip(firsts, rates, strict=True)]
+        thousands = with_range([rate / 1000 for rate in rates], ",.0f")
+        rows.append((name, thousands, round(median(cpu), 2), with_range(ratios, ".2f")))
     print_table(("job", "k events/s", "CPU-s per million", "first row / this"), rows, title)
-    print()
+    print(flush=True)
 
 
 def _against_peers(bench: Bench, stream: Stream, medium: str) -> None:
@@ -143,13 +145,20 @@ def _against_peers(bench: Bench, stream: Stream, medium: str) -> None:
     cases = {
         "hushsketch": ours,
         "exact Flink SQL": replace(ours, job="sql"),
-        "per-record PyFlink": replace(ours, job="per-record").shrunk(40),
         "pass-through": replace(ours, job="copy"),
-        "hushsketch, parallelism 2": replace(ours, parallelism=2),
     }
-    if medium == "kafka":  # Flink's file source can't split JSON lines between readers
-        cases["exact Flink SQL, parallelism 2"] = replace(ours, job="sql", parallelism=2)
     _rates(bench, f"From {medium}", cases)
+
+
+def _others(bench: Bench, stream: Stream) -> None:
+    ours = Case("hushsketch", stream)
+    cases = {
+        "hushsketch": ours,
+        "per-record PyFlink": replace(ours, job="per-record").shrunk(40),
+        "hushsketch, parallelism 2": replace(ours, parallelism=2),
+        "exact Flink SQL, parallelism 2": replace(ours, job="sql", parallelism=2),
+    }
+    _rates(bench, "Per record, and in parallel, from Kafka", cases)
 
 
 def _formats(bench: Bench, stream: Stream) -> None:
@@ -165,7 +174,8 @@ def _profile(bench: Bench, stream: Stream) -> None:
     small, large = bench.usage(case.shrunk()), bench.usage(case)
     millions = (stream.events - case.shrunk().stream.events) / 1e6
     in_jvm = (large.jvm_seconds - small.jvm_seconds) / millions
-    rows = [("JVM", round(in_jvm, 2)), ("Python", round(bench.slope(case)[1] - in_jvm, 2))]
+    in_all = (large.cpu_seconds - small.cpu_seconds) / millions
+    rows = [("JVM", round(in_jvm, 2)), ("Python", round(in_all - in_jvm, 2))]
     print_table(("process", "CPU-s per million"), rows, "Where hushsketch's time goes, from Kafka")
     print()
 
@@ -222,6 +232,7 @@ def _backfill(bench: Bench, stream: Stream) -> None:
 
 _PARTS = {
     "kafka": functools.partial(_against_peers, medium="kafka"),
+    "others": _others,
     "formats": _formats,
     "profile": _profile,
     "people": _people,
@@ -236,11 +247,12 @@ _PARTS = {
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=30_000_000, help="in the larger run")
+    parser.add_argument("--turns", type=int, default=3, help="how often each job runs")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS))
     args = parser.parse_args(argv)
     stream = Stream(args.events)
     with tempfile.TemporaryDirectory() as folder, LocalBroker() as broker:
-        bench = Bench(Path(folder), broker)
+        bench = Bench(Path(folder), broker, args.turns)
         bench.usage(Case("hushsketch", Stream(100_000)))  # compiles, if nothing has yet
         for part in args.only:
             _PARTS[part](bench, stream)

@@ -5,14 +5,13 @@ that PyFlink's Beam refuses, so install it with: pip install --no-deps pipeline-
 """
 
 import argparse
-import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pipeline_dp
 
+from benchmarks.metering import print_rates
 from benchmarks.streams import Stream
-from hushsketch.cli.terminal import print_table
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Records
@@ -72,16 +71,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     keys = np.concatenate(list(Stream(events).key_numbers())).tolist()
     users = np.random.default_rng(2).integers(0, events // 10, events).tolist()
     rows = [(user, f"product-{key}") for user, key in zip(users, keys, strict=True)]
-    seconds = {}
-    for name, prepare in (("hushsketch", _hushsketch), ("PipelineDP", _pipeline_dp)):
-        count, began = prepare(rows), time.process_time()
-        count()
-        seconds[name] = time.process_time() - began
-    table = [
-        (name, round(events / took / 1000), round(took / seconds["hushsketch"], 1))
-        for name, took in seconds.items()
-    ]
-    print_table(("library", "k events per CPU-second", "hushsketch / this"), table)
+    print_rates(events, {"hushsketch": _hushsketch(rows), "PipelineDP": _pipeline_dp(rows)})
 
 
 if __name__ == "__main__":
