@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import uuid
 from contextlib import nullcontext, suppress
@@ -59,6 +60,8 @@ def pytest_configure(config):
         config.pluginmanager.register(Progress(config))
     # kafka-python raises a hundred of these as it loads its protocol files.
     config.addinivalue_line("filterwarnings", "ignore:(read|open)_text is deprecated")
+    # It warns whenever a busy machine holds it up, and tests read what has been logged.
+    logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)
     os.environ["JVM_ARGS"] = QUICK_JVM
     paths = [str(Path(__file__).with_name("quick")), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
