@@ -15,7 +15,7 @@ from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.limiter import LOCAL_SHARDS
 from hushsketch.pipeline.seals import Bound, PartitionSeals, Start, TopicSeals
 from hushsketch.privacy.claims import Release
-from hushsketch.transport.publisher import Publisher, open_publisher
+from hushsketch.transport.publisher import Publisher
 
 _WINDOWS_PER_COMMIT = 16
 
@@ -27,7 +27,7 @@ def run_local(launch: Launch, state: LocalState, observer: Observer) -> None:
     pipeline.counts.update(saved["counts"] if saved else {})
     observer.counted(pipeline.counts)  # it goes on changing
     seals = _seals(launch, saved)
-    with open_publisher(launch.sink, launch.terms, holding=launch.holding) as publisher:
+    with launch.open_publisher() as publisher:
         publish_pending(state, publisher, observer)
         for batch, sealed in _feed(launch, saved, seals):
             if batch is not None:

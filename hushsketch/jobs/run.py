@@ -11,7 +11,6 @@ from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.workspace import Workspace, open_workspace
 from hushsketch.operators.launch import Launch, Source
 from hushsketch.runtime.java import java_tool
-from hushsketch.transport.publisher import open_publisher
 
 
 def run_job(
@@ -80,6 +79,6 @@ def _recover_local_run(launch: Launch, workspace: Workspace, engine: str, fresh:
             return True
         state.forget()
         if next(state.pending(), None):
-            with open_publisher(launch.sink, launch.terms, holding=launch.holding) as publisher:
+            with launch.open_publisher() as publisher:
                 publish_pending(state, publisher, Observer())
         return False

@@ -19,7 +19,7 @@ from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.jobs.failures import NO_ROOM
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.operators.launch import Launch
-from hushsketch.privacy.ledger import changed_terms
+from hushsketch.privacy.ledger import changed_terms, unedited
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ class Workspace:
             ):
                 self.keep_only(None)
                 with self.local_state() as state:
-                    state.forget(outbox_too=not launch.terms.items() <= saved_terms.items())
+                    # The publisher withholds any release that an edit has outdated.
+                    is_same_job = unedited(launch.terms).items() <= saved_terms.items()
+                    state.forget(outbox_too=not is_same_job)
         _write_durably(note, json.dumps([terms, source]).encode())
 
     def keep_only(self, checkpoint: Path | None) -> None:

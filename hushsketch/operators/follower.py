@@ -136,7 +136,7 @@ class Follower:
         from hushsketch.transport.publisher import open_publisher
 
         ledger = Ledger()
-        with open_publisher(self.sink, self.terms or {}, wait=True) as publisher:
+        with open_publisher(self.sink, self.terms or {}, wait=True, launched=True) as publisher:
             for claim in publisher.claims():
                 ledger.add(claim)
         return all(ledger.verdict(claim) in _REFUSED for claim in progress.awaited)

@@ -23,7 +23,7 @@ from hushsketch.privacy.ledger import term_start
 from hushsketch.transport import clients, topics
 from hushsketch.transport.account_log import Holding
 from hushsketch.transport.address import KafkaAddress, parse_address
-from hushsketch.transport.publisher import open_publisher
+from hushsketch.transport.publisher import Publisher, open_publisher
 from hushsketch.transport.sampling import Trim, sample_topic
 
 _CHECKED_RECORDS = 2000
@@ -95,6 +95,9 @@ class Launch:
     @property
     def clock(self) -> Clock:
         return self.source.clock
+
+    def open_publisher(self) -> Publisher:
+        return open_publisher(self.sink, self.terms, holding=self.holding, launched=True)
 
     def releases(self) -> int | None:
         """How many windows and rollups a fresh run releases, or None if it never ends."""

@@ -70,7 +70,7 @@ def publish(
     from hushsketch.privacy.claims import Release
     from hushsketch.transport.publisher import Outcome, open_publisher
 
-    with open_publisher(sink, terms, wait=True, holding=holding) as publisher:
+    with open_publisher(sink, terms, wait=True, holding=holding, launched=True) as publisher:
         for request in requests:
             release = Release.from_bytes(request)
             outcome = publisher.publish(release)

@@ -77,6 +77,7 @@ class Ledger:
         self.header: LedgerHeader | None = None  # the identity and the terms in force
         self.valid: list[Claim] = []
         self.reached = BEGINNING  # the latest end of a valid claim
+        self._replaced: set[tuple[str, str]] = set()  # edits as they were before a change
         self._holders: dict[tuple[int, int | None], Claim] = {}
         self._stretches: dict[int, list[_Stretch]] = defaultdict(list)  # by tier; sorted, disjoint
 
@@ -89,10 +90,15 @@ class Ledger:
         return not self.valid and (self.header is None or bool(self.changed_terms(terms)))
 
     def add_edit(self, edit: LedgerEdit) -> None:
-        """It must keep every earlier edit, so that an old job file can't undo one."""
-        keeps = self.header and self.header.terms.keys() <= edit.terms.keys()
-        if self.header and keeps and not self.changed_terms(edit.terms):
+        if self.header and not (self.undone_by(edit.terms) or self.changed_terms(edit.terms)):
+            self._replaced |= self.header.terms.items() - edit.terms.items()
             self.header = LedgerHeader(self.header.identity, edit.terms)
+
+    def undone_by(self, terms: Mapping[str, str]) -> list[str]:
+        """The edits that an old job file lacks, or has in a form that was since replaced."""
+        pinned = self.header.terms if self.header else {}
+        older = {name for name, _ in self._replaced & (terms.items() - pinned.items())}
+        return sorted(older | (pinned.keys() - terms.keys()))
 
     def changed_terms(self, terms: Mapping[str, str], until: int = BEGINNING) -> list[str]:
         """The sections that shut a job with these terms out, up to a time or the latest claim."""

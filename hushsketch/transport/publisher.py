@@ -34,17 +34,18 @@ def open_publisher(
     patience: float = 120,
     wait: bool = False,
     holding: Holding | None = None,
+    launched: bool = False,
 ) -> "Publisher":
     """Opens a sink, creating it and its ledger if it is new.
 
     `terms` holds a digest of each section of the job file, and must equal those under which
     anything was claimed. An outage of Kafka is waited out for `patience` seconds; one that is under
     way at opening is an immediate error unless `wait` is set. With `holding`, it publishes only
-    what that account covers.
+    what that account covers. A job that has been `launched` never replaces another's terms.
     """
     sink = open_sink(uri, wait)
     try:
-        return Publisher(sink, terms, patience, holding)
+        return Publisher(sink, terms, patience, holding, launched)
     except BaseException:
         sink.close()
         raise
@@ -54,14 +55,19 @@ class Publisher:
     """For one thread. Any number of publishers, in any processes, may share a sink."""
 
     def __init__(
-        self, sink: Sink, terms: Mapping[str, str], patience: float, holding: Holding | None = None
+        self,
+        sink: Sink,
+        terms: Mapping[str, str],
+        patience: float,
+        holding: Holding | None = None,
+        launched: bool = False,
     ) -> None:
         self._sink = sink
         self._patience = patience
         self._ledger = Ledger()
         self._records_read = 0
         self._terms = dict(terms)
-        self._holding = holding
+        self._holding, self._launched = holding, launched
         self._account = AccountLog(holding.at, patience, wait=True) if holding else None
         self.identity = sink.retrying(self._open, patience)
         """Random, and fixed when the ledger was created."""
@@ -79,13 +85,13 @@ class Publisher:
 
     def new_edits(self) -> list[str]:
         """The terms that `record_edits` would change."""
-        changed = self._ledger.changed_terms(self._terms, FOREVER)
-        if missing := [name for name in changed if name not in self._terms]:
+        if undone := self._ledger.undone_by(self._terms):
             raise JobError(
-                f"edits: this job file lacks the {missing[0]}, which its ledger has. Run the "
-                "latest file; to withdraw an edit, leave only its `start`"
+                f"edits: this job file lacks the {undone[0]} as its ledger now has it. Run the "
+                "latest file; to withdraw an edit, leave only its `start`, and to go back to an "
+                "earlier form of it, add a later one"
             )
-        return changed
+        return self._ledger.changed_terms(self._terms, FOREVER)
 
     def record_edits(self) -> None:
         """Only a launch may: a running job that reopens its sink would undo a later edit."""
@@ -136,7 +142,7 @@ class Publisher:
         self._catch_up()
         if not self._ledger.accounts_for(used):
             raise ledger_lost(self._sink.ledger_name, "is missing or empty though its sink is not")
-        if self._ledger.needs_header(self._terms):
+        if self._ledger.needs_header(self._terms) and not (self._launched and self._ledger.header):
             self._sink.append_ledger(encode(LedgerHeader(secrets.token_hex(16), self._terms)))
             self._catch_up()
         if self._ledger.header is None:

@@ -126,6 +126,14 @@ def test_giving_up_the_state_gives_up_the_period_but_no_claimed_window():
     assert [start for tier, start in published("sink") if tier == 0] == [START]
 
 
+def test_an_edit_loses_no_window_that_was_claimed_before_it():
+    job = small_job(NOISELESS)
+    interrupt(job, FolderSink, "write", 0)
+    edits = [{"start": "2024-03-01T02:00:00Z", "epsilon": 5e5}]
+    run_job(hs.load_job("job.yaml", edits=edits), "local")
+    assert [each.guarantee.epsilon for each in hs.read("sink")] == [1e6, 1e6, 5e5, 5e5]
+
+
 def test_a_full_state_folder_is_named_and_nothing_is_lost(private_state):
     sketches = {"keys": {"type": "frequency", "key": "k"}}
     run_job(small_job(sink="large", sketches=sketches), "local")

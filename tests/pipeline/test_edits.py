@@ -144,10 +144,19 @@ def test_an_old_file_cannot_undo_an_edit_but_its_bare_start_withdraws_it(tmp_pat
     with pytest.raises(hs.JobError, match="leave only its `start`"):
         launch(old)
     held = run(new, MemoryStore(), 0, 8, sealed=8)
-    with open_publisher(tmp_path, launch(withdrawn).terms) as publisher:
+    launch(withdrawn)
+    with pytest.raises(hs.JobError, match="as its ledger now has it"):
+        launch(new)
+    with launch(withdrawn).open_publisher() as publisher:
         outcomes = [*map(publisher.publish, held)]
     assert outcomes == [Outcome.PUBLISHED] * 4 + [Outcome.OUTDATED] * 4
     assert run(withdrawn, MemoryStore(), 0, 8, sealed=8)[-1].claim.tier == 1
+
+
+def test_a_running_job_does_not_bring_its_terms_back_before_the_first_claim(tmp_path):
+    old, _ = (launch(design(sink=tmp_path, sketches=SMALL, epsilon=e)) for e in (8, 4))
+    with pytest.raises(hs.JobError, match="differs in `privacy`"):
+        old.open_publisher()
 
 
 def test_a_ledger_with_an_edit_of_version_2_admits_only_the_edited_job(tmp_path):
