@@ -18,7 +18,8 @@ OF_LIMIT = "limit/"
 KEPT, NEGATIVE, LOST = "limit/kept", "limit/negative", "limit/lost"
 SIZES = "limit/sizes"
 CROWDED = "limit/crowded"  # the units that have more keys than were sampled
-MID_PERIOD = "mid_period"  # the fact that earlier windows may have counted those units already
+# The fact that windows outside this summary may have filled units' layers, which hides their part.
+MID_PERIOD = "mid_period"
 LOW_SHARE = 0.7
 _DOUBTED = 1.7  # deviations
 _THINNING = 0.3  # about this share of a layer's units fill the next, where sizes have a long tail
@@ -62,6 +63,7 @@ def kept_share(released: Released, confidence: float, prefix: str = "") -> Estim
         least = 0  # units fill the last layer, so there is no telling how much more they lost
     value = kept / (kept + lost) if lost else 1.0
     low = least / (least + most_lost) if most_lost else 1.0
+    low = 0.0 if released.facts.get(MID_PERIOD) else low
     high = most / (most + least_lost) if least_lost else 1.0
     return Estimate(value, min(low, value), max(high, value), confidence)
 

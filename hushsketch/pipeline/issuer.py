@@ -1,7 +1,6 @@
 """Turns a closed span into a release: its summary, and the claim that lets it be published."""
 
 import secrets
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +8,7 @@ import numpy as np
 from hushsketch.config.design import Design
 from hushsketch.config.spending import spending_of
 from hushsketch.config.terms import terms_of
-from hushsketch.core.kept import CROWDED, MID_PERIOD
-from hushsketch.core.released import Released
+from hushsketch.core.kept import MID_PERIOD
 from hushsketch.instants import BEGINNING, FOREVER, from_millis
 from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.changes import Predecessor
@@ -64,7 +62,7 @@ class Issuer:
         if predecessor:
             self._store.put(_PREDECESSOR, predecessor.to_bytes())
         sketches = {name: summary.sketches[version] for name, version in names.items()}
-        for name in self._with_earlier_samples(design, sketches, start):
+        for name in self._in_mid_period(design, start):
             facts = {**sketches[name].facts, MID_PERIOD: True}
             sketches[name] = replace(sketches[name], facts=facts)
         summary = replace(summary, sketches=sketches, edition=edition.number)
@@ -84,15 +82,13 @@ class Issuer:
         self._previous[tier] = claim.release_id
         return Release(claim, encode(summary), self._terms)
 
-    def _with_earlier_samples(
-        self, design: Design, sketches: Mapping[str, Released], start: int
-    ) -> list[str]:
-        """The sketches whose units may have used up their sampled keys. The schedule decides."""
+    def _in_mid_period(self, design: Design, start: int) -> list[str]:
+        """The sketches whose limits earlier windows have drawn on. The schedule alone decides."""
         if not design.limits or start <= self._schedule.start:
             return []
         before, own = self._touched(start - 1, start + 1)
-        sampling = (name for name, each in sketches.items() if f"{CROWDED}/0" in each.statistics)
-        return [name for name in sampling if before == own and not design.limits[name][""].auto]
+        limits = design.limits if before == own else {}
+        return [name for name in limits if not all(each.auto for each in limits[name].values())]
 
     def _span_of(self, state: WindowState, start: int) -> RunningSpan:
         if self._running is None and (saved := self._store.get(_RUNNING)):

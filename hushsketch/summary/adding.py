@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import cast
 
 from hushsketch.core.draws import covariance
+from hushsketch.core.kept import MID_PERIOD
 from hushsketch.core.registry import find_type
 from hushsketch.core.released import (
     RUNNING,
@@ -61,7 +62,7 @@ def _joined(total: Summary, later: Summary, parts: Mapping[str, Released]) -> Su
         require_one_job(total, later)
     for name in (name for name in parts if name in total.sketches):
         try:
-            sums[name] = _sum(total.sketches[name], parts[name])
+            sums[name] = _sum(total.sketches[name], parts[name], total.end == later.start)
         except QueryError:
             if not is_edited:
                 raise
@@ -79,9 +80,12 @@ def _joined(total: Summary, later: Summary, parts: Mapping[str, Released]) -> Su
     )
 
 
-def _sum(first: Released, second: Released) -> Released:
+def _sum(first: Released, second: Released, are_adjacent: bool) -> Released:
     found = find_type(first.blueprint.kind)
-    return (found.load("reader").added if found else add_released)([first, second])
+    total = (found.load("reader").added if found else add_released)([first, second])
+    if first.facts.get(MID_PERIOD) or (second.facts.get(MID_PERIOD) and not are_adjacent):
+        return replace(total, facts={**total.facts, MID_PERIOD: True})
+    return total
 
 
 def _correlated(released: Released) -> Released:

@@ -14,6 +14,7 @@ from hushsketch.config.spending import spending_of
 from hushsketch.core.kept import SIZES
 from hushsketch.core.released import Noisy
 from hushsketch.privacy.composition import least_epsilon
+from hushsketch.summary.codec import encode
 from hushsketch.tools.plan.traps import traps
 from tests.jobs.support import hourly, in_process, job_file, write_lines
 from tests.limits.support import COUNTS, SKETCHES
@@ -231,6 +232,10 @@ def test_distinct_allows_for_a_sample_that_earlier_windows_used_up():
     assert later.distinct().high >= 12_000
     facts = [each.sketches["s"].facts.get("mid_period", False) for each in summaries]
     assert facts == [False, True, True, False]
+    assert summaries[1]["s"].kept().low == 0 < summaries.between()["s"].kept().low
+    gapped = hs.Summaries.from_payloads(map(encode, [summaries[0], summaries[2]]))
+    with pytest.warns(hs.GapWarning):
+        assert gapped.between()["s"].kept().low == 0
 
 
 def test_auto_is_not_misled_by_laplace_noise():

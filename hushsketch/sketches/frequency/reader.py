@@ -13,7 +13,6 @@ from hushsketch.core.changing import CHANGE
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.compound import compound_key
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
-from hushsketch.core.kept import MID_PERIOD
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.errors import QueryError
@@ -91,8 +90,7 @@ class FrequencyReader(Reader):
         """The sum over disjoint windows, which remembers how many keys each of them had."""
         total = super().added(parts)
         linear = {name: s for name, s in total.statistics.items() if not name.startswith(CHANGE)}
-        begun = {MID_PERIOD: True} if parts[0].facts.get(MID_PERIOD) else {}
-        return replace(total, statistics=linear, facts={KEY_COUNTS: joined_counts(parts), **begun})
+        return replace(total, statistics=linear, facts={KEY_COUNTS: joined_counts(parts)})
 
     def norm(
         self,

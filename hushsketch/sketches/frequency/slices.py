@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hushsketch.core.comparing import exact_variance, with_variance
-from hushsketch.core.kept import OF_LIMIT
+from hushsketch.core.kept import MID_PERIOD, OF_LIMIT
 from hushsketch.core.released import Released
 from hushsketch.sketches.frequency.key_counts import KEY_COUNTS, key_counts
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
@@ -45,5 +45,5 @@ def all_segments_of(released: Released) -> Released:
     }
     names = tuple(sorted({name.partition(":")[2] for name in released.names}))
     counts = [count for segment in key_counts(released) for count in segment]
-    facts = {KEY_COUNTS: [counts] if counts else []}
+    facts = {KEY_COUNTS: [counts] if counts else [], MID_PERIOD: released.facts.get(MID_PERIOD)}
     return replace(released, blueprint=whole, statistics=statistics, names=names, facts=facts)

@@ -96,7 +96,7 @@ class KeyVector:
 
     def unsampled_keys(self, miss: float) -> float:
         """Under a limit: the most keys that units have, and that the sample didn't see."""
-        if self._origin.facts.get(MID_PERIOD):  # then any event may have a key of its own
+        if self.released.facts.get(MID_PERIOD):  # any event that it tells of may have its own key
             steps = sum(layered_sum(self.released, n, miss / 3)[2] for n in (KEPT, NEGATIVE, LOST))
             return steps * (self.layout.step if self.layout.max_weight is None else 1)
         _, some, most = layered_sum(self.released, CROWDED, miss)
