@@ -9,6 +9,7 @@ says why its chance of a false alarm is under 1e-9.
 
 import hashlib
 from contextlib import contextmanager
+from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,11 +22,30 @@ DRAWING = (noise, randomness, name_sample)
 settings = SimpleNamespace(seed=0)
 
 
+class _Source:
+    """The bytes of `Generator.bytes`, drawn in blocks, since a call costs more than its bytes."""
+
+    def __init__(self, digest):
+        self._digest, self._left = digest, memoryview(b"")
+
+    @cached_property
+    def _generator(self):
+        return np.random.PCG64(list(self._digest))
+
+    def urandom(self, count):
+        taken = max(-(-count // 4), 1) * 4
+        if len(self._left) < taken:
+            more = self._generator.random_raw(taken // 8 + 4096)
+            self._left = memoryview(b"".join([self._left, more]))
+        drawn, self._left = self._left[:count], self._left[taken:]
+        return bytes(drawn)
+
+
 @contextmanager
 def seeded(name):
     """Also a decorator, for cached results that any test may be the first to ask for."""
     digest = hashlib.sha256(f"{settings.seed} {name}".encode()).digest()
-    source = SimpleNamespace(urandom=np.random.default_rng(list(digest)).bytes)
+    source = _Source(digest)
     before = noise.os
     for module in DRAWING:
         module.os = source

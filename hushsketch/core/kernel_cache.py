@@ -11,6 +11,7 @@ from typing import Any
 import platformdirs
 from numba.core import caching
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -94,3 +95,8 @@ class _FolderCache(caching.FunctionCache):
 
         self._impl_class = Located
         super().__init__(function)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba's own would first spend most of a second on what only compiling needs."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)

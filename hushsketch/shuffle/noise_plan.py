@@ -33,6 +33,7 @@ class NoisePlan:
     room: int
 
 
+@lru_cache(maxsize=64)
 def plan_noise(epsilon: float, delta: float, population: Population) -> NoisePlan:
     epsilon = min(epsilon, _LARGEST_EPSILON)
     shifts = accountant.neighbour_shifts(population.bits, population.labelled)

@@ -76,11 +76,15 @@ def conformance_cases(name: str) -> list[ConformanceCase]:
     return cases
 
 
+def _design(settings: Mapping[str, Any], delta: float) -> Design:
+    spec = {"privacy": {"epsilon": 1.0, "delta": delta}, "sketches": {_NAME: settings}}
+    return Design.of(load_job(spec, name="conformance", source="unused", sink="unused"))
+
+
 class _Bench:
     def __init__(self, settings: Mapping[str, Any], delta: float) -> None:
-        spec = {"privacy": {"epsilon": 1.0, "delta": delta}, "sketches": {_NAME: settings}}
-        self.job = load_job(spec, name="conformance", source="unused", sink="unused")
-        self.design, self.rng = Design.of(self.job), np.random.default_rng(0)
+        self.design, self.rng = _design(settings, delta), np.random.default_rng(0)
+        self.job = self.design.job
         maker = RecordMaker(self.job)
         ordinary = [maker.ordinary() for _ in range(_DISTINCT_RECORDS)]
         skewed = self.rng.zipf(1.3, _EVENTS) % _DISTINCT_RECORDS
@@ -154,8 +158,8 @@ def _sensitivity(bench: _Bench) -> None:
 def _round_trip(bench: _Bench) -> None:
     config, blueprint = bench.job.sketches[_NAME], bench.design.blueprints[_NAME]
     _require(blueprint.kind == config.terms()["type"], "the blueprint's kind isn't the type's name")
-    again = _Bench(json.loads(json.dumps(config.terms())), bench.job.privacy.delta)
-    same = again.design.blueprints[_NAME].fingerprint == blueprint.fingerprint
+    again = _design(json.loads(json.dumps(config.terms())), bench.job.privacy.delta)
+    same = again.blueprints[_NAME].fingerprint == blueprint.fingerprint
     _require(same, "the blueprint doesn't follow from the written terms alone")
 
     sketch, restored = bench.sketch(bench.mixed), bench.sketch()

@@ -239,7 +239,7 @@ def inflating(broker):
     with clients.producer(source, "source", linger_ms=10_000, **GZIP) as producer:
         producer.send(source.topic, good)
         for form in forms:  # each shares a batch with a good one
-            producer.send(source.topic, **form)
+            producer.send(source.topic, partition=0, **form)  # or it hashes the key, in Python
             sent = producer.send(source.topic, good)
             producer.flush()
             sent.get()

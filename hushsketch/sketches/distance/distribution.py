@@ -20,9 +20,9 @@ class Distribution:
     def __init__(self, nodes: Floats, variances: Floats, cells: int, reach: float) -> None:
         """`nodes` and `variances` are of one tree. `reach` is in standard deviations."""
         self._cells, self._reach = cells, reach
-        weights = _weights(cells)
+        weights, squares = _weights(cells)
         self._below, self._total = weights @ nodes, float(weights[-1] @ nodes)
-        self._squares, self._cross = weights**2 @ variances, weights @ (weights[-1] * variances)
+        self._squares, self._cross = squares @ variances, weights @ (weights[-1] * variances)
 
     def quantile(self, q: float) -> tuple[float, float, float]:
         """As places in the bounds, from 0 to 1."""
@@ -65,6 +65,7 @@ class Distribution:
 
 
 @lru_cache(maxsize=4)
-def _weights(cells: int) -> Floats:
-    """Row j sums the mass on the nodes up to j."""
-    return coefficients(np.tri(cells + 1))
+def _weights(cells: int) -> tuple[Floats, Floats]:
+    """Row j sums the mass on the nodes up to j. Then their squares."""
+    weights = coefficients(np.tri(cells + 1))
+    return weights, weights**2

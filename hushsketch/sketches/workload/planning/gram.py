@@ -1,6 +1,7 @@
 """G = W'W for queries W along one axis. A strategy's total variance is the trace of G C."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +27,7 @@ class Gram:
         self.size, self._rows = size, rows
         self.only_totals = set(spans) == {"total"} and rows is None
         self.only_cells = set(spans) == {"cells"} and rows is None
+        self._spans = sorted(spans.items())
         self._own = spans.get("cells", 0.0)
         ones, upward = np.ones((size, 1)), np.arange(1.0, size + 1)[:, None]
         counts: dict[SpanKind, tuple[Floats, Floats]] = {
@@ -34,6 +36,11 @@ class Gram:
             "ranges": (upward, upward[::-1]),
         }
         self._families = [(spans[k] * up, down) for k, (up, down) in counts.items() if k in spans]
+
+    @property
+    def fingerprint(self) -> Hashable:
+        rows = None if self._rows is None else np.ascontiguousarray(self._rows, np.float64)
+        return self.size, *self._spans, rows is not None and hashlib.sha256(rows).digest()
 
     @classmethod
     def along(cls, workload: Workload, axis: int) -> "Gram":

@@ -5,6 +5,7 @@ A = [I; T] with each column scaled to norm 1, in L1 for Laplace noise and in L2 
 """
 
 import math
+from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
@@ -19,10 +20,22 @@ MAX_STACKED_CELLS = 1024
 _MAX_EXTRA_ROWS = 64  # every summary carries them
 _LARGEST_NORM = 256  # past this the diagonal would round to nothing
 _WORK = 2**23  # evaluations times weights
+_REMEMBERED = 64
+
+_found: dict[Hashable, Strategy] = {}  # `plan`, `evaluate` and edits design one job many times
 
 
 def best_stacked(gram: Gram, pure: bool, resolution: int) -> Strategy:
     """Every column of the result has a norm of about `resolution`."""
+    key = gram.fingerprint, pure, resolution
+    if (found := _found.get(key)) is None:
+        if len(_found) >= _REMEMBERED:
+            _found.clear()
+        found = _found[key] = _searched(gram, pure, resolution)
+    return found
+
+
+def _searched(gram: Gram, pure: bool, resolution: int) -> Strategy:
     cells = gram.size
     if pure:
         counts = [min(max(cells // 16, 2), _MAX_EXTRA_ROWS // 2)]
