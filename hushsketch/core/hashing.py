@@ -21,6 +21,14 @@ def hash_keys(keys: Keys, seed: int) -> NDArray[np.uint64]:
     return hashes
 
 
+def perhaps_among(hashes: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """The rows of all the hashes that are wanted, and of about a sixteenth of the others."""
+    mask = np.uint64((16 << len(wanted).bit_length()) - 1)
+    marked = np.zeros(int(mask) + 1, bool)
+    marked[(wanted[:, 0] & mask).view(np.int64)] = True
+    return np.flatnonzero(marked[(hashes[:, 0] & mask).view(np.int64)])
+
+
 def kernel_view(keys: Keys) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
     """Contiguous and read-only, so that numba compiles one version whatever the source."""
     return (

@@ -68,7 +68,7 @@ class KeyedSketch(Sketch):
 
     @abstractmethod
     def cells(self, keys: Keys) -> NDArray[np.int64]:
-        """Where each key is added, in each row of the state: shape (rows, keys), from 0 up.
+        """Where each of these distinct keys is added, in each row: shape (rows, keys), from 0 up.
 
         A unit's length is measured over these cells, so keys that share one count as one key.
         """

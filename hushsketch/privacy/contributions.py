@@ -113,9 +113,8 @@ class Bounder(ABC):
 
     def _sums(self, steps: int, before: Integers, added: Integers) -> list[int]:
         """Tallies only grow, so a layer's parts in all the windows add up to at most its width."""
-        after = before + added
         return [
-            int((after[:, tally].clip(low, high) - before[:, tally].clip(low, high)).sum())
+            _gain(before[:, tally], added[:, tally], low, high)
             for tally, low, high in self._layers(steps).values()
         ]
 
@@ -230,7 +229,7 @@ def _beside(
 
     Then by pair: its amount, whether it is this window's, and what earlier windows were given.
     """
-    now = replace(totals, tallies=np.zeros((len(totals.units), len(_Spent)), np.int64))
+    now = replace(totals, tallies=np.zeros((len(totals.units), len(_Spent)), np.int64, "F"))
     amounts, parts = totals.amounts[:, 0], [part.among(totals.units) for part in earlier]
     if not parts:
         return now, amounts, np.ones(len(amounts), bool), np.zeros(len(amounts), np.int64)
@@ -269,6 +268,14 @@ def _by_key(
     sums = np.zeros((len(_COLUMNS), len(totals.keys)), np.int64)
     _add_by_key(totals.key_numbers, amounts, sampled, naming, sums)
     return Events({"key": totals.keys, **dict(zip(_COLUMNS, sums, strict=True))})
+
+
+def _gain(before: Integers, added: Integers, low: int, high: int) -> int:
+    """What all the units add to the layer between two edges."""
+    if not before.any():  # as in a period's first window
+        is_reached = added.max(initial=0) > low
+        return int(added.clip(low, high).sum()) - low * len(added) if is_reached else 0
+    return int(((before + added).clip(low, high) - before.clip(low, high)).sum())
 
 
 @kernel

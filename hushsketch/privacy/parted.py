@@ -45,12 +45,12 @@ class RowSketch(KeyedSketch):
         """A row of each statistic for each of these distinct keys."""
 
     @abstractmethod
-    def held(self) -> Keys:
-        """Each key that it was given anything for."""
+    def counts(self) -> tuple[Keys, NDArray[np.int64]]:
+        """Of a count: each key that it was given anything for, and its one statistic."""
 
     @abstractmethod
     def key_count(self) -> int:
-        """How many those are, or MOST_ROWS if it forgets and that many have been."""
+        """How many keys it holds, or MOST_ROWS if it forgets and that many have been."""
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         return self.unit_sensitivity(self.largest, self.largest)
@@ -159,9 +159,7 @@ class Parted(Sketch):
     def selecting_counts(self) -> tuple[Keys, NDArray[np.int64]]:
         """Only a private selection may look at them."""
         assert self.selecting is not None
-        measure = self._whole(self.selecting)
-        keys = measure.held()
-        return keys, measure.rows(keys)[ROWS][:, 0]
+        return self._whole(self.selecting).counts()
 
     def statistics(self) -> Statistics:
         statistics: Statistics = {}

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.compiled import helper, kernel
-from hushsketch.core.hashing import hash_keys
 from hushsketch.core.tokens import Integers
 from hushsketch.privacy.unit_totals import UnitTotals
 
@@ -30,7 +29,7 @@ class Lottery:
     @classmethod
     def of_keys(cls, totals: UnitTotals, entered: NDArray[np.bool_] | bool = True) -> "Lottery":
         """An entry is one of a unit's keys."""
-        priorities = (_mixed(_seeds(totals)) >> np.uint64(33)).astype(np.int64)
+        priorities = (_mixed(totals.seeds) >> np.uint64(33)).astype(np.int64)
         return cls(totals.owners, np.where(entered, priorities, _NONE), len(totals.units))
 
     def at_most(self, quotas: Integers | int) -> NDArray[np.bool_]:
@@ -71,7 +70,7 @@ def event_lottery(totals: UnitTotals, counts: Integers, most: int) -> tuple[Inte
     copies = np.minimum(counts, most + 1)
     pairs = np.repeat(np.arange(len(counts)), copies)
     waits = np.empty(len(pairs), np.float32)
-    _draw_waits(_seeds(totals), np.ascontiguousarray(counts), copies, waits)
+    _draw_waits(totals.seeds, np.ascontiguousarray(counts), copies, waits)
     # Positive floats are ordered as their bits are.
     priorities = waits.view(np.int32).astype(np.int64)
     return pairs, Lottery(totals.owners[pairs], priorities, len(totals.units))
@@ -79,11 +78,7 @@ def event_lottery(totals: UnitTotals, counts: Integers, most: int) -> tuple[Inte
 
 def dither(totals: UnitTotals) -> NDArray[np.float64]:
     """By pair, a number in [0, 1), to add before rounding down. Priorities use other bits."""
-    return (_mixed(_seeds(totals)) & np.uint64(0xFFFFFF)) / 2.0**24
-
-
-def _seeds(totals: UnitTotals) -> NDArray[np.uint64]:
-    return hash_keys(totals.keys, 0)[:, 0][totals.key_numbers] ^ totals.units[:, 0][totals.owners]
+    return (_mixed(totals.seeds) & np.uint64(0xFFFFFF)) / 2.0**24
 
 
 @helper

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.compiled import kernel
+from hushsketch.core.hashing import read_only
 from hushsketch.core.tokens import Integers
 from hushsketch.privacy.sampling import dither
 from hushsketch.privacy.unit_totals import UnitTotals
@@ -86,15 +87,16 @@ class Scaler:
         products = np.zeros(len(totals.units), np.int64)
         if second.any():
             scratch = np.zeros(int(self._cells.max(initial=0)) + 1, np.int64)
+            pair = read_only(first, np.int64), read_only(second, np.int64)
             for row in self._cells:
-                cells = row[totals.key_numbers]
-                _add_products(totals.lengths, cells, first.copy(), second.copy(), scratch, products)
+                _add_products(totals.lengths, totals.key_numbers, row, *pair, scratch, products)
         return products
 
 
 @kernel
 def _add_products(
     lengths: Integers,
+    keys: Integers,
     cells: Integers,
     first: Integers,
     second: Integers,
@@ -104,9 +106,12 @@ def _add_products(
     end = 0
     for unit in range(len(lengths)):
         start, end = end, end + lengths[unit]
+        if end - start == 1:
+            products[unit] += first[start] * second[start]
+            continue
         for pair in range(start, end):
-            scratch[cells[pair]] += first[pair]
+            scratch[cells[keys[pair]]] += first[pair]
         for pair in range(start, end):
-            products[unit] += scratch[cells[pair]] * second[pair]
+            products[unit] += scratch[cells[keys[pair]]] * second[pair]
         for pair in range(start, end):
-            scratch[cells[pair]] = 0
+            scratch[cells[keys[pair]]] = 0

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Keys
+from hushsketch.core.hashing import hash_keys, perhaps_among
 from hushsketch.core.keyed import Entries
 from hushsketch.core.tokens import (
     Integers,
@@ -85,6 +86,11 @@ class UnitTotals:
         """The unit of each pair."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    @cached_property
+    def seeds(self) -> NDArray[np.uint64]:
+        """By pair, a public hash of its unit and its key."""
+        return hash_keys(self.keys, 0)[:, 0][self.key_numbers] ^ self.units[:, 0][self.owners]
+
     def by_unit(self, values: NDArray[np.int64] | NDArray[np.bool_]) -> Integers:
         """The sum of each unit's pairs' values."""
         return sums_by(self.owners, values, len(self.units))
@@ -107,11 +113,7 @@ class UnitTotals:
 
     def among(self, units: NDArray[np.uint64]) -> "UnitTotals":
         """Only the rows of these units, which are distinct."""
-        # A window's units are few among its period's, so a bit of each hash rules most out.
-        mask = np.uint64((16 << len(units).bit_length()) - 1)
-        marked = np.zeros(int(mask) + 1, bool)
-        marked[(units[:, 0] & mask).view(np.int64)] = True
-        near = np.flatnonzero(marked[(self.units[:, 0] & mask).view(np.int64)])
+        near = perhaps_among(self.units, units)  # a window's units are few among its period's
         numbers = numbered(tokens_of(np.concatenate([units, self.units[near]])))[0]
         rows = near[numbers[len(units) :] < len(units)]
         lengths = self.lengths[rows]

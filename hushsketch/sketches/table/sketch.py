@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.compound import fields_of
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.hashing import hash_keys, perhaps_among
 from hushsketch.core.key_sums import KeySums
 from hushsketch.core.keyed import KEPT_SHARE, Entries, Keying
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
@@ -108,7 +109,8 @@ class MeasureSketch(RowSketch):
 
     def cells(self, keys: Keys) -> NDArray[np.int64]:
         """A unit's length is of its totals by row."""
-        return numbered(rows_of(keys))[0][None]
+        rows = np.arange(len(keys)) if self._layout.cells == 1 else numbered(rows_of(keys))[0]
+        return rows[None]
 
     def update(self, events: Events) -> None:
         given = events.array("amount") != 0
@@ -129,6 +131,8 @@ class MeasureSketch(RowSketch):
 
     def rows(self, keys: Keys) -> Statistics:
         layout, (entries, sums) = self._layout, self._sums.items()
+        near = perhaps_among(hash_keys(rows_of(entries), 0), hash_keys(keys, 0))
+        entries, sums = entries[near], sums[near]
         places = numbered(stacked([joined(keys), joined(rows_of(entries))]))[0][len(keys) :]
         rows, wanted = np.zeros((len(keys), layout.cells), np.int64), places < len(keys)
         rows[places[wanted], cells_of(entries)[wanted]] = sums[wanted, 0]
@@ -136,12 +140,14 @@ class MeasureSketch(RowSketch):
             return {ROWS: rows}
         return {ROWS: rows, COARSE: rows.reshape(-1, layout.groups, layout.groups).sum(axis=2)}
 
-    def held(self) -> Keys:
-        rows = rows_of(self._sums.items()[0])
-        return rows[numbered(rows)[1]] if self._layout.cells > 1 else rows
+    def counts(self) -> tuple[Keys, Integers]:
+        assert self._layout.cells == 1
+        entries, sums = self._sums.items()
+        return rows_of(entries), sums[:, 0]
 
     def key_count(self) -> int:
-        count = parted.MOST_ROWS if self._full else len(self.held())
+        held = int(self.cells(self._sums.items()[0]).max(initial=-1)) + 1
+        count = parted.MOST_ROWS if self._full else held
         return min(count, parted.MOST_ROWS) if self.forgets else count
 
     def state(self) -> Arrays:
