@@ -20,6 +20,11 @@ LOGINS = (
     *(f"HUSHSKETCH_{side}_" for side in ("KAFKA", "SOURCE", "SINK", "EXPORT", "FLINK")),
 )
 
+LONG = {
+    f"test_{name}.py"
+    for name in ("attack", "conformance", "intervals", "isolation", "planning", "strategies")
+}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -78,7 +83,7 @@ def pytest_collection_modifyitems(items):
     """Slow files first, so that no worker is left with one at the end."""
     slow = {item.path for item in items if item.get_closest_marker("flink")}
     served = {item.path for item in items if item.get_closest_marker("kafka")}
-    items.sort(key=lambda item: (item.path not in slow, item.path not in served))
+    items.sort(key=lambda i: (i.path not in slow, i.path not in served, i.path.name not in LONG))
 
 
 def pytest_collection_finish():
