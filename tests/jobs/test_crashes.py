@@ -1,4 +1,4 @@
-"""Publishing once on an embedded Flink. benchmarks/soak.py injects many more faults."""
+"""Publishing once on an embedded Flink. benchmarks/soak injects many more faults."""
 
 import resource
 import signal
