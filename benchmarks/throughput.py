@@ -18,7 +18,7 @@ import yaml
 import hushsketch as hs
 from benchmarks.metering import Usage, meter, with_range
 from benchmarks.streams import HOURS, TIME, Stream
-from hushsketch.cli.terminal import print_table
+from hushsketch.cli.terminal import print_table, remark
 from hushsketch.runtime.broker import LocalBroker
 from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
@@ -66,6 +66,7 @@ class Bench:
         small, large = self.usage(case.shrunk()), self.usage(case)
         events = case.stream.events - case.shrunk().stream.events
         rate = events / (large.seconds - small.seconds)
+        remark(f"{case.job} {case.encoding} on {case.stream.name}: {rate:,.0f} events a second")
         return rate, (large.cpu_seconds - small.cpu_seconds) / events * 1e6
 
     def _prepare(self, stream: Stream, medium: str, encoding: str = "") -> str:
