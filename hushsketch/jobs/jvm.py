@@ -40,6 +40,8 @@ _LATER_OPTIMISING = (
     "-XX:Tier4CompileThreshold=150000",
     "-XX:Tier4BackEdgeThreshold=400000",
 )
+# Or glibc gives each batch's memory back to the system, and the next batch faults it in again.
+_REUSING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 # As in runtime/broker.py: once this process's pipe closes, a watcher kills the JVM and its workers.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@" </dev/null 3<&-'
 
@@ -49,7 +51,8 @@ def flink_jvm(scratch: Path) -> Iterator[Path]:
     """PyFlink uses this JVM inside the block. Yields the path of its log."""
     log, port_file, log4j = (scratch / name for name in ("flink.log", "port", "log4j.properties"))
     log4j.write_text(_LOGGING)
-    env = {**os.environ, "FLINK_HOME": str(flink_home()), "FLINK_LOG_DIR": str(scratch)}
+    env = {**_REUSING_MEMORY, **os.environ}
+    env |= {"FLINK_HOME": str(flink_home()), "FLINK_LOG_DIR": str(scratch)}
     env[internals.PORT_FILE_VARIABLE] = str(port_file)
     pyflink_gateway_server.prepare_environment_variables(env)
     command = [

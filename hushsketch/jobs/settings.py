@@ -17,6 +17,8 @@ NO_CHECKPOINT_FOLDER = (
 )
 
 _LOOPBACK = "127.0.0.1"
+# Units' state is mostly hashes, and much of it is replaced before it reaches RocksDB's third level.
+_YOUNG_FILES_PLAIN = "NO_COMPRESSION;NO_COMPRESSION;SNAPPY_COMPRESSION"
 
 
 def checkpointed(interval_millis: int, parallelism: int) -> dict[str, str]:
@@ -38,6 +40,8 @@ def for_job(job: Job, savepoint: str | None = None) -> dict[str, str]:
     interval = 5000 if job.time is None else min(max(job.time.window.millis // 4, 500), 5000)
     chosen = job.flink.checkpoint_interval
     settings = checkpointed(max(chosen.millis, 10) if chosen else interval, job.flink.parallelism)
+    if job.privacy.unit:
+        settings["state.backend.rocksdb.compression.per.level"] = _YOUNG_FILES_PLAIN
     return settings | ({"execution.state-recovery.path": savepoint} if savepoint else {})
 
 
