@@ -130,8 +130,12 @@ class SoakedJob:
         return support.wait_for(attempt, what, pause=0.5)
 
     def _restart_with(self, change: Callable[[], object]) -> None:
-        rest = self.cluster.follow_the_leader()
-        self._savepoints.append(rest.stop(*rest.jobs(self._id)))
+        def stop() -> str:
+            rest = self.cluster.follow_the_leader()
+            return rest.stop(*rest.jobs(self._id))
+
+        # The last round's faults can restart the job even after its windows are out.
+        self._savepoints.append(self.patiently(stop, "a savepoint"))
         change()
         self._parallelism = 3 - self._parallelism
         self._id = self._submit("--from-savepoint", self._savepoints[-1])

@@ -88,8 +88,8 @@ class Publisher:
         if undone := self._ledger.undone_by(self._terms):
             raise JobError(
                 f"edits: this job file lacks the {undone[0]} as its ledger now has it. Run the "
-                "latest file; to withdraw an edit, leave only its `start`, and to go back to an "
-                "earlier form of it, add a later one"
+                "latest file; to withdraw an edit, leave only its `start`. An edit can't return to "
+                "an earlier form, so word it anew, as by restating `epsilon`"
             )
         return self._ledger.changed_terms(self._terms, FOREVER)
 

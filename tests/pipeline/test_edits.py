@@ -153,6 +153,20 @@ def test_an_old_file_cannot_undo_an_edit_but_its_bare_start_withdraws_it(tmp_pat
     assert run(withdrawn, MemoryStore(), 0, 8, sealed=8)[-1].claim.tier == 1
 
 
+def test_an_edit_that_was_withdrawn_before_is_undone_by_restating_epsilon(tmp_path):
+    def launch_with(change):
+        return launch(design(change, sink=tmp_path, sketches=SMALL, epsilon=8))
+
+    bare = {"start": iso(hour(4))}
+    launch_with(bare | {"epsilon": 2}), launch_with(bare), launch_with(bare | {"epsilon": 100})
+    with pytest.raises(hs.JobError, match="restating `epsilon`"):
+        launch_with(bare)
+    restated = launch_with(bare | {"epsilon": 8})
+    releases = run(restated.design, MemoryStore(), 0, 8, sealed=8)
+    with restated.open_publisher() as publisher:
+        assert {*map(publisher.publish, releases)} == {Outcome.PUBLISHED}
+
+
 def test_a_running_job_does_not_bring_its_terms_back_before_the_first_claim(tmp_path):
     old, _ = (launch(design(sink=tmp_path, sketches=SMALL, epsilon=e)) for e in (8, 4))
     with pytest.raises(hs.JobError, match="differs in `privacy`"):
