@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tests.jobs.support import QUICK_JVM, wait_for
 TIMEOUT_SECONDS = 10  # after which Flink and ZooKeeper give up on a silent process
 
 _ZOOKEEPER = "org.apache.flink.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServerMain"
-_GRANTED = re.compile(r"^(\S+ \S+) .*DefaultDispatcherRunner was granted leadership", re.MULTILINE)
+_ELECTION = re.compile(r"^(\S+ \S+) .*DefaultDispatcherRunner was (granted|revoked)", re.MULTILINE)
 _REPLICATED = {
     "default.replication.factor": "3",
     "min.insync.replicas": "2",
@@ -92,6 +93,7 @@ class AvailableCluster(StandaloneCluster):
         )
         self.zookeeper: subprocess.Popen | None = None
         self.job_managers: dict[subprocess.Popen, str] = {}  # with their REST addresses
+        self._disputed_since: float | None = None
 
     def start_the_dead(self) -> None:
         """As Kubernetes or systemd would."""
@@ -107,12 +109,17 @@ class AvailableCluster(StandaloneCluster):
 
     def leader(self) -> subprocess.Popen | None:
         """The living JobManager that was last told to lead."""
-        granted = {
-            moment: process
-            for process in alive(self.job_managers)
-            for moment in _GRANTED.findall(self.log_of(process).read_text(errors="replace"))
-        }
-        return granted[max(granted)] if granted else None
+        return next(reversed(self._leaders()), None)
+
+    def depose_a_stale_leader(self) -> None:
+        """As an operator must: Flink's Curator 5.4 can leave two for good (CURATOR-696)."""
+        if len(leaders := self._leaders()) < 2:
+            self._disputed_since = None
+        elif self._disputed_since is None:
+            self._disputed_since = time.monotonic()
+        elif time.monotonic() - self._disputed_since > 3 * TIMEOUT_SECONDS:
+            print("two JobManagers lead, so the earlier one is restarted", flush=True)
+            self.kill(leaders[0])
 
     def follow_the_leader(self) -> Cluster:
         self.address = self.job_managers[wait_for(self.leader, "a leading JobManager")]
@@ -122,6 +129,16 @@ class AvailableCluster(StandaloneCluster):
     def __enter__(self) -> "AvailableCluster":
         self.start_the_dead()
         return self
+
+    def _leaders(self) -> list[subprocess.Popen]:
+        """The living JobManagers that believe they lead, in the order they were told."""
+        since = {
+            process: moment
+            for process in alive(self.job_managers)
+            for moment, news in _ELECTION.findall(self.log_of(process).read_text("latin-1"))[-1:]
+            if news == "granted"
+        }
+        return sorted(since, key=since.get)
 
 
 def alive(processes: list | dict) -> list[subprocess.Popen]:
