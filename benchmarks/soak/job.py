@@ -122,7 +122,7 @@ class SoakedJob:
         """Servers may be dead or electing a leader meanwhile."""
 
         def attempt() -> T | None:
-            self.cluster.depose_a_stale_leader()
+            self.cluster.mend_the_election()
             self.cluster.start_the_dead()
             self.brokers.start_the_dead()
             with contextlib.suppress(SetupError, clients.Unreachable):

@@ -1,6 +1,7 @@
 """Three Kafka brokers, and a Flink cluster with ZooKeeper and two JobManagers, all on loopback."""
 
 import re
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from tests.jobs.support import QUICK_JVM, wait_for
 TIMEOUT_SECONDS = 10  # after which Flink and ZooKeeper give up on a silent process
 
 _ZOOKEEPER = "org.apache.flink.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServerMain"
-_ELECTION = re.compile(r"^(\S+ \S+) .*DefaultDispatcherRunner was (granted|revoked)", re.MULTILINE)
+_GRANTED = re.compile(r"^(\S+ \S+) .*DefaultDispatcherRunner was granted leadership", re.MULTILINE)
 _REPLICATED = {
     "default.replication.factor": "3",
     "min.insync.replicas": "2",
@@ -74,7 +75,7 @@ class Brokers:
 
 class AvailableCluster(StandaloneCluster):
     def __init__(self, folder: Path) -> None:
-        zookeeper = free_port()
+        zookeeper = self._zookeeper_port = free_port()
         timeout = f"{TIMEOUT_SECONDS} s"
         settings = {
             "high-availability.type": "zookeeper",
@@ -90,10 +91,11 @@ class AvailableCluster(StandaloneCluster):
         (folder / "zoo.cfg").write_text(
             f"dataDir={folder / 'zookeeper'}\nclientPort={zookeeper}\n"
             "clientPortAddress=127.0.0.1\ntickTime=1000\nadmin.enableServer=false\n"
+            "4lw.commands.whitelist=dump\n"
         )
         self.zookeeper: subprocess.Popen | None = None
         self.job_managers: dict[subprocess.Popen, str] = {}  # with their REST addresses
-        self._disputed_since: float | None = None
+        self._short_since: float | None = None
 
     def start_the_dead(self) -> None:
         """As Kubernetes or systemd would."""
@@ -109,17 +111,24 @@ class AvailableCluster(StandaloneCluster):
 
     def leader(self) -> subprocess.Popen | None:
         """The living JobManager that was last told to lead."""
-        return next(reversed(self._leaders()), None)
+        granted = {
+            moment: process
+            for process in alive(self.job_managers)
+            for moment in _GRANTED.findall(self.log_of(process).read_text(errors="replace"))
+        }
+        return granted[max(granted)] if granted else None
 
-    def depose_a_stale_leader(self) -> None:
-        """As an operator must: Flink's Curator 5.4 can leave two for good (CURATOR-696)."""
-        if len(leaders := self._leaders()) < 2:
-            self._disputed_since = None
-        elif self._disputed_since is None:
-            self._disputed_since = time.monotonic()
-        elif time.monotonic() - self._disputed_since > 3 * TIMEOUT_SECONDS:
-            print("two JobManagers lead, so the earlier one is restarted", flush=True)
-            self.kill(leaders[0])
+    def mend_the_election(self) -> None:
+        """As an operator must: once its session expires, Curator 5.4 may never stand again."""
+        if self._candidates() >= len(alive(self.job_managers)):
+            self._short_since = None
+        elif self._short_since is None:
+            self._short_since = time.monotonic()
+        elif time.monotonic() - self._short_since > 4 * TIMEOUT_SECONDS:
+            print("a JobManager has left the election, so both are restarted", flush=True)
+            self._short_since = None
+            for process in self.job_managers:
+                self.kill(process)
 
     def follow_the_leader(self) -> Cluster:
         self.address = self.job_managers[wait_for(self.leader, "a leading JobManager")]
@@ -130,15 +139,14 @@ class AvailableCluster(StandaloneCluster):
         self.start_the_dead()
         return self
 
-    def _leaders(self) -> list[subprocess.Popen]:
-        """The living JobManagers that believe they lead, in the order they were told."""
-        since = {
-            process: moment
-            for process in alive(self.job_managers)
-            for moment, news in _ELECTION.findall(self.log_of(process).read_text("latin-1"))[-1:]
-            if news == "granted"
-        }
-        return sorted(since, key=since.get)
+    def _candidates(self) -> int:
+        """Asked of ZooKeeper, since a full disk leaves gaps in a JobManager's log."""
+        try:
+            with socket.create_connection(("127.0.0.1", self._zookeeper_port), 2) as connection:
+                connection.sendall(b"dump")
+                return connection.makefile().read().count("/leader/latch/")
+        except OSError:
+            return 0
 
 
 def alive(processes: list | dict) -> list[subprocess.Popen]:
