@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tarfile
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ from tests.jobs.windowed_log import WindowedLog
 FIRST_RELEASE = "b6ce081"
 
 _EVENTS_AN_HOUR = 1000
+_SLIDING_TIER, _SLIDING_HOURS = 2, 3
 _UNIT = {"field": "user", "max_events": 2, "per": "2h"}
 _FLINK = {
     "checkpoint_interval": "500ms",
@@ -42,7 +43,7 @@ class SoakedJob:
         records = support.events(_EVENTS_AN_HOUR * hours, hours)
         self._records = [{**record, "user": record["user"] % 700} for record in records]
         self.log = WindowedLog(self.source, self._records, partitions=3)
-        spans = {} if old else {"sliding": ["3h"], "running": "4h"}
+        spans = {} if old else {"sliding": [f"{_SLIDING_HOURS}h"], "running": "4h"}
         self._sections = {
             "name": folder.name,
             "time": support.hourly(hours, rollups=["2h"], clock="replay", **spans),
@@ -53,6 +54,7 @@ class SoakedJob:
             self._sections["account"] = {"at": brokers.uri("account"), **support.NOISELESS}
         self._python = _first_release(folder / "first-release") if old else sys.executable
         self._parallelism, self._savepoints, self._copy = 1, [], None
+        self._handovers: list[int] = []  # the hours at which a copy began and ended
         self._names_read: set[bytes] = set()
         self._offset = 0
 
@@ -76,12 +78,14 @@ class SoakedJob:
     def start_copy(self) -> None:
         """From the oldest savepoint, so that it makes many published windows again."""
         self._copy = self._submit("--from-savepoint", self._savepoints[0])
+        self._handovers.append(int(self.log.hours))
 
     def cancel_copy(self) -> None:
         """Only between budget periods: the copy may have won the one that is under way."""
         if self._copy:
             self.patiently(lambda: self._cancel(self._copy), "the copy to end")
             self._copy = None
+            self._handovers.append(int(self.log.hours))
 
     def await_checkpoint(self) -> None:
         """Of every copy, so that each fault meets a job that is running."""
@@ -112,10 +116,12 @@ class SoakedJob:
         self._sections.pop("account", None)  # it has no room for a second job
         flags = ("--engine", "local", "--source", data, "--sink", self.folder / "clean")
         support.hushsketch("run", self._write_job(), *flags)
-        support.assert_same_state(self.sink, self.folder / "clean")
+        refused = self._spans_across_handovers() - support.published(self.sink).keys()
+        support.assert_same_state(self.sink, self.folder / "clean", may_lack=refused)
         payloads = support.uncommitted_payloads(self.sink)
-        assert len(payloads) == len(list((self.folder / "clean").glob("*.hush")))
+        assert len(payloads) + len(refused) == len(list((self.folder / "clean").glob("*.hush")))
         assert all(len(each) == 1 for each in payloads.values())
+        print(f"{self.folder.name}: {len(refused)} sliding spans refused between two copies")
         return len(payloads)
 
     def patiently(self, condition: Callable[[], T], what: str) -> T:
@@ -129,6 +135,13 @@ class SoakedJob:
                 return condition()
 
         return support.wait_for(attempt, what, pause=0.5)
+
+    def _spans_across_handovers(self) -> set[tuple[int, datetime]]:
+        """The ledger refuses these if the copy won, since they would mix two runs' periods."""
+        if "sliding" not in self._sections["time"]:
+            return set()
+        starts = (hour - back for hour in self._handovers for back in range(1, _SLIDING_HOURS))
+        return {(_SLIDING_TIER, support.START + timedelta(hours=hour)) for hour in starts}
 
     def _restart_with(self, change: Callable[[], object]) -> None:
         def stop() -> str:

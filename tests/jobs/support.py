@@ -124,10 +124,11 @@ def total(summary):
     return round(summary["keys"].norm("l1").value)
 
 
-def assert_same_state(sink, reference):
+def assert_same_state(sink, reference, may_lack=()):
     """Of NOISELESS jobs: counts are equal, and fixed-point sums are within their slight noise."""
     found, expected = published(sink), published(reference)
-    assert found.keys() == expected.keys() and found
+    differing = (found.keys() ^ expected.keys()) - (set(may_lack) - found.keys())
+    assert found and not differing, sorted(differing)
     for window, summary in found.items():
         for name, released in summary.sketches.items():
             for statistic, noisy in released.statistics.items():
