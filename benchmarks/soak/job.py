@@ -117,7 +117,7 @@ class SoakedJob:
         flags = ("--engine", "local", "--source", data, "--sink", self.folder / "clean")
         support.hushsketch("run", self._write_job(), *flags)
         refused = self._spans_across_handovers() - support.published(self.sink).keys()
-        support.assert_same_state(self.sink, self.folder / "clean", may_lack=refused)
+        support.assert_same_state(self.sink, self.folder / "clean", lacking=refused)
         payloads = support.uncommitted_payloads(self.sink)
         assert len(payloads) + len(refused) == len(list((self.folder / "clean").glob("*.hush")))
         assert all(len(each) == 1 for each in payloads.values())

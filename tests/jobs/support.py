@@ -124,10 +124,10 @@ def total(summary):
     return round(summary["keys"].norm("l1").value)
 
 
-def assert_same_state(sink, reference, may_lack=()):
+def assert_same_state(sink, reference, lacking=()):
     """Of NOISELESS jobs: counts are equal, and fixed-point sums are within their slight noise."""
     found, expected = published(sink), published(reference)
-    differing = (found.keys() ^ expected.keys()) - (set(may_lack) - found.keys())
+    differing = found.keys() ^ (expected.keys() - lacking)
     assert found and not differing, sorted(differing)
     for window, summary in found.items():
         for name, released in summary.sketches.items():
