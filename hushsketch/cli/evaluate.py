@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-    job = load_job(args.job, source=args.source)
+    job = load_job(args.job, source=args.source, unconfirmed=())
     if not all(1e-6 <= epsilon <= 1e6 for epsilon in args.epsilon or ()):
         raise JobError("--epsilon: each must lie between 1e-6 and 1e6, such as 0.5")
     if args.windows < 1:

@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(draft)
         sys.stdout.flush()
     remark(
-        "warning: the draft's bounds and dates come from your private data, and a job publishes "
-        "them; confirm that they are public, or replace them"
+        "the settings under `unconfirmed` come from your private data; the job won't run until you "
+        "confirm that they are public, or replace them, and delete that line"
     )
     return 0
 

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = Plan.of(load_job(args.job), args.events)
+    plan = Plan.of(load_job(args.job, unconfirmed=()), args.events)
     if args.json:
         fields = {name: value for name, value in asdict(plan).items() if name != "traps"}
         print_json(fields | {"warnings": list(map(asdict, cautions(plan)))})

@@ -7,6 +7,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from hushsketch.config.drafts import require_confirmed
 from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
@@ -48,6 +49,7 @@ class Design(Generic[S]):
     @staticmethod
     def of(job: Given) -> "Design[Given]":
         """With `edits`, it holds every version of every sketch, each under a name of its own."""
+        require_confirmed(job)  # everything that publishes starts here
         if not job.edits:
             return Design._of(job, {})
         first, *later = job.editions()

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from hushsketch.config.document import DocumentError, Place, dotted, parse_document
+from hushsketch.config.drafts import marked_settings
 from hushsketch.config.job import Job
 from hushsketch.config.problems import explain
 from hushsketch.config.spec import Spec
@@ -54,12 +55,15 @@ def _document(job: object) -> tuple[Mapping[str, Any], str, Mapping[Place, int]]
         raise JobError(f"give a mapping of settings or a job file's path, not {type(job).__name__}")
     name = os.fspath(job)
     try:
-        document, lines = parse_document(_text(name))
+        document, lines = parse_document(text := _text(name))
     except DocumentError as error:
         raise JobError(printable(f"{name}:{error.line}: {error}")) from None
     if not isinstance(document, dict):
         found = "is empty" if document is None else "holds no settings"
         raise _refusal(name, f"{found}; a job file has lines like `name: shop`, and {_DRAFT}")
+    if marked := marked_settings(text, lines):
+        listed = document.get("unconfirmed") or []
+        document["unconfirmed"] = listed + marked if isinstance(listed, list) else listed
     return document, name, lines
 
 

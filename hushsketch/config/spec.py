@@ -33,6 +33,8 @@ class Spec(Section):
     """What to summarise, by the names that readers will use."""
     edits: tuple[EditConfig, ...] = Field((), max_length=256)
     """Changes to the budget and the sketches of a job that has published, oldest first."""
+    unconfirmed: tuple[str, ...] = ()
+    """The settings that `init` took from private data. Until this is deleted, nothing publishes."""
 
     def editions(self) -> list[Self]:
         """The job as it starts, and after each edit. None of them has `edits`."""

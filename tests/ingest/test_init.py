@@ -1,13 +1,17 @@
 import json
+import re
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
+from hushsketch import JobError, Summarizer
 from hushsketch.cli.main import main
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
+from hushsketch.config.terms import state_terms_of
 from hushsketch.ingest.files import check_file
 from hushsketch.instants import to_millis
 from tests.ingest.reading import read
@@ -19,7 +23,7 @@ def drafted(path, records=None):
     """The draft must be a job that reads every record of its own sample."""
     output = path.with_name("job.yaml")
     assert main(["init", str(path), "-o", str(output)]) == 0
-    job = load_job(output)
+    job = load_job(output, unconfirmed=())
     Design.of(job)
     check_file(job.source, job)
     events, counts = read(path, job)
@@ -40,7 +44,8 @@ def test_a_spreadsheets_export(write, capsys):
     }
     assert job.privacy.unit.field == "Customer ID"
     assert {sketch.limit for sketch in job.sketches.values()} == {"auto"}
-    assert text.count("# CONFIRM AS PUBLIC") == 3
+    listed = "privacy.unit, time.start, time.end, time.window, sketches.Price.attributes"
+    assert f"\nunconfirmed: [{listed}]\n" in text
     assert "p3" not in text
     assert "confirm that they are public" in capsys.readouterr().err
 
@@ -85,3 +90,51 @@ def test_the_draft_is_printed_and_never_overwrites(write, capsys):
     assert main(["init", str(write("k,n\n", "bare.csv"))]) == 2
     assert "no readable records" in capsys.readouterr().err
     assert path.read_text() == "k\na\n"
+
+
+@pytest.fixture
+def draft(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = (f"u{n % 500},{n % 40},{n % 7}" for n in range(2000))
+    drafted(write("\n".join(["user,price,size", *rows])), 2000)
+    return tmp_path / "job.yaml"
+
+
+def confirm(path):
+    path.write_text(re.sub(r"(?m)^unconfirmed.*", "", path.read_text()))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["run", "--engine", "local"], ["run"], ["submit", "--application"]],
+)
+def test_no_command_publishes_a_draft(draft, capsys, command):
+    assert main([*command, str(draft)]) == 2
+    assert "  sketches.price.attributes\n" in capsys.readouterr().err
+    assert not (draft.parent / "data-private").exists()
+
+
+def test_no_program_publishes_a_draft(draft):
+    from hushsketch.operators import summarize
+
+    for form in (draft, load_job(draft), yaml.safe_load(draft.read_text())):
+        for publish in (Summarizer, lambda job: summarize(None, job)):
+            with pytest.raises(JobError, match="delete `unconfirmed`"):
+                publish(form)
+
+
+def test_a_draft_is_planned_and_evaluated_and_runs_once_confirmed(draft):
+    assert main(["plan", str(draft)]) == main(["evaluate", str(draft)]) == 0
+    terms = state_terms_of(load_job(draft))
+    confirm(draft)
+    assert state_terms_of(load_job(draft)) == terms
+    assert main(["run", str(draft), "--engine", "local"]) == 0
+
+
+def test_a_marked_line_must_be_confirmed_once_it_is_in_force(draft):
+    """Drafts of version 0.1 have only such marks."""
+    confirm(draft)
+    draft.write_text(re.sub(r"(?m)^  # ", "  ", draft.read_text().partition("  # points")[0]))
+    assert load_job(draft).unconfirmed == ("sketches.size.attributes",)
+    draft.write_text(draft.read_text().replace("# CONFIRM AS PUBLIC", ""))
+    assert load_job(draft).unconfirmed == ()

@@ -208,7 +208,7 @@ def test_init_protects_a_household(tmp_path):
     in_process("init", tmp_path / "in.csv", "-o", tmp_path / "job.yaml")
     draft = yaml.safe_load((tmp_path / "job.yaml").read_text())
     assert draft["privacy"]["unit"] == {"field": "household_id"}
-    assert Design.of(hs.load_job(draft)).limits.keys() == draft["sketches"].keys()
+    assert Design.of(hs.load_job(draft, unconfirmed=())).limits.keys() == draft["sketches"].keys()
 
 
 def test_a_stated_max_weight_of_one_survives_a_save():

@@ -12,6 +12,8 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
+from hushsketch.config.document import parse_document
+from hushsketch.config.drafts import MARK, marked_settings
 from hushsketch.config.durations import Duration, Grid
 from hushsketch.errors import InputError
 from hushsketch.ingest.text import Progress
@@ -35,12 +37,10 @@ _WINDOWS = ("1h", "1d", "1w", "1mo", "3mo", "12mo")
 _MAX_WINDOWS = 60
 _EVENTS_PER_WINDOW = 10_000
 _LIMIT = "limit: auto  # the most that one unit adds; `hushsketch evaluate` suggests a number"
-_CONFIRM = "# CONFIRM AS PUBLIC"
-_PREAMBLE = f"""\
-# Drafted by `hushsketch init`. Everything in a job file is published with its summaries, and
-# the lines marked "{_CONFIRM[2:]}" were taken from your private data. Confirm that those bounds
-# and dates are public knowledge, or replace them with ones that are.
-"""
+_PREAMBLE = """\
+# Drafted by `hushsketch init`. Everything in a job file is published with its summaries, and the
+# settings listed here were chosen by looking at your private data. Check that each is right and is
+# public knowledge, or replace it. Then delete the next line, and the job can run."""
 
 
 def draft_job(
@@ -61,7 +61,6 @@ def draft_job(
     if not sketches:
         raise InputError(f"{path} has no column of keys, numbers or vectors; try another sample")
     lines = [
-        _PREAMBLE,
         f"name: {_text(name)}",
         f"source: {_text(topic or str(path))}  # a file, or kafka://HOST:PORT/TOPIC",
         f"sink: {_text(name + '-private')}  # a folder, or kafka://HOST:PORT/TOPIC",
@@ -77,7 +76,15 @@ def draft_job(
         "sketches:  # they share the budget, so keep only those that you need",
         *sketches,
     ]
-    return "\n".join(lines) + "\n"
+    text = "\n".join(lines)
+    unconfirmed = ["privacy.unit", *marked_settings(text, parse_document(text)[1])]
+    # Unlike a comment, a setting outlives tools that rewrite YAML. Suggestions keep their marks.
+    lines = [
+        line if line.lstrip().startswith("#") else line.replace(MARK, "# from your data")
+        for line in lines
+    ]
+    listed = f"unconfirmed: [{', '.join(map(_text, unconfirmed))}]"
+    return "\n".join([_PREAMBLE, listed, "", *lines, ""])
 
 
 def _unit(person: Guess | None) -> Iterator[str]:
@@ -123,9 +130,9 @@ def _time(path: Path, guesses: Sequence[Guess], progress: Progress | None) -> It
         f"  field: {_text(time.name)}",
         *formats,
         "  # zone: Europe/Paris  # of times without an offset; the default is UTC",
-        f"  start: {start}  {_CONFIRM}",
-        f"  end: {end}  {_CONFIRM}; records from here on are skipped",
-        f"  window: {window}  # one summary for each; longer ones have less relative noise",
+        f"  start: {start}  {MARK}",
+        f"  end: {end}  {MARK}; records from here on are skipped",
+        f"  window: {window}  {MARK}; one summary for each, and longer ones are less noisy",
     ]
     if len(formats) > 1:
         yield "# These dates could be day or month first, so for now the file gives one undated"
@@ -176,13 +183,13 @@ def _sketches(guesses: Sequence[Guess], person: Guess | None, decimal: str | Non
         yield from section(guess.name, purpose, settings, rank == 0)
     for rank, guess in enumerate(numbers[:3]):
         bins = f"{{{_text(guess.name)}: {_bins(_values(guess))}}}"
-        settings = ["type: workload", f"attributes: {bins}  {_CONFIRM}", "queries: ranges"]
+        settings = ["type: workload", f"attributes: {bins}  {MARK}", "queries: ranges"]
         yield from section(guess.name, "how many records fall in any range", settings, rank == 0)
     if len(numbers) > 1:
         bounds = ", ".join(_bounds(_values(guess)) for guess in numbers[:8])
         fields = ", ".join(_text(guess.name) for guess in numbers[:8])
         settings = ["type: distance", "metric: l1", f"fields: [{fields}]"]
-        settings.append(f"bounds: [{bounds}]  {_CONFIRM}")
+        settings.append(f"bounds: [{bounds}]  {MARK}")
         yield from section("points", "the sum of distances to any point", settings, False)
     if place := _place(numbers):
         yield from section("map", "the density at any place", place, True)
@@ -191,7 +198,7 @@ def _sketches(guesses: Sequence[Guess], person: Guess | None, decimal: str | Non
         points = _values(guess)
         spread = math.sqrt(2 * points.var(axis=0).sum()) or 1
         settings = ["type: density", "kernel: gaussian", f"vector: {_text(guess.name)}"]
-        settings += [f"dimension: {points.shape[1]}", f"bandwidth: {spread:.1g}  {_CONFIRM}"]
+        settings += [f"dimension: {points.shape[1]}", f"bandwidth: {spread:.1g}  {MARK}"]
         if points.shape[1] <= lattice.MAX_DIMENSION:
             settings += _grid(points, float(f"{spread:.1g}"))
         yield from section(guess.name, "the density at any point", settings, rank == 0)
@@ -202,7 +209,7 @@ def _grid(points: NDArray[np.float64], bandwidth: float) -> list[str]:
     if lattice.node_count(sides, "gaussian", bandwidth) > lattice.MAX_NODES:
         return []
     bounds = ", ".join(map(_bounds, points.T))
-    return [_GRID, f"bounds: [{bounds}]  {_CONFIRM}"]
+    return [_GRID, f"bounds: [{bounds}]  {MARK}"]
 
 
 def _place(numbers: Sequence[Guess]) -> list[str]:
@@ -223,8 +230,8 @@ def _place(numbers: Sequence[Guess]) -> list[str]:
         _GRID,
         f"fields: [{', '.join(columns)}]",
         "geographic: true  # the bandwidth is in kilometres",
-        f"bandwidth: {bandwidth:f}".rstrip("0").rstrip(".") + f"  {_CONFIRM}",
-        f"bounds: [{bounds}]  {_CONFIRM}",
+        f"bandwidth: {bandwidth:f}".rstrip("0").rstrip(".") + f"  {MARK}",
+        f"bounds: [{bounds}]  {MARK}",
     ]
 
 

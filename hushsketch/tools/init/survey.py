@@ -29,7 +29,7 @@ HOUR = 3_600_000
 _SAMPLED = 5000
 _MAX_COLUMNS = 1000
 _MOST = 0.9
-_DEFAULTS = InputConfig()
+_DEFAULTS = InputConfig(multiline=True)  # a run stops at stray quotes, and takes the cure
 _TIMELY = re.compile(r"time|date|stamp|epoch|(^|[^a-z])(ts|at|when|day|created)($|[^a-z])", re.I)
 _NAMELIKE = re.compile(
     r"(^|[^a-zA-Z])(?i:id|code|key|zip|sku|no|invoice|label|number|household|customer|user)$|[a-z](Id|ID)$"
