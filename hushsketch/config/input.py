@@ -86,8 +86,9 @@ class InputConfig(PinnedSection):
     schema_ids: tuple[_SchemaId, ...] = ()
     """Kafka, with Confluent framing: the ids that `avro_schema` fits. Others are skipped, unless
     `schemas` lists them, or there is an `avro_schema` and the registry knows them."""
-    schemas: dict[_SchemaId, _SchemaFile] = Field(default_factory=dict)
-    """Kafka, with Confluent framing: the .avsc file, .proto file or descriptor set of each id."""
+    schemas: dict[_SchemaId, _SchemaFile | None] = Field(default_factory=dict)
+    """Kafka, with Confluent framing: the .avsc file, .proto file or descriptor set of each id.
+    Null skips the records of an id that the registry won't give."""
     registry: str | None = None
     """Kafka, with Confluent framing: the URL of the Schema Registry that knows the ids."""
     protobuf_schema: _DescriptorSet | None = None
@@ -146,7 +147,7 @@ class InputConfig(PinnedSection):
     def _each_loaded(cls, files: Any) -> Any:
         if not isinstance(files, dict):
             return files
-        return {number: either_schema(file) for number, file in files.items()}
+        return {n: None if file is None else either_schema(file) for n, file in files.items()}
 
     @field_validator("registry")
     @classmethod
@@ -184,6 +185,8 @@ class InputConfig(PinnedSection):
             raise ValueError("`format: protobuf` needs `protobuf_schema`, `schemas` or `registry`")
         if self.schema_ids and not self.is_framed:
             raise ValueError("`schema_ids` needs `framing: confluent`")
+        if None in self.schemas.values() and not self.registry:
+            raise ValueError("null in `schemas` skips an id of the `registry`; leave the id out")
         if (self.each is None) != (self.max_items is None):
             raise ValueError("`each` and `max_items`, the most items that count, go together")
         if self.each == WHOLE_VALUE and self.operations:

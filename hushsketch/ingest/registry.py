@@ -1,14 +1,15 @@
 """Asks a Schema Registry for writers' schemas, over Confluent's REST API.
 
 An id is unknown only when the registry says so after its record has arrived. So an outage skips
-nothing, and a record that names an id too early can't spoil it for later ones.
+nothing, and a record that names an id too early can't spoil it for later ones. Each id is asked
+for by itself, since a listing may be cut short or filtered, and nothing in it says so.
 """
 
 import itertools
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -24,10 +25,6 @@ _TIMEOUT_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _SECONDS_BETWEEN_WARNINGS = 60
 _SECONDS_AFTER_A_MISS = 0.05
-_ASKED_ONE_BY_ONE = 8
-_PAGE = 1000
-_SECONDS_TO_CALL_BROKEN = 60
-_STORE_ERRORS = range(50001, 50010)
 _NO_SUCH = range(40401, 40404)  # the error codes for a subject, a version and a schema
 
 
@@ -50,63 +47,33 @@ class Registry:
         self._known_path = "/schemas/types"  # any that a working registry answers
         self._next_round = 0.0
         self._was_ready = False
-        self._failing_since: dict[str, float] = {}
 
-    def look_up(self, ids: Sequence[int]) -> dict[int, Registered]:
-        """Those that it has, of ids with the commonest first. Waits while the registry is down."""
-        wanted, new = set(ids), [number for number in ids if number not in self._known]
-        if new:
+    def look_up(self, ids: Iterable[int]) -> dict[int, Registered]:
+        """Those that it has. Waits until it has answered for each."""
+        wanted = set(ids)
+        if new := sorted(wanted - self._known.keys()):
             time.sleep(max(self._next_round - time.monotonic(), 0))
         self._was_ready = False
-        self._fetch(new[:_ASKED_ONE_BY_ONE])
-        if rest := new[_ASKED_ONE_BY_ONE:]:
-            listed = self._listed_ids()
-            is_whole = listed and listed >= self._known.keys()
-            self._fetch([n for n in rest if n in listed] if is_whole else rest)
+        for number in new:
+            if entry := self._get(path := f"/schemas/ids/{number}", number, may_lack=True):
+                texts = tuple(self._texts(entry, number, set()))
+                self._known[number] = Registered(entry.get("schemaType") or "AVRO", texts)
+                self._known_path = path
         if wanted - self._known.keys():
             self._next_round = time.monotonic() + _SECONDS_AFTER_A_MISS
         return {number: self._known[number] for number in wanted & self._known.keys()}
 
-    def _fetch(self, ids: list[int]) -> None:
-        for number in sorted(ids):
-            if found := self._with_references(path := f"/schemas/ids/{number}"):
-                self._known[number], self._known_path = found, path
+    def _texts(self, entry: dict[str, Any], number: int, seen: set[str]) -> Iterator[str]:
+        for each in entry.get("references") or ():
+            subject = quote(each["subject"], safe="")
+            path = f"/subjects/{subject}/versions/{int(each['version'])}?deleted=true"
+            if path not in seen:
+                seen.add(path)
+                yield from self._texts(self._get(path, number), number, seen)
+        yield entry["schema"]
 
-    def _with_references(self, path: str) -> Registered | None:
-        texts: list[str] = []
-        seen: set[str] = set()
-
-        def fetch(path: str) -> str | None:
-            seen.add(path)
-            if (entry := self._get(path)) is None:
-                return None
-            for each in entry.get("references") or ():
-                subject = quote(each["subject"], safe="")
-                other = f"/subjects/{subject}/versions/{int(each['version'])}?deleted=true"
-                if other not in seen:
-                    fetch(other)
-            texts.append(entry["schema"])
-            return str(entry.get("schemaType") or "AVRO")
-
-        kind = fetch(path)
-        return Registered(kind, tuple(texts)) if kind else None
-
-    def _listed_ids(self) -> set[int]:
-        """So that a batch of made-up ids costs a few requests. Empty if it won't list them."""
-        ids: set[int] = set()
-        offset, last = 0, None
-        while True:
-            response = self._request("/schemas", deleted="true", offset=offset, limit=_PAGE)
-            page = _content(response) if response is not None and response.ok else None
-            if not isinstance(page, list):
-                return set()
-            if not page or page == last:  # not every registry heeds the offset
-                return ids
-            ids |= {entry.get("id") for entry in page}
-            offset, last = offset + len(page), page
-
-    def _get(self, path: str) -> dict[str, Any] | None:
-        """None if a working registry doesn't have it, or keeps this one thing from us."""
+    def _get(self, path: str, number: int, may_lack: bool = False) -> dict[str, Any]:
+        """Empty only if `may_lack`, and a working registry says that it has no such thing."""
         warned = -float(_SECONDS_BETWEEN_WARNINGS)
         for attempt in itertools.count():
             self._was_ready = (self._was_ready and not attempt) or self._is_ready()
@@ -116,14 +83,11 @@ class Registry:
             entry = content if isinstance(content, dict) else {}
             if status == 200 and isinstance(entry.get("schema"), str):
                 return entry
-            if status == 404 and entry.get("error_code") in _NO_SUCH:
-                return None
-            if status in (400, 403, 404, 422) and self._is_working():
-                return None
-            if self._is_broken(path, status, entry):
-                return None
-            # Once it has answered, any record could make up an id and so stop the job.
-            if status in (401, 403) and not self._known:
+            is_lacking = status == 404 and entry.get("error_code") in _NO_SUCH
+            if may_lack and (is_lacking or (status in (400, 404, 422) and self._is_working())):
+                return {}
+            # Where it answers anything else, any record could make up an id and so stop the job.
+            if not self._known and (status == 401 or (status == 403 and not self._is_working())):
                 raise TransportError(
                     f"the Schema Registry at {self._url} refused the login (HTTP {status}); check "
                     "HUSHSKETCH_REGISTRY_USERNAME and HUSHSKETCH_REGISTRY_PASSWORD"
@@ -131,20 +95,13 @@ class Registry:
             if time.monotonic() > warned + _SECONDS_BETWEEN_WARNINGS:
                 warned, cause = time.monotonic(), f"HTTP {status}" if status else "no answer"
                 _log.warning(
-                    f"waiting for the Schema Registry at {self._url} ({cause}); nothing is lost. "
-                    "If it is up, check `input.registry` and the login"
+                    f"waiting for the Schema Registry at {self._url} ({cause} for {path}); nothing "
+                    "is lost. If it is up, check `input.registry`, the login and what that may "
+                    f"read. Or give the file of schema {number} under `input.schemas`, or null "
+                    "there to skip its records"
                 )
             time.sleep(min(_FIRST_PAUSE * 2 ** min(attempt, 10), _LONGEST_PAUSE))
         raise AssertionError
-
-    def _is_broken(self, path: str, status: int, entry: dict[str, Any]) -> bool:
-        """Whether it has long failed on this one schema, while it gave another."""
-        odd = status == 500 and entry.get("error_code") not in _STORE_ERRORS
-        if not (odd and self._known and self._is_working()):
-            self._failing_since.pop(path, None)
-            return False
-        since = self._failing_since.setdefault(path, time.monotonic())
-        return time.monotonic() >= since + _SECONDS_TO_CALL_BROKEN
 
     def _is_ready(self) -> bool:
         """Karapace denies ids while it loads them, and only this page says that it is loading."""
@@ -158,10 +115,10 @@ class Registry:
         response = self._request(self._known_path)
         return response is not None and response.ok and _content(response) is not None
 
-    def _request(self, path: str, **query: Any) -> requests.Response | None:
+    def _request(self, path: str) -> requests.Response | None:
         try:
             return self._session.get(
-                self._url + path, params=query, timeout=_TIMEOUT_SECONDS, verify=self._authorities
+                self._url + path, timeout=_TIMEOUT_SECONDS, verify=self._authorities
             )
         except requests.RequestException as error:
             if "CERTIFICATE_VERIFY_FAILED" not in str(error):

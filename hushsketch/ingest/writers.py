@@ -72,7 +72,7 @@ class Writers:
         self._stated = (
             self._json if given is None else self._of_file(given, len(config.schema_ids) > 1)
         )
-        self._by_id |= {number: self._of_file(each) for number, each in config.schemas.items()}
+        self._by_id |= {n: self._of_file(s) if s else None for n, s in config.schemas.items()}
 
     @property
     def trees(self) -> list["SchemaTree"]:
@@ -121,7 +121,7 @@ class Writers:
         sound = np.flatnonzero(faults == SOUND)
         by_id = dict(_groups(ids[sound], sound))
         self._note_versions(by_id)
-        for number, schema in self._schemas(sorted(by_id, key=lambda n: -len(by_id[n]))).items():
+        for number, schema in self._schemas(by_id).items():
             rows: Any = by_id[number]
             if schema is None:
                 faults[rows] = UNKNOWN_SCHEMA
@@ -153,7 +153,7 @@ class Writers:
                     "perhaps wrongly; set `input.registry`, or `input.schemas`"
                 )
 
-    def _schemas(self, ids: list[int]) -> dict[int, Any]:
+    def _schemas(self, ids: Iterable[int]) -> dict[int, Any]:
         config, found, asked = self._config, {}, []
         is_stated = self._stated is not self._json
         for number in ids:

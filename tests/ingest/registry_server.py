@@ -16,7 +16,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(content).encode())
 
     def _answer(self):
-        server, (path, _, query) = self.server, self.path.partition("?")
+        server, path = self.server, self.path.partition("?")[0]
         if path == "/_health":
             server.loading -= 1
             return 200, {"status": {"schema_registry_ready": server.loading < 0}}
@@ -27,10 +27,10 @@ class _Handler(BaseHTTPRequestHandler):
         if path == "/schemas/types":
             return 200, ["AVRO"]
         if path == "/schemas":
-            return 200, [{"id": number} for number in server.schemas] if "offset=0" in query else []
+            return 200, [{"id": min(server.schemas)}]  # cut short
         number = int(re.findall(r"\d+", path)[-1])  # a subject's version is its id
-        if number in server.refused:
-            return server.refused[number], {}
+        if server.refusals.get(number):
+            return server.refusals[number].pop(), {}
         if number not in server.schemas or server.loading > 0:
             return 404, {"error_code": 40403}
         schema, *references = server.schemas[number]
@@ -48,7 +48,7 @@ class _Handler(BaseHTTPRequestHandler):
 def registry_server():
     """Its `schemas` maps an id to a schema, followed by the ids that it refers to."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.schemas, server.requests, server.failures, server.refused = {}, [], [], {}
+        server.schemas, server.requests, server.failures, server.refusals = {}, [], [], {}
         server.url, server.login = f"http://127.0.0.1:{server.server_port}", None
         server.loading = 0  # for this many more health checks
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -64,23 +64,33 @@ def test_a_registry_that_is_still_loading_isnt_believed(registry):
     assert column(parse(make_job(registry=registry.url), [VALUE])) == ["a"]
 
 
-def test_made_up_ids_cost_few_requests_and_spoil_nothing(registry):
-    parser = Parser(make_job(registry=registry.url))
-    assert keys(parser, [VALUE, *(framed(n, b"\2b") for n in range(2, 5000))]) == ["a"]
-    assert len(registry.requests) <= 11
-    registry.refused[3] = 403
-    assert keys(parser, [framed(2, b"\2b"), framed(3, b"\2b"), VALUE] * 1000) == ["a"] * 1000
-    assert len(registry.requests) <= 15
+def test_made_up_ids_cost_a_request_each_and_spoil_nothing(registry):
+    parser, registry.schemas[50] = Parser(make_job(registry=registry.url)), [SCHEMA]
+    assert keys(parser, [VALUE]) == ["a"]
+    registry.requests.clear()
+    made_up = [framed(number, b"\2b") for number in range(2, 10)]
+    assert keys(parser, made_up * 301 + [framed(50, b"\2c")] * 300) == ["c"] * 300
+    assert len(registry.requests) == 10
     registry.schemas[2] = [SCHEMA]
     assert keys(parser, [framed(2, b"\2b")]) == ["b"]
 
 
-def test_one_schema_that_a_registry_cant_serve_holds_a_job_up_once(registry, monkeypatch):
-    monkeypatch.setattr("hushsketch.ingest.registry._SECONDS_TO_CALL_BROKEN", 0.01)
-    parser, registry.refused[2] = Parser(make_job(registry=registry.url)), 500
-    assert keys(parser, [framed(2, b"\2b"), VALUE]) == ["a"]
-    registry.requests.clear()
-    assert keys(parser, [framed(2, b"\2b")]) == [] and len(registry.requests) == 3
+@pytest.mark.parametrize(("refused", "status"), [(3, 403), (3, 500), (2, 403), (2, 404)])
+@pytest.mark.parametrize("before", [[], [VALUE]])
+def test_a_refusal_of_one_id_or_its_reference_is_waited_out(
+    registry, caplog, refused, status, before
+):
+    registry.schemas |= {2: [record_of("Who", n="int")], 3: [record_of(who="Who", k="string"), 2]}
+    parser, registry.refusals[refused] = Parser(make_job(registry=registry.url)), [status] * 3
+    keys(parser, before)
+    assert keys(parser, [framed(3, b"\0\2b")] * 138) == ["b"] * 138
+    assert f"HTTP {status}" in caplog.text and "schema 3 under `input.schemas`" in caplog.text
+
+
+def test_the_job_file_can_skip_an_id_that_the_registry_wont_give(registry):
+    job = make_job(registry=registry.url, schemas={2: None})
+    assert parse(job, [framed(2, b"\2b"), VALUE])[1] == {"read": 2, "skipped.unknown_schema": 1}
+    assert "/schemas/ids/2" not in registry.requests
 
 
 def test_the_login_comes_from_the_environment(registry, monkeypatch):
