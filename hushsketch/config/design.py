@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from hushsketch.config.drafts import require_confirmed
 from hushsketch.config.job import Job
+from hushsketch.config.periods import periods_in_a_summary
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
 from hushsketch.config.terms import digest, written_terms
@@ -117,6 +118,8 @@ class Design(Generic[S]):
             {name: sketch.share for name, sketch in job.sketches.items()},
             frozenset(name for name, sketch in job.sketches.items() if sketch.selects_names()),
         )
+        periods = periods_in_a_summary(schedule)[0]
+        allowances = {name: replace(each, periods=periods) for name, each in allowances.items()}
         blueprints: dict[str, Blueprint] = {}
         limits: dict[str, dict[str, Limit]] = {}
         change_shares: dict[str, float] = {}
@@ -157,7 +160,11 @@ class Design(Generic[S]):
 
     def allowances_in(self, tier: int) -> Mapping[str, Allowance]:
         place = _tier_shares(self.job), tier, self.schedule.overlaps[tier]
-        return {name: in_tier(each, *place) for name, each in self.allowances.items()}
+        periods = periods_in_a_summary(self.schedule)[tier]
+        return {
+            name: replace(in_tier(each, *place), periods=periods)
+            for name, each in self.allowances.items()
+        }
 
     def longest_filter(self) -> Filter:
         """For a span of `time.running` of about the greatest length."""

@@ -1,8 +1,9 @@
 """How many budget periods one window or rollup can meet, whatever its zone does to the clock."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from hushsketch.config.durations import Duration
 from hushsketch.config.schedule import Schedule
@@ -10,6 +11,19 @@ from hushsketch.instants import from_millis, to_millis
 
 _DAY = 86_400_000
 _RULES_REPEAT = to_millis(datetime(2100, 1, 1, tzinfo=UTC))  # in every zone, by then
+
+
+@lru_cache(maxsize=32)
+def periods_in_a_summary(schedule: Schedule) -> list[int]:
+    """At most, in each tier. A window of a running span counts alone here."""
+    if schedule.periods is None:
+        return [1] * schedule.tiers
+    return periods_in_a_window(replace(schedule, running=None))
+
+
+def periods_in_a_running_span(schedule: Schedule) -> int:
+    """At most. The schedule must have running totals."""
+    return periods_in_a_window(schedule)[0] if schedule.periods else 1
 
 
 def periods_in_a_window(schedule: Schedule) -> list[int]:

@@ -1,15 +1,16 @@
 """How a job's budget is laid out over its tiers, for adding up the cost of many budgets."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 from hushsketch.config.design import Design
-from hushsketch.config.periods import periods_in_a_window
+from hushsketch.config.periods import periods_in_a_running_span, periods_in_a_window
 from hushsketch.config.settled import settled_sketch
 from hushsketch.instants import FOREVER
 from hushsketch.privacy.composition import NamingRule, Spending
 from hushsketch.privacy.correlated import Filter
 from hushsketch.privacy.parted import Parted
-from hushsketch.privacy.running_rows import first_rule
+from hushsketch.privacy.running_rows import running_rule
 from hushsketch.privacy.selection import NAMES, can_name, rows_rule, rule_for
 
 
@@ -45,7 +46,12 @@ def tier_budget(design: Design, tier: int) -> Fraction:
 
 
 def _weakest_rules(design: Design, tier: int) -> list[NamingRule]:
-    """A running span that is cut short has lower thresholds, and a whole one has more chances."""
+    """Those that many budgets together could beat. A unit's thresholds allow for all its periods.
+
+    A running span that is cut short has lower thresholds, and a whole one has more chances.
+    """
+    if design.job.guarantee.unit:
+        return []
     rules = rules_in_force(design, tier)
     if design.schedule.running:
         shortest = rules_in_force(design, tier, Filter.best(1))
@@ -54,12 +60,22 @@ def _weakest_rules(design: Design, tier: int) -> list[NamingRule]:
 
 
 def rules_in_force(design: Design, tier: int = 0, c: Filter | None = None) -> dict[str, NamingRule]:
-    """`naming_rules`, with those that `time.running` puts in their place."""
+    """`naming_rules`, with those that `time.running` puts in their place in its first window."""
     rules = naming_rules(design, tier)
     for name in rules if design.schedule.running and not tier else ():
         if isinstance(table := settled_sketch(design, name), Parted):
-            rules[name] = first_rule(table, design.allowances[name], c or design.longest_filter())
+            c = c or design.longest_filter()
+            rules[name] = running_rule(table, design.allowances[name], c, 1)
     return rules
+
+
+def strictest_rule(design: Design, name: str) -> NamingRule | None:
+    """Of the first tier. A running span's threshold rises, so this is that of its last window."""
+    rule, table = naming_rules(design).get(name), settled_sketch(design, name)
+    if rule and design.schedule.running and isinstance(table, Parted):
+        c, periods = design.longest_filter(), periods_in_a_running_span(design.schedule)
+        return running_rule(table, replace(design.allowances[name], periods=periods), c, c.windows)
+    return rule
 
 
 def naming_rules(design: Design, tier: int = 0) -> dict[str, NamingRule]:

@@ -11,9 +11,11 @@ from hushsketch.config.terms import terms_of
 from hushsketch.core.kept import MID_PERIOD
 from hushsketch.instants import BEGINNING, FOREVER, from_millis
 from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.budget import Allowance
 from hushsketch.privacy.changes import Predecessor
 from hushsketch.privacy.claims import Claim, Release
 from hushsketch.privacy.composition import Spending
+from hushsketch.privacy.parted import Parted
 from hushsketch.privacy.release import release
 from hushsketch.privacy.running_span import RunningSpan
 from hushsketch.store import Store
@@ -47,9 +49,10 @@ class Issuer:
         design, job, names = edition.design, edition.design.job, edition.names
         bounds = [None if edge in (BEGINNING, FOREVER) else edge for edge in (start, end)]
         dates = [None if edge is None else from_millis(edge) for edge in bounds]
+        allowances = {names[name]: each for name, each in design.allowances_in(tier).items()}
         summary = release(
             {version: state.sketches[version] for version in names.values()},
-            {names[name]: each for name, each in design.allowances_in(tier).items()},
+            allowances if tier else self._to_date(allowances, state, start, end),
             job.guarantee,
             job.name,
             dates[0],
@@ -81,6 +84,20 @@ class Issuer:
         )
         self._previous[tier] = claim.release_id
         return Release(claim, encode(summary), self._terms)
+
+    def _to_date(
+        self, allowances: dict[str, Allowance], state: WindowState, start: int, end: int
+    ) -> dict[str, Allowance]:
+        """Under `time.running`, a table names keys by totals that hold every period so far."""
+        if (running := self._schedule.running) is None:
+            return allowances
+        first, last = self._touched(max(running.boundary(running.index(start)), self._first), end)
+        return {
+            name: replace(each, periods=last - first + 1)
+            if isinstance(state.sketches[name], Parted)
+            else each
+            for name, each in allowances.items()
+        }
 
     def _in_mid_period(self, design: Design, start: int) -> list[str]:
         """The sketches whose limits earlier windows have drawn on. The schedule alone decides."""

@@ -32,6 +32,7 @@ class Allowance:
     amount: Fraction  # epsilon if pure, else rho
     max_events: int = 1  # how many times its declared sensitivity a unit can move a statistic
     selection_delta: Fraction = Fraction(0)  # pays for naming keys
+    periods: int = 1  # the budget periods in one span, at most; naming allows for them all
 
     def split(self, shares: Mapping[str, float]) -> dict[str, "Allowance"]:
         """Divide `amount`. Each part carries all of `selection_delta`: only one may spend it."""

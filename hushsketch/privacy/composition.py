@@ -5,6 +5,9 @@ budgets. Gaussian noise adds up in rho across windows, but j budgets that meet i
 it j times as far, and cost j^2 times the rho. That happens to a person's events when there is no
 unit, and to a unit's periods when they are shorter than a window or don't line up with it.
 
+The delta for naming keys only adds up where thresholds allow for all the budgets in a window, as
+they do for a unit's periods (`selection.py`). No threshold can allow for any number of events.
+
 For every Renyi order a > 1, rho-zCDP implies (epsilon, delta)-DP with
 delta = exp((a-1)(a rho - epsilon)) (1-1/a)^a / (a-1) (Canonne, Kamath and Steinke 2020).
 """
@@ -25,8 +28,8 @@ from hushsketch.errors import JobError
 class NamingRule(NamedTuple):
     noise: Noise
     threshold: int  # the noisy count at which a key is named
-    most: int  # that a unit adds to one count
-    names: int  # at most, that a unit holds alone
+    most: int  # that one budget adds to one count
+    names: int  # at most, that one budget holds alone
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Spending:
     delta: float
     tier_rhos: Sequence[Fraction]
     tier_selection_delta: Fraction
-    naming: Sequence[Sequence[NamingRule]]  # in each tier, of each sketch that names keys
+    naming: Sequence[Sequence[NamingRule]]  # by tier: those that allow for one budget only
     budgets_in_a_window: Sequence[int]  # at most, in each tier
     has_limits: bool = False
 

@@ -7,6 +7,9 @@ A key is named once its noisy total to date clears a threshold, and stays named 
   measured from the start. That mechanism is zCDP. What is published from it differs between
   neighbours only if a key clears the threshold while one unit alone holds it, and the threshold
   spreads `selection_delta` over all that unit's keys and all the span's windows.
+- Someone who has been present in each of the span's P budget periods so far has up to P times a
+  unit's keys, each with up to P times a unit's total. Each window's threshold allows for both, so
+  over the whole span a key of theirs alone is named with probability at most `selection_delta`.
 - The other measures are measured for named keys alone. What a key had before it was named is
   published once, with independent noise. That part of a unit's magnitudes and the later part lie
   in different windows, so their squared lengths add up to no more than the whole's.
@@ -57,7 +60,7 @@ class RunningRows(RunningSketch):
     def rows(
         self, table: Parted, allowance: Allowance
     ) -> tuple[tuple[str, ...], dict[str, Noisy], dict[str, Any]]:
-        """One window's names, statistics and facts."""
+        """One window's names, statistics and facts. `allowance.periods` are those to date."""
         bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
         slices, earlier = allowance.slices(bounds), len(self.named)
         self.widest = max(bounds[label].l2_squared, self.widest)
@@ -73,7 +76,8 @@ class RunningRows(RunningSketch):
         most = allowance.max_events * math.isqrt(self.widest) + 1
         names = allowance.max_events * table.keys_of_a_unit(label.partition("/")[0])
         self.least_delta = delta = min(selecting_delta(allowance), self.least_delta)
-        rule = _rule(self.filter, self.stretches[label], self.place + 1, most, names, delta)
+        stretches, periods = self.stretches[label], allowance.periods
+        rule = _rule(self.filter, stretches, self.place + 1, most, names, delta, periods)
         cleared = np.flatnonzero(self.totals[:, 0] >= rule.threshold)
         self.named = np.append(self.named, np.setdiff1d(cleared, self.named))
         named, new = self.keys[self.named], self.named[earlier:]
@@ -165,25 +169,33 @@ class RunningRows(RunningSketch):
         self.past.absorb(under("past/", arrays))
 
 
-def first_rule(table: Parted, allowance: Allowance, c: Filter) -> NamingRule:
-    """That of a span's first window, whose threshold a crowd of budgets comes nearest to."""
+def running_rule(table: Parted, allowance: Allowance, c: Filter, windows: int) -> NamingRule:
+    """The rule for totals over a span's first so many windows, if no limit changes."""
     bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
     stretch = Stretch(0, c.measuring(bounds[label], allowance.slices(bounds)[label]))
     _, _, most, names = rows_rule(table, allowance)
-    return _rule(c, [stretch], 1, most + 1, names, selecting_delta(allowance))
+    return _rule(
+        c, [stretch], windows, most + 1, names, selecting_delta(allowance), allowance.periods
+    )
 
 
 def _rule(
-    c: Filter, stretches: list[Stretch], windows: int, most: int, names: int, delta: Fraction
+    c: Filter,
+    stretches: list[Stretch],
+    windows: int,
+    most: int,
+    names: int,
+    delta: Fraction,
+    periods: int,
 ) -> NamingRule:
     """A sum of discrete Gaussians reaches m with chance at most exp(-m^2 / (2 variance))."""
     parts = [c.total_noise(each.measuring, length) for each, length in _lengths(stretches, windows)]
     variance, rounding = np.sum(parts, axis=0).tolist()
     chances = names * c.windows
-    log_odds = math.log(chances * delta.denominator) - math.log(delta.numerator)
+    log_odds = math.log(periods * chances * delta.denominator) - math.log(delta.numerator)
     margin = (rounding + math.sqrt(2 * variance * log_odds)) * (1 + 1e-9)
     noise = Noise("gaussian", math.sqrt(variance) + rounding)
-    return NamingRule(noise, most + math.ceil(margin), most, chances)
+    return NamingRule(noise, periods * most + math.ceil(margin), most, chances)
 
 
 def _lengths(stretches: list[Stretch], windows: int) -> list[tuple[Stretch, int]]:

@@ -17,6 +17,14 @@ With a `limit`, each unit spreads weights of Euclidean length W over at most K n
 pushed out (the weighted Gaussian of Gopi et al. 2020). Its i-th largest weight is at most
 W / sqrt(i), so the chance that a name of its own clears T is at most the sum over i of
 P(noise >= T - W / sqrt(i)). A table's keys are found in the same way, from one of its own counts.
+
+Those bounds hold for each budget period. A span may meet P periods, and someone who is present in
+all of them is still one person, whose own keys must stay out. Charge each of that person's names,
+in each span, to the period that gave it the most: its count is then at most P times that period's
+part. So the threshold is set for a unit whose counts are P times as large, with a P-th of the delta.
+What is charged to one period then clears it with probability at most delta / P, over all the spans
+of the tier, and the P periods of a span add up to at most delta. The noise is still that of one
+period, since the guarantee in epsilon is for one period.
 """
 
 import math
@@ -93,21 +101,22 @@ def select_names(sketch: Sketch, allowance: Allowance) -> tuple[str, ...]:
 
 def naming_rule(allowance: Allowance, sample: int) -> NamingRule:
     """Delta is spread over the whole sample, not only over C names. That is more than privacy
-    needs, and means that a release names no key of count C or less, except with probability delta.
+    needs, and means that a release names no key of count P C or less, except with probability
+    delta.
     """
-    delta, cap = _delta(allowance), allowance.max_events
+    delta, cap = _delta(allowance) / allowance.periods, allowance.max_events
     noise = replace(allowance, max_events=1).noise(Sensitivity(2 * cap, cap + cap**2))
     log_odds = math.log(max(sample, cap) * delta.denominator) - math.log(delta.numerator)
     # A discrete Gaussian reaches m with probability at most exp(-m^2 / (2 scale^2)).
     margin = math.floor(noise.scale * math.sqrt(2 * log_odds) * (1 + 1e-9))
-    return NamingRule(noise, cap + 1 + margin, cap, cap)
+    return NamingRule(noise, allowance.periods * cap + 1 + margin, cap, cap)
 
 
 def weighted_naming_rule(allowance: Allowance) -> NamingRule:
     """Here `max_events` is the number of windows in which a unit has weights to spend afresh."""
     most, names = allowance.max_events * NAME_WEIGHT, allowance.max_events * NAMED_KEYS
     noise = allowance.noise(Sensitivity(NAMED_KEYS * NAME_WEIGHT, NAME_WEIGHT**2))
-    return _rule_for_length(noise, most, names, _delta(allowance))
+    return _rule_for_length(noise, most, names, _delta(allowance), allowance.periods)
 
 
 def rows_rule(table: Parted, allowance: Allowance) -> NamingRule:
@@ -116,9 +125,8 @@ def rows_rule(table: Parted, allowance: Allowance) -> NamingRule:
     bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
     most = allowance.max_events * math.isqrt(bounds[label].l2_squared)
     names = allowance.max_events * table.keys_of_a_unit(table.selecting)
-    return _rule_for_length(
-        allowance.noises(bounds)[label], most, names, selecting_delta(allowance)
-    )
+    noise = allowance.noises(bounds)[label]
+    return _rule_for_length(noise, most, names, selecting_delta(allowance), allowance.periods)
 
 
 def selecting_delta(allowance: Allowance) -> Fraction:
@@ -151,15 +159,18 @@ def select_rows(table: Parted, allowance: Allowance, key_count: Noisy) -> FoundR
 
 
 @lru_cache(maxsize=256)
-def _rule_for_length(noise: Noise, most: int, names: int, delta: Fraction) -> NamingRule:
+def _rule_for_length(
+    noise: Noise, most: int, names: int, delta: Fraction, periods: int
+) -> NamingRule:
     from scipy.special import log_ndtr, logsumexp  # a quarter of a second that few jobs need
 
+    whole, delta = periods * most, delta / periods
     ranks = 2 ** np.arange(0, math.log2(names) + 1, 1 / 8)
     firsts = np.unique(ranks[ranks <= names].astype(np.int64))
-    weights, repeats = most / np.sqrt(firsts), np.diff(firsts, append=names + 1)
+    weights, repeats = whole / np.sqrt(firsts), np.diff(firsts, append=names + 1)
     allowed = math.log(delta.numerator) - math.log(delta.denominator) - 1e-6
-    low, high = most, most + math.ceil(noise.scale * math.sqrt(2 * math.log(names) - 2 * allowed))
-    high += 2
+    low = whole
+    high = whole + 2 + math.ceil(noise.scale * math.sqrt(2 * math.log(names) - 2 * allowed))
     while high - low > 1:
         middle = (low + high) // 2
         # A discrete Gaussian reaches m no more often than a continuous one reaches m - 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.settled import settled, trial_span
-from hushsketch.config.spending import rules_in_force, tier_budget
+from hushsketch.config.spending import strictest_rule, tier_budget
 from hushsketch.core.forecast import Forecast, Margin, Trial
 from hushsketch.core.keyed import NAME_WEIGHT
 from hushsketch.core.reader import Reader
@@ -148,7 +148,7 @@ def _sketch_plan(
         outlook = Forecast([], f"its errors, and any growth of its state, are unknown: {missing}")
     noises = {statistic: noisy.noises[0] for statistic, noisy in released.statistics.items()}
     smallest_named = None
-    if rule := rules_in_force(design).get(name):
+    if rule := strictest_rule(design, name):
         # Past its size, the sample of names holds only this share of a window's events.
         sampled = min(sketch.name_sample / (events or 1), 1) if isinstance(sketch, Naming) else 1
         spread = math.sqrt(rule.noise.variance + rule.threshold * (1 - sampled))
