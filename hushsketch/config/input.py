@@ -84,8 +84,9 @@ class InputConfig(PinnedSection):
     framing: Literal["none", "confluent"] = "none"
     """Kafka: `confluent` if values begin with a zero byte and a four-byte schema id."""
     schema_ids: tuple[_SchemaId, ...] = ()
-    """Kafka, with Confluent framing: the ids that `avro_schema` fits. Others are skipped, unless
-    `schemas` lists them, or there is an `avro_schema` and the registry knows them."""
+    """Kafka, with Confluent framing: the ids that `avro_schema` or `protobuf_schema` fits. Others
+    are skipped, unless `schemas` lists them, or there is such a schema and the registry knows them.
+    A job that has published may add ids at the end."""
     schemas: dict[_SchemaId, _SchemaFile | None] = Field(default_factory=dict)
     """Kafka, with Confluent framing: the .avsc file, .proto file or descriptor set of each id.
     Null skips the records of an id that the registry won't give."""

@@ -56,6 +56,18 @@ class Job(Spec):
         return self
 
     @model_validator(mode="after")
+    def _knows_its_schema_ids(self) -> Self:
+        given = self.input
+        is_told = given.schema_ids or given.schemas or given.registry
+        if given.is_framed and given.has_schema and not is_told:
+            raise ValueError(
+                "input.schema_ids: a value of another schema could be misread, and its private "
+                "fields published as keys; list the ids that this schema was registered under. Or "
+                "keep it and add `registry` or `schemas`, as a job that has run with `edits` must"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _keeps_up(self) -> Self:
         pause = self.flink.checkpoint_interval
         if (

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
+from hushsketch.config.input import InputConfig
 from hushsketch.config.spec import Spec
 from hushsketch.instants import to_millis
 from hushsketch.privacy.ledger import edit_term
@@ -17,7 +19,15 @@ def state_terms_of(job: Spec) -> dict[str, str]:
 
 def terms_of(job: Spec) -> dict[str, str]:
     """A digest for each section."""
-    return {name: digest(section) for name, section in written_terms(job).items()}
+    terms = {name: digest(section) for name, section in written_terms(job).items()}
+    return terms | {"input": " ".join(_input_digests(job.input))}
+
+
+def _input_digests(given: InputConfig) -> Iterator[str]:
+    """As it was before each of its `schema_ids` was added, and last as it is."""
+    for count in range(len(given.schema_ids) + 1):
+        earlier = given.model_copy(update={"schema_ids": given.schema_ids[:count]})
+        yield digest(earlier.terms() or None)
 
 
 def digest(section: Any) -> str:

@@ -62,7 +62,6 @@ class Writers:
         self._json = JsonRecords(fields)
         self._by_id: dict[int, Decoder | Descriptors | None] = {}
         self._messages: dict[tuple[Descriptors, str], SchemaTree] = {}
-        self._versions: set[int] = set()
         self._registry = None
         if config.registry:
             from hushsketch.ingest.registry import Registry
@@ -120,7 +119,6 @@ class Writers:
         """Gives a fault to the rest of the records, and moves `starts` past any more of a frame."""
         sound = np.flatnonzero(faults == SOUND)
         by_id = dict(_groups(ids[sound], sound))
-        self._note_versions(by_id)
         for number, schema in self._schemas(by_id).items():
             rows: Any = by_id[number]
             if schema is None:
@@ -142,17 +140,6 @@ class Writers:
                     else:
                         faults[some] = MALFORMED if path < 0 else UNKNOWN_SCHEMA
 
-    def _note_versions(self, ids: Iterable[int]) -> None:
-        config = self._config
-        unlisted = not (config.schema_ids or config.schemas or config.registry)
-        if config.avro_schema and unlisted and len(self._versions) < 2:
-            self._versions.update(ids)
-            if len(self._versions) > 1:
-                _log.warning(
-                    "values carry several schema ids, and `input.avro_schema` reads them all, "
-                    "perhaps wrongly; set `input.registry`, or `input.schemas`"
-                )
-
     def _schemas(self, ids: Iterable[int]) -> dict[int, Any]:
         config, found, asked = self._config, {}, []
         is_stated = self._stated is not self._json
@@ -165,7 +152,9 @@ class Writers:
             ):
                 asked.append(number)
             else:
-                fits = is_listed or not (config.schema_ids or config.schemas)
+                # JSON names its own fields, so it alone can be read whatever its id.
+                takes_any = not (config.has_schema or config.schema_ids)
+                fits = is_listed or takes_any or not config.is_framed
                 found[number] = self._stated if fits else None
         if asked and self._registry:
             for number, entry in self._registry.look_up(asked).items():

@@ -60,7 +60,15 @@ def unedited(terms: Mapping[str, str]) -> dict[str, str]:
 
 def changed_terms(pinned: Mapping[str, str], terms: Mapping[str, str], until: int) -> list[str]:
     """Those that matter before a time."""
-    names = (name for name in {*pinned, *terms} if pinned.get(name) != terms.get(name))
+    # A term lists its earlier forms before its own, and any of them may be the pinned one. But the
+    # state of an edited sketch is named after the terms as they were, so an edit freezes them.
+    forms = slice(None) if pinned == unedited(pinned) else slice(-1, None)
+
+    def agrees(name: str) -> bool:
+        ours, theirs = (set(each.get(name, "").split(" ")[forms]) for each in (terms, pinned))
+        return bool(ours & theirs)
+
+    names = (name for name in {*pinned, *terms} if not agrees(name))
     return sorted(name for name in names if term_start(name) < max(until, BEGINNING + 1))
 
 

@@ -9,6 +9,8 @@ import pytest
 from hushsketch import load_job
 from hushsketch.config.design import Design
 from hushsketch.config.terms import state_terms_of, written_terms
+from hushsketch.instants import FOREVER
+from hushsketch.privacy.ledger import changed_terms, edit_term
 from hushsketch.sketches.frequency.config import FrequencyConfig
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "terms-v1.jsonl"
@@ -19,7 +21,8 @@ CASES = [json.loads(line) for line in GOLDEN.read_text().splitlines()]
 def test_terms_params_and_fingerprints_are_those_of_version_1(case):
     job = load_job(case["job"])
     design = Design.of(job)
-    assert state_terms_of(job) == case["terms"]
+    terms = state_terms_of(job)
+    assert terms | {"input": terms["input"].split()[-1]} == case["terms"]
     sketches = design.empty_sketches()
     assert {name: each.state_fingerprint() for name, each in sketches.items()} == case["states"]
     for name, params in case["params"].items():
@@ -56,3 +59,20 @@ def test_a_setting_with_no_stored_form_is_refused():
 
         class Later(FrequencyConfig):
             flavour: Literal["a", "b"] = "a"
+
+
+def test_schema_ids_can_be_added_under_terms_of_either_version():
+    (case,) = (each for each in CASES if "schema_ids" in each["job"].get("input", {}))
+    stored = json.loads(GOLDEN.with_name("terms-v2.json").read_text())
+
+    def terms(**changes):
+        return state_terms_of(load_job(case["job"], input=case["job"]["input"] | changes))
+
+    assert terms() == stored["version 2 with ids 7 and 9"]
+    for pinned in (case["terms"], *stored.values()):
+        assert not changed_terms(pinned, terms(schema_ids=[7, 9, 11]), FOREVER)
+        assert changed_terms(pinned, terms(decimal=","), FOREVER) == ["input"]
+
+    edit = {edit_term(0): "digest"}
+    assert not changed_terms(case["terms"] | edit, terms() | edit, FOREVER)
+    assert changed_terms(terms() | edit, terms(schema_ids=[7, 9, 11]) | edit, FOREVER) == ["input"]

@@ -118,7 +118,16 @@ def test_listed_ids_may_differ_in_their_last_fields(schema):
     values = [framed(1, avro(FIRST, ROW)), framed(2, avro(LONGER, ROW))]
     settings = {"avro_schema": schema, "framing": "confluent"}
     assert column(parse(make_job(**settings, schema_ids=[1, 2]), values)) == ["tea", "tea"]
-    assert column(parse(make_job(**settings), values)) == ["tea"]
+
+
+def test_an_id_that_the_job_wasnt_told_of_is_never_decoded():
+    settings = {"avro_schema": FIRST, "framing": "confluent"}
+    with pytest.raises(JobError, match=r"input\.schema_ids"):
+        make_job(**settings)
+    values = [framed(1, avro(FIRST, ROW)), framed(2, avro(SWAPPED, ROW))]
+    for told in ({"schema_ids": [1]}, {"schemas": {1: FIRST}}):
+        result = parse(make_job(**settings, **told), values)
+        assert column(result) == ["tea"] and result[1]["skipped.unknown_schema"] == 1
 
 
 def test_a_field_that_no_schema_has_is_refused():

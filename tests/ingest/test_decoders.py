@@ -117,6 +117,10 @@ def test_protobuf_frames_name_the_message():
         framed(4, b"\x7f"),
     ]
     settings = {"protobuf_schema": DESCRIPTORS, "framing": "confluent"}
+    with pytest.raises(JobError, match=r"input\.schema_ids"):
+        make_job(**settings)
+    settings["schema_ids"] = [4]
+    assert parse(make_job(**settings), [framed(5, b"\0")])[1]["skipped.unknown_schema"] == 1
     sku = {**KEY, "key": "sku"}
     assert parse(make_job(sku, **settings), values)[1] == {
         "read": 4,

@@ -199,7 +199,8 @@ def test_parquet(tmp_path, dictionary):
 @pytest.mark.parametrize("framing", ["none", "confluent"])
 @pytest.mark.parametrize("schema", [None, avro.SCHEMA], ids=["json", "avro"])
 def test_kafka_values(schema, framing):
-    rng, job = random.Random(2), avro.job_for(avro_schema=schema, framing=framing)
+    ids = [7] * (framing == "confluent")
+    rng, job = random.Random(2), avro.job_for(avro_schema=schema, framing=framing, schema_ids=ids)
     frame = b"\0\0\0\0\7" * (framing == "confluent")
 
     def value(key):

@@ -19,7 +19,7 @@ EVENT = {"ts": "2025-03-01", "k": "tea", "n": 1}
 SCHEMA = record_of(ts="string", k="string", mail="string")
 IN_AVRO = avro(SCHEMA, EVENT | {"mail": "ann@example.org"})
 SWAPPED = avro(SCHEMA, EVENT | {"k": "ann@example.org", "mail": "tea"})
-FRAMED_AVRO = {"avro_schema": SCHEMA, "framing": "confluent"}
+FRAMED_AVRO = {"avro_schema": SCHEMA, "framing": "confluent", "schema_ids": [1, 2]}
 
 
 def encoded(value):
@@ -66,7 +66,7 @@ def test_a_topic_that_can_be_read_passes(caplog):
     assert not caplog.text
     review([b"junk", EVENT], KEY, {**KEY, "key": "rare_field"})
     review([framed(1, IN_AVRO), framed(2, IN_AVRO)], **FRAMED_AVRO)
-    for warning in ("skipping some records", "rare_field", "several schema ids"):
+    for warning in ("skipping some records", "rare_field"):
         assert warning in caplog.text
 
 

@@ -335,6 +335,7 @@ def test_a_backlog_of_framed_avro_on_flink_gives_the_sketches_of_the_same_events
     send(source, [b"\0 not Avro", *map(framed, records[::2])])
     send(source, map(framed, records[1::2]), partition=1)
     avro = {"format": "avro", "avro_schema": str(tmp_path / "event.avsc"), "framing": "confluent"}
+    avro["schema_ids"] = [42]
     sink, time = broker.uri(f"{topic}-private"), hourly(hours)
     job = job_file(tmp_path / "avro.yaml", source, sink, time=time, input=avro)
     assert "2,001 read, 1 skipped" in hushsketch("run", job, "--backfill").stdout
