@@ -1,12 +1,14 @@
-"""Reads from a .proto file what decoding needs: messages, fields and enums.
+"""Reads from a .proto file what decoding needs: messages, fields, enums and Confluent's tags.
 
 Registries hand out source, and can't all describe it. Unlike protoc this needs no imported file,
 which matters since a registry leaves out those that it has built in. Type names stay as written.
 """
 
 import re
+from functools import cache
 from typing import Any
 
+from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
@@ -29,6 +31,21 @@ def parse_proto(source: str) -> Any:
         return _Parser(source.removeprefix("\ufeff")).file()
     except (IndexError, RecursionError, TypeError, ValueError):
         raise ValueError("this is not the source of a .proto file") from None
+
+
+def tags_of(field: Any) -> frozenset[str]:
+    return frozenset(_tagged().FromString(field.options.SerializeToString()).field_meta.tags)
+
+
+@cache
+def _tagged() -> Any:
+    """A message that reads the option `(confluent.field_meta).tags` from a field's options."""
+    tags = Field(name="tags", number=3, label=Field.LABEL_REPEATED, type=Field.TYPE_STRING)
+    meta = Field(name="field_meta", number=1088, label=Field.LABEL_OPTIONAL, type_name="Meta")
+    types = [{"name": "Meta", "field": [tags]}, {"name": "Options", "field": [meta]}]
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(FileDescriptorProto(name="tags.proto", message_type=types))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Options"))
 
 
 class _Parser:
@@ -104,6 +121,8 @@ def _add_field(message: Any, tokens: list[str], shared: dict[str, Any]) -> None:
     field.proto3_optional = kind[0] == "optional" or "EXPLICIT" in tokens[equals:]
     if "json_name" in tokens[equals:]:
         field.json_name = tokens[tokens.index("json_name", equals) + 2][1:-1]
+    if tags := _tags_in(tokens[equals:]):
+        field.options.MergeFromString(_tagged()(field_meta={"tags": tags}).SerializeToString())
     if kind[:2] == ["map", "<"]:
         entry = message.nested_type.add(name=f"{name} entry", options={"map_entry": True})
         _add_field(entry, [kind[2], "key", "=", "1"], {})
@@ -113,6 +132,17 @@ def _add_field(message: Any, tokens: list[str], shared: dict[str, Any]) -> None:
         field.type = _SCALARS[kind[-1]]
     else:
         field.type_name = kind[-1]
+
+
+def _tags_in(options: list[str]) -> list[str]:
+    """They are written as `.tags = "A"`, or in braces as `tags: "A"` or `tags: ["A", "B"]`."""
+    tags, are_tags = [], False
+    for token in options if any(each.endswith("field_meta") for each in options) else ():
+        if token[0] in "\"'":
+            tags += [token[1:-1]] * are_tags
+        elif token not in ":=[,":
+            are_tags = token in ("tags", ".tags")
+    return tags
 
 
 def _number(text: str) -> int:

@@ -17,7 +17,7 @@ MAX_DEPTH = 64
 MAX_LOOKAHEAD = 16 << 20  # how far a file is searched for the end of an oversized record
 
 # What became of a record.
-SOUND, EMPTY, MALFORMED, TOO_LARGE, TOO_DEEP, UNKNOWN_SCHEMA, OTHER_OPERATION = range(7)
+SOUND, EMPTY, MALFORMED, TOO_LARGE, TOO_DEEP, UNKNOWN_SCHEMA, OTHER_OPERATION, ENCRYPTED = range(8)
 FAULTS = {
     EMPTY: "empty",
     MALFORMED: "malformed",
@@ -25,6 +25,7 @@ FAULTS = {
     TOO_DEEP: "too_deep",
     UNKNOWN_SCHEMA: "unknown_schema",
     OTHER_OPERATION: "other_operation",
+    ENCRYPTED: "encrypted",
 }
 
 # What a cell holds. Empty text is NULL, and a boolean is TEXT.

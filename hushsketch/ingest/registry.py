@@ -18,6 +18,7 @@ import requests
 from requests.auth import HTTPBasicAuth
 
 from hushsketch.errors import TransportError
+from hushsketch.ingest.encryption import Encryption
 
 _log = logging.getLogger("hushsketch")
 
@@ -32,6 +33,7 @@ _NO_SUCH = range(40401, 40404)  # the error codes for a subject, a version and a
 class Registered:
     kind: str  # AVRO, PROTOBUF or JSON
     texts: tuple[str, ...]  # the schemas that it refers to, and last itself
+    encryption: Encryption
 
 
 class Registry:
@@ -56,8 +58,8 @@ class Registry:
         self._was_ready = False
         for number in new:
             if entry := self._get(path := f"/schemas/ids/{number}", number, may_lack=True):
-                texts = tuple(self._texts(entry, number, set()))
-                self._known[number] = Registered(entry.get("schemaType") or "AVRO", texts)
+                kind, texts = entry.get("schemaType") or "AVRO", self._texts(entry, number, set())
+                self._known[number] = Registered(kind, tuple(texts), Encryption.of(entry))
                 self._known_path = path
         if wanted - self._known.keys():
             self._next_round = time.monotonic() + _SECONDS_AFTER_A_MISS

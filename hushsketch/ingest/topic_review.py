@@ -13,7 +13,15 @@ from hushsketch.errors import InputError
 from hushsketch.ingest.as_json import UNREADABLE
 from hushsketch.ingest.batch import Message, Records
 from hushsketch.ingest.beside import records_of
-from hushsketch.ingest.cells import ABSENT, EMPTY, OTHER_OPERATION, SOUND, UNKNOWN_SCHEMA, Table
+from hushsketch.ingest.cells import (
+    ABSENT,
+    EMPTY,
+    ENCRYPTED,
+    OTHER_OPERATION,
+    SOUND,
+    UNKNOWN_SCHEMA,
+    Table,
+)
 from hushsketch.ingest.column_review import (
     are_many,
     joined,
@@ -24,7 +32,7 @@ from hushsketch.ingest.column_review import (
 from hushsketch.ingest.formats.header import likely_cure, no_such_column
 from hushsketch.ingest.formats.json import json_paths
 from hushsketch.ingest.parser import Parser
-from hushsketch.ingest.writers import FRAME_BYTES
+from hushsketch.ingest.writers import FRAME_BYTES, encrypts
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +55,8 @@ def review_topic(name: str, job: Spec, messages: Sequence[Message]) -> None:
     if len(bad):
         unknown = 2 * np.count_nonzero(table.faults == UNKNOWN_SCHEMA) > len(bad)
         cause = _cause(job.input, [values[row] for row in bad], unknown)
+        if len(encrypted := np.flatnonzero(table.faults == ENCRYPTED)):
+            cause = encrypts(parser.scanner.writers.encrypted[_id_of(values[encrypted[0]])])
         if len(bad) == np.count_nonzero(~idle) > 1:
             raise InputError(f"no record in a sample of {name} can be read: {cause}")
         _log.warning("%s: skipping some records: %s", name, cause)

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from hushsketch.config.input import InputConfig
 from hushsketch.errors import JobError
 from hushsketch.ingest.cells import (
     EMPTY,
+    ENCRYPTED,
     MALFORMED,
     MAX_RECORD_BYTES,
     SOUND,
@@ -20,6 +21,7 @@ from hushsketch.ingest.cells import (
     Integers,
     Table,
 )
+from hushsketch.ingest.encryption import Member, json_members
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.items import JsonRecords
@@ -62,6 +64,8 @@ class Writers:
         self._json = JsonRecords(fields)
         self._by_id: dict[int, Decoder | Descriptors | None] = {}
         self._messages: dict[tuple[Descriptors, str], SchemaTree] = {}
+        self.encrypted: dict[int, str] = {}
+        """By id: what the registry's rules encrypt, of the things that the job reads."""
         self._registry = None
         if config.registry:
             from hushsketch.ingest.registry import Registry
@@ -81,18 +85,31 @@ class Writers:
 
     def refuse_missing_fields(self) -> None:
         """If the job file holds every schema, one of them must have each of the job's fields."""
+        self._refuse_tagged_fields()
         if self._config.registry:
             return
-        for each in (self._stated, *self._by_id.values()):
-            for name in self._candidates(each) if hasattr(each, "by_path") else ():
-                self._message(each, name)
-        trees = self.trees
+        trees = [tree for s in (self._stated, *self._by_id.values()) for tree in self._trees_of(s)]
         if trees and (
             missing := [n for n in trees[0].missing if all(n in t.missing for t in trees)]
         ):
             offered = (name for tree in trees for name in tree.offered)
             problem = no_such_column("the schema", missing, dict.fromkeys(offered), "field")
             raise JobError(f"input: {problem}")
+
+    def _refuse_tagged_fields(self) -> None:
+        """A file holds a schema's tags, but not the rules that say whether they are encrypted."""
+        config = self._config
+        files = [self._by_id[number] for number in config.schemas]
+        if not config.registry and set(config.schema_ids) - config.schemas.keys():
+            files.append(self._stated)
+        for field, member in self._members_of(*files):
+            if member.tags:
+                raise JobError(
+                    f"input: {field!r} has the tag {min(member.tags)!r}, so a rule of the registry "
+                    "may encrypt it; set `input.registry`, and leave this schema out of "
+                    "`input.schemas`. Or, if nothing encrypts it, give its ids a copy without the "
+                    "tag there"
+                )
 
     def scan(self, data: Bytes, starts: Integers, ends: Integers, faults: Bytes) -> Table:
         faults = np.where((ends == starts) & (faults == SOUND), np.uint8(EMPTY), faults)
@@ -121,7 +138,9 @@ class Writers:
         by_id = dict(_groups(ids[sound], sound))
         for number, schema in self._schemas(by_id).items():
             rows: Any = by_id[number]
-            if schema is None:
+            if number in self.encrypted:
+                faults[rows] = ENCRYPTED
+            elif schema is None:
                 faults[rows] = UNKNOWN_SCHEMA
             elif hasattr(schema, "scan"):
                 yield schema, rows
@@ -140,26 +159,21 @@ class Writers:
                     else:
                         faults[some] = MALFORMED if path < 0 else UNKNOWN_SCHEMA
 
-    def _schemas(self, ids: Iterable[int]) -> dict[int, Any]:
-        config, found, asked = self._config, {}, []
-        is_stated = self._stated is not self._json
-        for number in ids:
-            is_listed = number in config.schema_ids
-            if number in self._by_id:
-                found[number] = self._by_id[number]
-            elif self._registry and (
-                not is_listed if is_stated else is_listed or not config.schema_ids
-            ):
-                asked.append(number)
-            else:
-                # JSON names its own fields, so it alone can be read whatever its id.
-                takes_any = not (config.has_schema or config.schema_ids)
-                fits = is_listed or takes_any or not config.is_framed
-                found[number] = self._stated if fits else None
+    def _schemas(self, ids: Collection[int]) -> dict[int, Any]:
+        config = self._config
+        asks_any = self._stated is not self._json or not config.schema_ids
+        asked = [n for n in ids if n not in self._by_id and (asks_any or n in config.schema_ids)]
         if asked and self._registry:
             for number, entry in self._registry.look_up(asked).items():
                 self._by_id[number] = self._of_entry(number, entry)
-        return found | {number: self._by_id.get(number) for number in asked}
+            if self._stated is not self._json:  # for its ids, the registry gives only the rules
+                self._by_id |= {n: self._stated for n in asked if n in config.schema_ids}
+        # JSON names its own fields, so it alone can be read whatever its id.
+        takes_any = not (config.is_framed and (config.has_schema or config.schema_ids))
+        listed = () if self._registry else config.schema_ids
+        return {
+            n: self._by_id.get(n, self._stated if takes_any or n in listed else None) for n in ids
+        }
 
     def _of_file(self, schema: dict[str, Any] | bytes, any_tail: bool = False) -> Any:
         if isinstance(schema, bytes):
@@ -177,20 +191,37 @@ class Writers:
     def _of_entry(self, number: int, entry: "Registered") -> Any:
         if self._config.format not in (None, entry.kind.lower()):
             return None
-        texts = list(entry.texts)
         try:
-            if entry.kind == "AVRO":
-                from hushsketch.ingest.formats.avro import AvroTree
-
-                *references, schema = map(json.loads, texts)
-                return AvroTree(schema, self._fields, references)
-            return _descriptors(texts) if entry.kind == "PROTOBUF" else self._json
+            schema = self._parsed(entry)
+            members = self._members_of(schema)
+            if schema is self._json and entry.encryption.rule_tags:
+                members = json_members(list(map(json.loads, entry.texts)), self._fields)
+            if covered := entry.encryption.covered(members):
+                self.encrypted[number] = covered
+                _log.warning(f"skipping the values of schema {number}: {encrypts(covered)}")
         except (ValueError, RecursionError) as error:
             _log.warning(
                 f"skipping the values of the registry's schema {number}: {error}; name a file for "
                 "it under `input.schemas`"
             )
             return None
+        return schema
+
+    def _parsed(self, entry: "Registered") -> Any:
+        if entry.kind == "AVRO":
+            from hushsketch.ingest.formats.avro import AvroTree
+
+            *references, schema = map(json.loads, entry.texts)
+            return AvroTree(schema, self._fields, references)
+        return _descriptors(entry.texts) if entry.kind == "PROTOBUF" else self._json
+
+    def _trees_of(self, schema: Any) -> list["SchemaTree"]:
+        if hasattr(schema, "by_path"):
+            return [self._message(schema, name) for name in self._candidates(schema)]
+        return [schema] if hasattr(schema, "missing") else []
+
+    def _members_of(self, *schemas: Any) -> Iterator[tuple[str, Member]]:
+        return (pair for s in schemas for tree in self._trees_of(s) for pair in tree.members)
 
     def _candidates(self, descriptors: Any) -> list[str]:
         if name := self._config.protobuf_message:
@@ -207,7 +238,14 @@ class Writers:
         return self._messages[descriptors, name]
 
 
-def _descriptors(texts: list[str]) -> "Descriptors":
+def encrypts(covered: str) -> str:
+    return (
+        f"a rule of the registry encrypts {covered}, which hushsketch can't decrypt; read a topic "
+        "in which it is decrypted, or name a field that no rule covers"
+    )
+
+
+def _descriptors(texts: Iterable[str]) -> "Descriptors":
     from hushsketch.config.proto_source import parse_proto
     from hushsketch.ingest.formats.protobuf import Descriptors
 

@@ -28,6 +28,8 @@ _SKIPPED = {
     "skipped.too_deep": "are nested over 64 levels deep",
     "skipped.unknown_schema": "have an unknown schema id; check `input.schema_ids`, "
     "`input.schemas` or `input.registry`",
+    "skipped.encrypted": "have a field that the job reads under an ENCRYPT rule; read a topic in "
+    "which it is decrypted",
     "skipped.bad_time": "have no readable time; check `time.field` and `time.format`",
     "skipped.no_unit": "have no unit; check `privacy.unit.field`",
     "skipped.bad_value": "have no usable value; check the fields that `sketches` name",

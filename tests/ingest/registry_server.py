@@ -35,6 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
             return 404, {"error_code": 40403}
         schema, *references = server.schemas[number]
         entry = {"references": [{"name": "n", "subject": "s", "version": n} for n in references]}
+        entry |= server.contracts.get(number, {})
         if isinstance(schema, dict):
             kind = {} if "fields" in schema else {"schemaType": "JSON"}
             return 200, entry | kind | {"schema": json.dumps(schema)}
@@ -50,6 +51,7 @@ def registry_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.schemas, server.requests, server.failures, server.refusals = {}, [], [], {}
         server.url, server.login = f"http://127.0.0.1:{server.server_port}", None
+        server.contracts = {}  # by id: its `ruleSet` and `metadata`
         server.loading = 0  # for this many more health checks
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:

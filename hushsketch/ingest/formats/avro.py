@@ -8,9 +8,10 @@ import fastavro
 import numpy as np
 
 from hushsketch.ingest.cells import MAX_DEPTH, Bytes, Cells, Integers
+from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats import leaves
-from hushsketch.ingest.formats.tree import Leaf, SchemaTree, Want, below, map_keys
+from hushsketch.ingest.formats.tree import Leaf, SchemaTree, Want, below, map_keys, within
 from hushsketch.ingest.kernels import avro as kernel
 from hushsketch.ingest.kernels.avro import NOTHING
 from hushsketch.ingest.kernels.wire import NONE
@@ -125,6 +126,7 @@ class AvroTree(SchemaTree):
         for member in members[len(children) :]:
             aliases = (alias for alias in member.get("aliases") or () if alias not in names)
             inner = below(wants, member["name"], *aliases)
+            inner = within(Member.of(f"{name}.{member['name']}", member), inner)
             if (child := self._type(member["type"], inner)) != NOTHING:
                 children.append(child)
             wanted_fields = len(children) if inner else wanted_fields

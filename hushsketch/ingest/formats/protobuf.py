@@ -9,11 +9,13 @@ import numpy as np
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
+from hushsketch.config.proto_source import tags_of
 from hushsketch.ingest.cells import NULL, NUMBER, Bytes, Cells, Integers
+from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats import leaves
 from hushsketch.ingest.formats.leaves import Found
-from hushsketch.ingest.formats.tree import Leaf, SchemaTree, Want, below, map_keys
+from hushsketch.ingest.formats.tree import Leaf, SchemaTree, Want, below, map_keys, within
 from hushsketch.ingest.kernels import protobuf as kernel
 from hushsketch.ingest.kernels.protobuf import BYTES, FIXED32, FIXED64, INDEX_BITS, VARINT
 from hushsketch.ingest.typed import DAY_NANOS
@@ -180,6 +182,7 @@ class ProtobufTree(SchemaTree):
             inner = below(wants, field.name, field.json_name or _camel_case(field.name))
             if not inner or field.type == Field.TYPE_GROUP:
                 continue
+            inner = within(Member(f"{name[1:]}.{field.name}", tags_of(field)), inner)
             kind = self._types.resolved(field.type_name, name) if field.type_name else ""
             held = self._types.messages.get(kind)
             if held and held.descriptor.options.map_entry:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from hushsketch.config.input import WHOLE_VALUE, lies_in
 from hushsketch.ingest import typed
 from hushsketch.ingest.cells import MAX_DEPTH, Bytes, Integers, Table
+from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.formats.leaves import Found, Numbers, Reader
@@ -25,6 +26,7 @@ class Want(NamedTuple):
     path: str  # what is left of it, below this part of the schema
     of_item: bool = False  # a field can name both the list of items and each item
     in_list: bool = False
+    member: Member | None = None  # the innermost field of the schema that it has come through
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ def below(wants: Iterable[Want], *names: str) -> list[Want]:
     """What is wanted of a member with one of these names."""
     matches = ((want, next((n for n in names if lies_in(want.path, n)), None)) for want in wants)
     return [want._replace(path=want.path[len(name) + 1 :]) for want, name in matches if name]
+
+
+def within(member: Member, wants: Iterable[Want]) -> list[Want]:
+    return [want._replace(member=member) for want in wants]
 
 
 def map_keys(wants: Iterable[Want]) -> Iterator[str]:
@@ -66,6 +72,11 @@ class SchemaTree(ABC):
         elif self._has_items:
             reached.add(str(self.fields.each))
         return [name for name in self._names() if name not in reached]
+
+    @property
+    def members(self) -> list[tuple[str, Member]]:
+        """The job's fields, each with any field of the schema that it is read from."""
+        return [(w.field, w.member) for leaf in self._leaves for w in leaf.wants if w.member]
 
     def scan(self, data: Bytes, starts: Integers, ends: Integers, faults: Bytes) -> Table:
         """Records that already have a fault keep it."""
@@ -125,8 +136,7 @@ class SchemaTree(ABC):
 
     def _of_list(self, wants: Sequence[Want]) -> tuple[list[Want], bool]:
         """What is wanted of a list's items, and whether they are the events."""
-        each = Want(str(self.fields.each), "")
-        if self.fields.each and each in wants:
+        if any(self._is_each(want) and not (want.path or want.in_list) for want in wants):
             self._has_items = True
             return [want for want in wants if want.of_item], True
         whole = (want for want in wants if not (want.path or want.in_list))
@@ -152,7 +162,7 @@ class SchemaTree(ABC):
                 owners = np.append(holders, owners)
                 a, b = (np.append(np.zeros_like(holders), each) for each in (a, b))
             parts = {name: _part(data, own[n], owners) for name, n in leaf.parts.items()}
-            for name, path, of_item, in_list in leaf.wants if len(owners) else ():
+            for name, path, of_item, in_list, _ in leaf.wants if len(owners) else ():
                 if in_list:
                     lists[name, of_item].append((places, leaf))
                     continue

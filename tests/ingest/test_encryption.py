@@ -1,0 +1,108 @@
+"""A field under a Confluent ENCRYPT rule differs in every record, so it is never read."""
+
+import json
+
+import pytest
+
+from hushsketch.errors import InputError, JobError
+from hushsketch.ingest.parser import Parser
+from hushsketch.ingest.topic_review import review_topic
+from tests.ingest.reading import KEY, make_job, parse
+from tests.ingest.registry_server import registry_server
+from tests.ingest.writing import avro, compiled, framed, message, proto_file, record_of
+
+EVENT = {"k": "tea", "who": {"id": "c2VjcmV0"}}
+TAGGED = {"type": "string", "confluent:tags": ["PII"]}
+WHO = {"type": "record", "name": "Who", "fields": [{"name": "id", **TAGGED}]}
+AVRO = record_of("shop.Event", k="string", who=["null", WHO])
+PROTO = """syntax = "proto3"; package shop;
+message Event { string k = 1; Who who = 2; }
+message Who { string id = 1 [%s]; }"""
+JSON_SCHEMA = {
+    "properties": {"k": {"type": "string"}, "who": {"oneOf": [{"$ref": "#/$defs/Who"}]}},
+    "$defs": {"Who": {"properties": {"id": TAGGED, "friend": {"$ref": "#/$defs/Who"}}}},
+}
+PLAIN_PROTO = proto_file(Event={"k": "string", "who": "Who"}, Who={"id": "string"})
+IN_PROTOBUF = b"\0" + compiled(PLAIN_PROTO)[1].Event(**EVENT).SerializeToString()
+FORMATS = [  # a schema, a value, and the full name of who.id
+    (AVRO, avro(AVRO, EVENT), "shop.Who.id"),
+    (PROTO % '(confluent.field_meta).tags = "PII"', IN_PROTOBUF, "shop.Who.id"),
+    (
+        PROTO % '(.confluent.field_meta) = {doc:"X", tags:["A", "PII"]}',
+        IN_PROTOBUF,
+        "shop.Who.id",
+    ),
+    (JSON_SCHEMA, json.dumps(EVENT).encode(), "$.who.id"),
+]
+
+
+def contract(*tags, patterns=(), phase="domainRules", **changes):
+    rule = {"name": "r", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "ENCRYPT", "tags": tags}
+    metadata = {"tags": {pattern: ["X"] for pattern in patterns}}
+    return {"ruleSet": {phase: [rule | changes]}, "metadata": metadata}
+
+
+@pytest.fixture
+def registry():
+    with registry_server() as server:
+        yield server
+
+
+@pytest.mark.parametrize(("schema", "body", "full_name"), FORMATS)
+def test_rules_cover_the_fields_that_confluents_serializers_encrypt(
+    registry, schema, body, full_name
+):
+    start = full_name.partition(".")[0]
+    covering = [
+        contract("OTHER", "PII"),
+        contract(),
+        contract("PII", type="encrypt"),
+        contract(type="ENCRYPT_PAYLOAD", phase="encodingRules"),
+        *(contract("X", patterns=[p]) for p in (full_name, "**.id", f"{start}.*.i?", "**.*")),
+    ]
+    harmless = [
+        {},
+        contract("X"),
+        contract("PII", disabled=True),
+        contract("PII", type="CEL_FIELD"),
+        contract("X", patterns=["*.id", "id", "**.who"]),
+    ]
+    registry.contracts |= enumerate(covering + harmless)
+    registry.schemas |= dict.fromkeys(registry.contracts, (schema,))
+    job = make_job(unit="who.id", registry=registry.url)
+    for number, rules in registry.contracts.items():
+        counts = parse(job, [framed(number, body)])[1]
+        assert counts["skipped.encrypted"] == (rules in covering), rules
+    # Only that id's records are skipped, and only by a job that reads the field.
+    values = [framed(0, body), framed(len(covering), body)]
+    assert len(parse(job, values)[0]) == 1
+    assert len(parse(make_job(registry=registry.url), values)[0]) == 2
+
+
+def test_items_and_references_in_json_schema(registry):
+    registry.schemas[1] = [{"properties": {"id": {"type": "string"}}}]
+    registry.schemas[2] = [{"properties": {"items": {"items": {"$ref": "item.json"}}}}, 1]
+    registry.contracts[2] = contract("X", patterns=["$.items*.id"])
+    job = make_job({**KEY, "key": "items.id"}, registry=registry.url, each="items", max_items=2)
+    assert parse(job, [framed(2, b'{"items": [{"id": "a"}]}')])[1]["skipped.encrypted"] == 1
+
+
+@pytest.mark.parametrize("stated", [{}, {"avro_schema": AVRO, "schema_ids": [1]}])
+def test_a_topic_whose_unit_is_encrypted_is_refused(registry, stated):
+    registry.schemas[1], registry.contracts[1] = [AVRO], contract("PII")
+    job = make_job(unit="who.id", registry=registry.url, **stated)
+    with pytest.raises(InputError, match=r"encrypts 'who\.id'"):
+        review_topic("topic t", job, [message(framed(1, avro(AVRO, EVENT)))] * 3000)
+
+
+def test_a_tagged_field_in_a_file_needs_the_registry(write):
+    def check(**settings):
+        job = make_job(unit="who.id", framing="confluent", **settings)
+        Parser(job).scanner.writers.refuse_missing_fields()
+
+    stated = {"avro_schema": AVRO, "schema_ids": [1]}
+    for settings in (stated, {"schemas": {1: str(write(FORMATS[1][0], "event.proto"))}}):
+        with pytest.raises(JobError, match=r"'who\.id' has the tag 'PII'"):
+            check(**settings)
+    check(**stated, registry="http://127.0.0.1:1")  # which isn't asked yet
+    check(**stated, schemas={1: record_of(k="string", who=["null", record_of("Who", id="string")])})
