@@ -29,6 +29,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.core.compiled import helper, kernel
 from hushsketch.core.draws import ROUNDING_VARIANCE, Buffers
 from hushsketch.core.released import Noise
 from hushsketch.core.sketch import COUNTER_LIMIT, Sensitivity, add_counters
@@ -40,6 +41,7 @@ Integers = NDArray[np.int64]
 ROUNDING = 1 / 256
 _BITS = 30  # of a decay or a weight
 _BUFFERS = 3
+_DRAWS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,38 @@ class Correlated:
         self.layers[_BUFFERS] = owed - counts * fine
         return counts
 
+    def measure_nothing(self, windows: int, c: Filter, measuring: Measuring) -> Integers:
+        """The sum of what `measure` gives for so many windows of zeros, but far sooner."""
+        totals, layers = np.zeros(self.layers.shape[1:], np.int64), self.layers
+        factors, step = np.array([c.decays, c.weights]), _DRAWS_AT_ONCE // (totals.size + 1) + 1
+        for done in range(0, windows, step):
+            nothing = np.zeros((min(step, windows - done), totals.size), np.int64)
+            draws = with_noise(nothing, measuring.noise).values
+            flat = layers.reshape(len(layers), totals.size), totals.reshape(-1)
+            _measure_zeros(*flat, draws, factors, measuring.fine)
+        return totals
 
+
+@kernel
+def _measure_zeros(
+    layers: Integers, totals: Integers, draws: Integers, factors: Integers, fine: int
+) -> None:
+    """The steps of `Correlated.measure`, for each row of draws in turn."""
+    for window in range(len(draws)):
+        for entry in range(len(totals)):
+            noisy = draws[window, entry]
+            for place in range(_BUFFERS):
+                noisy += _times(layers[place, entry], factors[1, place])
+            for place in range(_BUFFERS):
+                held = _times(layers[place, entry], factors[0, place]) - noisy
+                layers[place, entry] = min(max(held, -COUNTER_LIMIT), COUNTER_LIMIT)
+            owed = layers[_BUFFERS, entry] + noisy
+            counts = (owed + fine // 2) // fine
+            layers[_BUFFERS, entry] = owed - counts * fine
+            totals[entry] = min(max(totals[entry] + counts, -COUNTER_LIMIT), COUNTER_LIMIT)
+
+
+@helper
 def _times(values: Integers, factor: int) -> Integers:
     """floor(values factor / 2^30), with no overflow."""
     return (values >> _BITS) * factor + ((values & (2**_BITS - 1)) * factor >> _BITS)

@@ -15,6 +15,9 @@ A key is named once its noisy total to date clears a threshold, and stays named 
   in different windows, so their squared lengths add up to no more than the whole's.
 - Unnamed keys take memory, so they are counted now and then, with noise. Once they are too
   many they are dropped, and the span names no more.
+- The time that a release takes must not show whether it had a new key. So every release makes the
+  missed noise of a secret, random number of spare keys too, and throws that away. One more key
+  changes the distribution of that work by less than 1% in total variation, at any place in a span.
 """
 
 import math
@@ -34,13 +37,14 @@ from hushsketch.packing import Arrays
 from hushsketch.privacy.budget import Allowance
 from hushsketch.privacy.composition import NamingRule
 from hushsketch.privacy.correlated import ROUNDING, Correlated, Filter, Integers
-from hushsketch.privacy.noise import with_noise
+from hushsketch.privacy.noise import sample_noise, with_noise
 from hushsketch.privacy.parted import KEYS, ROWS, Parted
 from hushsketch.privacy.running import RunningSketch, Stretch, under
 from hushsketch.privacy.selection import is_full, rows_rule, selecting_delta
 
 SURELY_KEPT = 5_000_000  # keys in a span
 _MOST_COUNTINGS = 64  # of a span's keys
+_SPARE_KEYS = Noise("laplace", 128.0)  # their number is the size of one draw
 
 
 @dataclass
@@ -125,12 +129,12 @@ class RunningRows(RunningSketch):
 
     def _missed(self, label: str, keys: int) -> tuple[Correlated, Integers]:
         """The state and the noisy totals of keys that had nothing in the windows so far."""
-        nothing, totals = np.zeros((2, keys, 1), np.int64)
+        spare = 1 + abs(int(sample_noise(_SPARE_KEYS, 1)[0]))
+        totals = np.zeros((keys + spare, 1), np.int64)
         for stretch, windows in _lengths(self.stretches[label], self.place):
-            state = Correlated.fresh(nothing.shape)
-            for _ in range(windows if keys else 0):
-                add_counters(totals, state.measure(nothing, self.filter, stretch.measuring))
-        return state, totals
+            state = Correlated.fresh(totals.shape)
+            add_counters(totals, state.measure_nothing(windows, self.filter, stretch.measuring))
+        return Correlated(state.layers[:, :keys]), totals[:keys]
 
     def _grow(self, name: str, more: Correlated) -> None:
         held = [self.states[name].layers] if name in self.states else []

@@ -21,7 +21,7 @@ P(noise >= T - W / sqrt(i)). A table's keys are found in the same way, from one 
 Those bounds hold for each budget period. A span may meet P periods, and someone who is present in
 all of them is still one person, whose own keys must stay out. Charge each of that person's names,
 in each span, to the period that gave it the most: its count is then at most P times that period's
-part. So the threshold is set for a unit whose counts are P times as large, with a P-th of the delta.
+part. So the threshold is set for a unit whose counts are P times as large, with a P-th of delta.
 What is charged to one period then clears it with probability at most delta / P, over all the spans
 of the tier, and the P periods of a span add up to at most delta. The noise is still that of one
 period, since the guarantee in epsilon is for one period.

@@ -14,7 +14,7 @@ import orjson
 from hushsketch.errors import TransportError
 from hushsketch.privacy.claims import Release
 from hushsketch.transport.payloads import SUFFIX, summary_files
-from hushsketch.transport.sink import T, ledger_lost, window_name
+from hushsketch.transport.sink import T, ledger_lost, window_name, written_at
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.part")
 
@@ -64,6 +64,7 @@ class FolderSink:
             try:
                 with partial.open("xb") as file:
                     _write_durably(file, release.summary)
+                os.utime(partial, (written_at() // 1000,) * 2)
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)

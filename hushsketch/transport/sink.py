@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from hushsketch.errors import TransportError
-from hushsketch.instants import from_millis
+from hushsketch.instants import from_millis, now_millis
 from hushsketch.privacy.claims import Claim, Release
 from hushsketch.transport.ledger_format import NEW_SINK
 
@@ -39,6 +39,15 @@ def window_name(claim: Claim) -> str:
     """Names a summary's file or record, by its window alone. Names sort by time."""
     bounds = [_stamp(bound) for bound in (claim.start, claim.end) if bound is not None]
     return ("-".join(bounds) or "undated") + (f".rollup{claim.tier}" if claim.tier else "")
+
+
+def written_at() -> int:
+    """The time that a sink's files and records bear, in milliseconds: the start of this minute.
+
+    A finer time would tell every later reader how long each release took, which depends on the
+    data. The window's own time might already be past a topic's retention.
+    """
+    return now_millis() // 60_000 * 60_000
 
 
 def _stamp(millis: int) -> str:

@@ -11,7 +11,7 @@ from hushsketch.errors import JobError, TransportError
 from hushsketch.privacy.claims import Release
 from hushsketch.transport import chunks, clients, topics
 from hushsketch.transport.address import KafkaAddress
-from hushsketch.transport.sink import T, ledger_lost, window_name
+from hushsketch.transport.sink import T, ledger_lost, window_name, written_at
 
 LEDGER_SUFFIX = ".ledger"
 _LONGEST_NAME = 249 - len(LEDGER_SUFFIX)
@@ -63,7 +63,8 @@ class _Connection:
         return max(limit - _RECORD_OVERHEAD, _RECORD_OVERHEAD)
 
     def send(self, topic: str, **record: object) -> None:
-        self.producer.send(topic, partition=0, **record).get(clients.TIMEOUT_SECONDS)
+        sent = self.producer.send(topic, partition=0, timestamp_ms=written_at(), **record)
+        sent.get(clients.TIMEOUT_SECONDS)
 
 
 class TopicSink:
@@ -125,7 +126,6 @@ class TopicSink:
         self._kafka.ensure_sink()
         name = window_name(release.claim)
         for record in chunks.split(name, release.summary, self._kafka.chunk_bytes):
-            # Stamped with the present time: the window's might already be past retention.
             self._kafka.send(self._address.topic, **record._asdict())
 
     def retrying(self, step: Callable[[], T], patience: float) -> T:

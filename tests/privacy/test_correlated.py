@@ -59,3 +59,20 @@ def test_no_way_of_spreading_a_unit_costs_more(moves, step, size, seed):
     magnitudes = np.abs(gap).sum(axis=0)
     bound = Sensitivity(int(magnitudes.sum()) or 1, int(magnitudes @ magnitudes) or 1)
     assert cost(gap, bound, seed, size) <= RHO.amount
+
+
+@pytest.mark.parametrize("size", [3, 1 << 20, 1 << 52])
+def test_windows_of_nothing_measured_at_once_are_as_if_measured_in_turn(size, monkeypatch):
+    c, draws = Filter.best(50), np.random.default_rng(0).integers(-size, size, (50, 7))
+    measuring = c.measuring(Sensitivity(1, 1), RHO)
+    in_turn, at_once = Correlated.fresh((7, 1)), Correlated.fresh((7, 1))
+    stream = iter(np.tile(draws.ravel(), 2))
+
+    def add_draws(query, noise):
+        return Noisy(query + np.fromiter(stream, np.int64, query.size).reshape(query.shape), ())
+
+    monkeypatch.setattr(correlated, "with_noise", add_draws)
+    monkeypatch.setattr(correlated, "_DRAWS_AT_ONCE", 100)
+    totals = sum(in_turn.measure(np.zeros((7, 1), np.int64), c, measuring) for _ in draws)
+    assert np.array_equal(at_once.measure_nothing(50, c, measuring), totals)
+    assert np.array_equal(at_once.layers, in_turn.layers)

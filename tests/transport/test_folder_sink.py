@@ -35,6 +35,12 @@ def test_files_are_named_by_window(ledger):
     ]
 
 
+def test_a_file_bears_only_the_minute_in_which_it_was_written(ledger):
+    for path in ledger.parent.glob("*.hush"):
+        status = path.stat()
+        assert status.st_mtime_ns % (60 * 10**9) == 0 and status.st_mtime > status.st_ctime - 120
+
+
 def test_deleted_summaries_are_not_published_again(ledger):
     for path in ledger.parent.glob("*.hush"):
         path.unlink()

@@ -47,9 +47,8 @@ def test_a_record_is_the_summary_with_only_public_labels(sink):
     (record,) = raw_records(sink)
     assert record.value == old.summary
     assert (record.key, record.headers) == (b"19700101T000000Z-19700101T010000Z", [])
-    assert (
-        before - 1 <= record.timestamp <= now_millis() + 1
-    )  # so retention doesn't take it at once
+    # Recent, so that retention doesn't take it at once, and too coarse to time a release by.
+    assert before - 60_000 < record.timestamp <= now_millis() and record.timestamp % 60_000 == 0
 
 
 def test_new_topics_are_kept_forever(sink, topic):

@@ -79,7 +79,8 @@ class NameSample:
         self._held = sum(len(part[0]) for part in self._parts)
 
     def _compact(self) -> _Part:
-        if len(self._parts) > 1:
+        # An empty sample loads the kernels too, or the delay would give the first record away.
+        if len(self._parts) > 1 or (self._size and not self._held):
             priorities, lengths, data = map(np.concatenate, zip(*self._parts, strict=True))
             rows = _least(priorities, lengths, data, np.argsort(priorities), self._size)
             self._parts, self._held = [_take(priorities, lengths, data, rows)], len(rows)
