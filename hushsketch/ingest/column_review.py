@@ -1,7 +1,7 @@
 """Judges the columns of a sample, from a file or a topic.
 
-Messages show a cell's shape (99/99/9999), never its value. A few odd records among good ones only
-get a warning.
+Messages show a cell's shape (99/99/9999), never its value. A few units' odd records among good ones
+only get a warning.
 """
 
 import logging
@@ -20,6 +20,7 @@ from hushsketch.errors import InputError
 from hushsketch.ingest.cells import TEXT, Cells, Table
 from hushsketch.ingest.layers import interleaved
 from hushsketch.ingest.parser import Parser
+from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.values import Ambiguous
 from hushsketch.ingest.values.keys import read_keys
 from hushsketch.ingest.values.numbers import number_of, read_numbers, read_vectors
@@ -31,7 +32,6 @@ _log = logging.getLogger(__name__)
 
 _SAMPLED = 20_000
 _MATCHED = 2000
-_FEW = 10
 _YEAR = 365 * 86_400_000
 _TIME_CURE = (
     'set `time.format` to a strptime pattern, such as "%d/%m/%Y %H:%M" (day first) or '
@@ -56,10 +56,6 @@ def objections(refuse: bool) -> Iterator[None]:
         _log.warning("%s", error)
 
 
-def are_many(odd: int, records: int) -> bool:
-    return 2 * odd > records or odd > max(_FEW, records / 100)
-
-
 def joined(tables: Sequence[Table]) -> Table:
     ends = np.cumsum([table.records for table in tables])
     return interleaved(
@@ -67,8 +63,8 @@ def joined(tables: Sequence[Table]) -> Table:
     )
 
 
-def review_columns(source: Path | str, job: Spec, parser: Parser, table: Table) -> None:
-    sample = _Sample(source, table[:_SAMPLED])
+def review_columns(source: Path | str, job: Spec, parser: Parser, table: Table, poll: Poll) -> None:
+    sample = _Sample(source, table, poll)
     sample.review_times(job, parser)
     for field in parser.fields.keys:
         sample.review_keys(field)
@@ -95,8 +91,10 @@ def shape_of(raw: bytes) -> str:
 
 
 class _Sample:
-    def __init__(self, path: Path | str, table: Table) -> None:
-        self._path, self.table = path, table
+    def __init__(self, path: Path | str, table: Table, poll: Poll) -> None:
+        self._rows = poll.in_turns(_SAMPLED)
+        self._path, self.table = path, table[self._rows]
+        self._poll, self._matched = poll[self._rows], poll[self._rows[:_MATCHED]]
         self._warned: set[str] = set()
 
     def review_times(self, job: Spec, parser: Parser) -> None:
@@ -108,13 +106,14 @@ class _Sample:
         self._refuse_ambiguity(field, usable, rule, "could be day or month first", _TIME_CURE)
         noun = f"a time in the format {job.time.format!r}" if job.time.format else "a time"
         self.judge(field, usable, noun, _TIME_CURE + ", or remove it for ISO 8601 and epoch times")
-        in_1970 = usable.sum() > 1 and bool((np.abs(times[usable]) < _YEAR).all())
+        in_1970 = usable & (times > -_YEAR) & (times < _YEAR)
+        is_all_1970 = in_1970.sum() > 1 and self._poll.are_few(usable & ~in_1970)
         is_live = job.time.start is None and isinstance(self._path, str)
-        if in_1970 and (is_live or (job.time.start and to_millis(job.time.start) > _YEAR)):
+        if is_all_1970 and (is_live or (job.time.start and to_millis(job.time.start) > _YEAR)):
             self._object(
-                self._are_many(np.flatnonzero(usable)),
-                f"{self._cell(field, int(usable.argmax()))}, which reads as a time in 1970, as the "
-                'rest do; for dates like 20250131, set `time.format` to "%Y%m%d", for '
+                self._poll.are_many(in_1970),
+                f"{self._cell(field, int(in_1970.argmax()))}, which reads as a time in 1970, as "
+                'the rest do; for dates like 20250131, set `time.format` to "%Y%m%d", for '
                 "Debezium's days to epoch-days, and export a spreadsheet's day numbers as dates",
             )
         if job.time.format is None and usable.any():
@@ -127,18 +126,17 @@ class _Sample:
         start, end = schedule.start, schedule.end
         if job.time.start is None:
             start, end = now_millis() - _YEAR, now_millis() + _YEAR
-        pattern = _COMPACT_TIMES.get(
-            int(np.median(cells.lengths[cells.lengths > 0] if cells.lengths.any() else 0))
-        )
-        if pattern is None or ((times >= start) & (times < end)).any():
+        if not self._matched.are_few(((times >= start) & (times < end))[:_MATCHED]):
             return
-        others = TimeReader(pattern, job.time.tzinfo).read(cells)
-        if len(rows := np.flatnonzero((others >= start) & (others < end))):
-            self._object(
-                self._are_many(rows, _MATCHED),
-                f"{self._cell(field, rows[0])}, which as an epoch number is outside the job's "
-                f'time, like the rest; set `time.format` to "{pattern}"',
-            )
+        for length, pattern in _COMPACT_TIMES.items():
+            rows = np.flatnonzero(cells.lengths == length)
+            others = TimeReader(pattern, job.time.tzinfo).read(cells[rows])
+            if len(rows := rows[(others >= start) & (others < end)]):
+                self._object(
+                    self._matched.are_many(rows),
+                    f"{self._cell(field, rows[0])}, which as an epoch number is outside the job's "
+                    f'time, like the rest; set `time.format` to "{pattern}"',
+                )
 
     def review_keys(self, field: str) -> None:
         cells = self.table.fields[field]
@@ -163,7 +161,8 @@ class _Sample:
             field, usable, partial(number_of, decimal=decimal), doubt, _DECIMAL_CURE
         )
         padded = self._matching(field, r"[A-Za-z0-9+/]+==?")
-        if len(padded) > 1 and 2 * len(padded) > usable.sum() and self._are_many(padded):
+        poll = self._matched
+        if poll.are_many(padded) and poll.are_few(usable[:_MATCHED], 2 * poll.votes(padded)):
             raise InputError(f"{self._cell(field, padded[0])}, not a number; {_BASE64_CURE}")
         self.judge(
             field,
@@ -175,19 +174,19 @@ class _Sample:
             commas = self._matching(field, r"[\d.]+,(\d\d?|\d{4,})")
             if self.table.semicolons:
                 found = (self._matching(name, r"[\d.]+,\d+") for name in self.table.fields)
-                commas = max(found, key=len)
+                commas = max(found, key=poll.votes)
             if len(commas):
                 self._object(
-                    self._are_many(grouped, _MATCHED) and self._are_many(commas, _MATCHED),
+                    poll.are_many(grouped) and poll.are_many(commas),
                     f"{self._cell(field, grouped[0])}, which {doubt}, since other cells have "
                     f"decimal commas; {_DECIMAL_CURE}",
                 )
 
     def judge(self, field: str, usable: NDArray[np.bool_], noun: str, cure: str) -> None:
-        """Only a column with many bad cells and no good one refuses a file."""
+        """Only a column with many bad cells and next to no good one refuses a file."""
         present = self.table.fields[field].kinds >= TEXT
         bad = np.flatnonzero(present & ~usable)
-        if len(bad) > 1 and self._are_many(bad) and not usable.any():
+        if self._poll.are_many(bad) and self._poll.are_few(usable):
             raise InputError(f"{self._cell(field, bad[0])}, not {noun}, like the rest; {cure}")
         if len(bad) and field not in self._warned:
             _log.warning("%s, not %s; such values are skipped", self._cell(field, bad[0]), noun)
@@ -212,18 +211,12 @@ class _Sample:
         cells = self.table.fields[field]
         rows = np.flatnonzero((cells.kinds == TEXT) & ~usable)
         rows = rows[np.array(cells.convert(rows, is_ambiguous, False), np.bool_)]
-        if self._are_many(rows):
+        if self._poll.are_many(rows):
             raise InputError(f"{self._cell(field, rows[0])}, which {doubt}; {cure}")
         if len(rows):
             self._warned.add(field)
             cell = self._cell(field, rows[0])
             _log.warning("%s, which %s, so it is skipped; %s", cell, doubt, cure)
-
-    def _are_many(self, rows: NDArray[np.intp], among: int = _SAMPLED) -> bool:
-        """The items of one record count once."""
-        table = self.table[:among]
-        odd = rows if table.parents is None else np.unique(table.parents[rows])
-        return are_many(len(odd), table.records)
 
     def _object(self, refuse: bool, message: str) -> None:
         if refuse:
@@ -239,4 +232,5 @@ class _Sample:
     def _cell(self, field: str, row: int) -> str:
         cells = self.table.fields[field]
         shape = shape_of(cells.data[cells.starts[row] : cells.ends[row]][:40].tobytes())
-        return f"{self._path}, record {row + 1}: {field!r} has the form {printable(shape)}"
+        number = self._rows[row] + 1
+        return f"{self._path}, record {number}: {field!r} has the form {printable(shape)}"

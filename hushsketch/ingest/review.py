@@ -1,6 +1,6 @@
 """Reads the start of a file before a job does, to say at once what would go wrong.
 
-A few odd records among good ones only get a warning. Under `input.check: warn`, so does any number.
+A few units' odd records only get a warning. Under `input.check: warn`, so does any number.
 """
 
 import codecs
@@ -17,7 +17,6 @@ from hushsketch.config.job import Job
 from hushsketch.errors import InputError
 from hushsketch.ingest.cells import ABSENT, EMPTY, OTHER_OPERATION, SOUND, Bytes, Table
 from hushsketch.ingest.column_review import (
-    are_many,
     joined,
     objections,
     review_columns,
@@ -30,6 +29,7 @@ from hushsketch.ingest.formats import csv
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.formats.json import json_paths
 from hushsketch.ingest.parser import Parser
+from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.scanner import CSV, JSON_LINES
 from hushsketch.ingest.text import TextFile
 
@@ -37,7 +37,7 @@ _log = logging.getLogger(__name__)
 
 _Scanned = tuple[bytes, Table]  # a chunk, and one of its tables
 
-_ENOUGH = 100  # sound records to judge a file by
+_ENOUGH = 100  # units with sound records to judge a file by
 _SEARCHED = 16  # tables for a sample, and chunks for a field
 
 
@@ -46,24 +46,34 @@ def review(path: Path, job: Job) -> None:
     chunks = chunks_of(path, job.input, parser.fields)
     scanned = ((chunk, table) for chunk in chunks for table in parser.scanner.scan_chunk(chunk))
     # A file that is damaged, or lacks a column, is refused here whatever `input.check` says.
-    seen, sound = [], 0
-    for chunk, table in itertools.islice(scanned, _SEARCHED):
+    seen, voters = [], set[tuple[int, int]]()
+    for number, (chunk, table) in enumerate(itertools.islice(scanned, _SEARCHED)):
         seen.append((chunk, table))
-        sound += int(np.count_nonzero(table.faults == SOUND))
-        if sound >= _ENOUGH:  # one huge record may fill a table of its own
+        poll = Poll.of(parser, table)[table.faults == SOUND]
+        scope = -1 if poll.has_units else number  # records are numbered within their table
+        voters.update((scope, voter) for voter in np.unique(poll.voters)[:_ENOUGH].tolist())
+        if len(voters) >= _ENOUGH:  # one unit, or one huge record, may fill a table of its own
             break
-    with objections(refuse=job.input.check == "refuse"):
+    if not any(len(table) for _, table in seen):
+        _log.warning("%s has no records, so its summaries will hold only noise", path)
+        return
+    table = joined([table for _, table in seen])
+    poll = Poll.of(parser, table)
+    with objections(refuse=job.input.check == "refuse" and not poll.is_one_unit):
         first = files_of(path)[0]
         if (file_format := format_of(first, job.input)) in ("csv", "json"):
-            _review_text(text_of(first, job.input, file_format))
-        _review_content(path, job, parser, seen, scanned)
+            _review_text(text_of(first, job.input, file_format), poll)
+        _review_content(path, job, parser, seen[0][0], table, poll, itertools.chain(seen, scanned))
 
 
-def _review_text(text: TextFile) -> None:
+def _review_text(text: TextFile, poll: Poll) -> None:
     if text.has_header:
         return
     start, lines = text.start(), text.first_lines(_ENOUGH)
-    if are_many(sum(b"\0" in line for line in lines), len(lines)):
+    binary = np.array([b"\0" in line for line in lines], np.bool_)
+    # Such lines could all be one person's, so two readable units outweigh any number of them.
+    is_binary = binary.all() or Poll(np.arange(len(lines))).are_many(binary)
+    if is_binary and not (poll.has_units and poll.size > 1):
         refuse_if_foreign(text.path, start)
     used, marked = text.encoding_of(start), text.marked_encoding(start)
     stated = text.encoding and codecs.lookup(text.encoding).name
@@ -86,29 +96,33 @@ def _review_text(text: TextFile) -> None:
 
 
 def _review_content(
-    path: Path, job: Job, parser: Parser, seen: list[_Scanned], rest: Iterator[_Scanned]
+    path: Path,
+    job: Job,
+    parser: Parser,
+    chunk: bytes,
+    table: Table,
+    poll: Poll,
+    scanned: Iterator[_Scanned],
 ) -> None:
-    tables = [table for _, table in seen]
-    if not any(map(len, tables)):
-        _log.warning("%s has no records, so its summaries will hold only noise", path)
-        return
-    chunk, table = seen[0][0], joined(tables)
     # A record without items, or of another operation, is no fault of the file's.
     idle = (table.faults == OTHER_OPERATION) | ((table.faults == EMPTY) & bool(job.input.each))
-    _review_records(path, job, chunk, table.faults[~idle])
+    _review_records(path, job, parser, chunk, table.faults[~idle], poll[~idle])
     if job.input.operations and not (table.faults == SOUND).any():
         _log.warning("%s begins with no record that `input.operations` lists", path)
     elif chunk.startswith(JSON_LINES) and (idle | (table.faults == SOUND)).any():
-        _require_fields(path, parser, json_paths(chunk[1:]), itertools.chain(seen, rest))
+        _require_fields(path, parser, json_paths(chunk[1:]), scanned)
         review_operations(path, parser, chunk)
     elif inner := [n for n in parser.fields.names if "." in n and (table.faults == SOUND).any()]:
-        _require_fields(path, parser, [], itertools.chain(seen, rest), inner)
-    review_columns(path, job, parser, table)
+        _require_fields(path, parser, [], scanned, inner)
+    review_columns(path, job, parser, table, poll)
 
 
-def _review_records(path: Path, job: Job, chunk: bytes, faults: Bytes) -> None:
+def _review_records(
+    path: Path, job: Job, parser: Parser, chunk: bytes, faults: Bytes, poll: Poll
+) -> None:
     bad = np.flatnonzero(faults != SOUND)
-    if 2 * len(bad) > len(faults) and not (job.input.joined or job.input.each == WHOLE_VALUE):
+    is_misread = 2 * len(bad) > len(faults) and (poll.size <= 1 or poll.are_many(bad))
+    if is_misread and not (job.input.joined or job.input.each == WHOLE_VALUE):
         if re.match(JSON_LINES + rb"\s*\[", chunk):
             raise InputError(
                 f"{path} looks like one JSON array; set `input.joined: true`, or write one "
@@ -130,9 +144,11 @@ def _review_records(path: Path, job: Job, chunk: bytes, faults: Bytes) -> None:
             "each row needs as many cells as the header, and quotes that close; see "
             "`input.separator`, `input.quote`, `input.multiline` and `input.skip_lines`"
         )
-        if len(bad) and (mended := min(csv.rows_that_escapes_mend(chunk[1:]), len(bad))) > 0:
+        if len(bad) and (mended := csv.lines_that_escapes_mend(chunk[1:])).any():
             cure = "backslashes escape its quotes or separators; set `input.escape: '\\'`"
-            if mended > 1 and are_many(mended, len(faults)):
+            escaped = next(parser.scanner.scan_chunk(CSV + csv.escaped_lines(chunk[1:])))
+            rows = mended[: len(escaped)] if escaped.parents is None else mended[escaped.parents]
+            if Poll.of(parser, escaped).are_many(rows):
                 raise InputError(f"many rows of {path} can't be read: {cure}")
     elif not chunk.startswith(JSON_LINES):
         cure = "a record may take 1 MiB, and nest 64 levels deep"

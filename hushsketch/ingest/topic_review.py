@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +23,6 @@ from hushsketch.ingest.cells import (
     Table,
 )
 from hushsketch.ingest.column_review import (
-    are_many,
     joined,
     review_columns,
     review_operations,
@@ -32,12 +31,14 @@ from hushsketch.ingest.column_review import (
 from hushsketch.ingest.formats.header import likely_cure, no_such_column
 from hushsketch.ingest.formats.json import json_paths
 from hushsketch.ingest.parser import Parser
+from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.writers import FRAME_BYTES, encrypts
 
 _log = logging.getLogger(__name__)
 
 _FRAMED = re.compile(rb"\0[\0-\x7f]....", re.DOTALL)
 _BATCH = re.compile(rb"\s*(\[\s*\{|\{.*\}\s*\{)", re.DOTALL)
+_NAMES_READ_IN = 100  # records
 _BY_ID = "set `input.registry`, or give each id's file in `input.schemas`"
 
 
@@ -63,12 +64,13 @@ def review_topic(name: str, job: Spec, messages: Sequence[Message]) -> None:
     if (table.faults == OTHER_OPERATION).all():
         _log.warning("%s: no sampled record has an `op` that `input.operations` lists", name)
     elif len(bad) < len(table):
-        frame = FRAME_BYTES * job.input.is_framed
-        lines = [(each.value or b"")[frame:].replace(b"\n", b" ") for each in messages[-100:]]
-        _review_fields(name, parser, records, table, _common_paths(lines))
-        _review_versions(name, job.input, parser, table, values)
+        poll, frame = Poll.of(parser, table), FRAME_BYTES * job.input.is_framed
+        rows = poll.in_turns(_NAMES_READ_IN)
+        lines = [values[row][frame:].replace(b"\n", b" ") for row in rows]
+        _review_fields(name, parser, records, table, poll, _common_paths(lines, poll[rows]))
+        _review_versions(name, job.input, parser, table, poll, values)
         review_operations(name, parser, b"\n".join(lines))
-        review_columns(name, job, parser, table)
+        review_columns(name, job, parser, table, poll)
 
 
 def _cause(config: InputConfig, values: list[bytes], unknown: bool) -> str:
@@ -104,14 +106,17 @@ def _cause(config: InputConfig, values: list[bytes], unknown: bool) -> str:
     )
 
 
-def _common_paths(lines: list[bytes]) -> list[str]:
-    """A name that few records have decides nothing, and may be someone's data."""
-    counts = Counter(path for line in lines for path in json_paths(line))
-    return [path for path, count in counts.items() if are_many(count, len(lines))]
+def _common_paths(lines: list[bytes], poll: Poll) -> list[str]:
+    """A name that few units have decides nothing, and may be someone's data."""
+    holders = defaultdict(list)
+    for row, line in enumerate(lines):
+        for path in json_paths(line):
+            holders[path].append(row)
+    return [path for path, rows in holders.items() if rows[1:] and poll.are_many(np.array(rows))]
 
 
 def _review_fields(
-    name: str, parser: Parser, records: Records, table: Table, offered: list[str]
+    name: str, parser: Parser, records: Records, table: Table, poll: Poll, offered: list[str]
 ) -> None:
     """A sample is small, so a field that only some sketches need may just be rare."""
     missing = [n for n in parser.fields.names if (table.fields[n].kinds == ABSENT).all()]
@@ -119,7 +124,7 @@ def _review_fields(
         return
     message = f"no record in a sample of {name} has {missing[0]!r}; check the name."
     mistaken = likely_cure(missing[0], offered) or not len(parser.parse_records(records)[0])
-    refuses = mistaken and table.records > 1
+    refuses = mistaken and poll.size > 1
     if offered and refuses:  # only a terminal is shown what records hold
         message = str(no_such_column(f"a sample of {name}", missing, offered, "field"))
     if not parser.fields.beside and parser.fields.unit in missing:
@@ -130,18 +135,13 @@ def _review_fields(
 
 
 def _review_versions(
-    name: str, config: InputConfig, parser: Parser, table: Table, values: list[bytes]
+    name: str, config: InputConfig, parser: Parser, table: Table, poll: Poll, values: list[bytes]
 ) -> None:
-    """Where one Avro schema reads every id, another version's fields could become the keys."""
+    """Where one Avro schema reads several ids, another version's fields could become the keys."""
     if not (config.avro_schema and config.is_framed) or config.registry or config.schemas:
         return
     ids = np.array([_id_of(value) for value in values])
-    ids[table.faults == UNKNOWN_SCHEMA] = -1
-    versions = [
-        n
-        for n, count in Counter(ids.tolist()).items()
-        if n >= 0 and count > 1 and are_many(count, len(ids))
-    ]
+    versions = [n for n in config.schema_ids if poll.are_many(ids == n)]
     for field in parser.fields.keys if len(versions) > 1 else ():
         texts = (table.fields[field][ids == number].texts() for number in versions)
         shapes = [{re.sub("[x9]+", "x", shape_of(text)) for text in each} for each in texts]

@@ -2,12 +2,14 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 from hushsketch.config.terms import state_terms_of
 from hushsketch.errors import InputError, JobError
 from hushsketch.ingest import text
 from hushsketch.ingest.files import check_file
+from hushsketch.ingest.poll import Poll
 from tests.ingest.reading import WEIGHTED, make_job
 
 TIME = {"start": "2024-01-01"}
@@ -97,3 +99,45 @@ def test_the_setting_is_no_term_of_a_ledger_or_savepoint():
 def test_a_wrong_word_is_answered_with_the_right_ones(settings):
     with pytest.raises(JobError, match=r"input\.\w+: .*(warn|split)"):
         make_job(**settings)
+
+
+def file_of_units(write, rows):
+    mark = ";" if ";" in rows[0][1] else ","
+    lines = (f"{user}{mark}{row}" for user, row in rows)
+    return write("\n".join([mark.join(["user", "k", "n", "ts"]), *lines]))
+
+
+ESCAPED = ("a,1,2024-01-02", r"a\,b,1,2024-01-02", "input.escape")
+
+
+@pytest.mark.parametrize(("good", "odd", "message"), [*ODDITIES, ESCAPED])
+def test_a_unit_has_one_vote(write, caplog, good, odd, message):
+    job = make_job(WEIGHTED, time=TIME, unit="user")
+    others = [(n, good) for n in range(1000)]
+    # Rows that can't be read belong to no unit, so a file of nothing else is refused.
+    alone = [("ann", good)] * (message == "input.escape")
+    for odds, rest in ((11, others), (30_000, others), (500, alone)):
+        caplog.clear()
+        check_file(file_of_units(write, [("ann", odd)] * odds + rest), job)
+        assert message in caplog.text or not rest
+    with pytest.raises(InputError, match=message):
+        check_file(file_of_units(write, [(f"u{n}", odd) for n in range(100)] + others), job)
+
+
+def test_one_unit_cant_hide_the_rest_of_a_file(write, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 100_000)
+    rows = [("ann", "a,1,2024-01-02")] * 30_000 + [(n, "a,1,01/02/2024") for n in range(200)]
+    with pytest.raises(InputError, match="day or month first"):
+        check_file(file_of_units(write, rows), make_job(WEIGHTED, time=TIME, unit="user"))
+
+
+@pytest.mark.parametrize("size", [300, 1000, 5000])
+@pytest.mark.parametrize("question", [Poll.are_many, Poll.are_few])
+def test_one_vote_tips_at_most_one_draw_in_thirty(size, question):
+    polls = [Poll(np.arange(size), draw=(n + 0.5) / 60) for n in range(60)]
+    ayes = [sum(question(poll, slice(votes)) for poll in polls) for votes in range(size // 25 + 40)]
+    assert {ayes[0], ayes[-1]} == {0, 60} and abs(np.diff(ayes)).max() <= 2
+
+
+def test_each_check_draws_its_own_threshold():
+    assert len({Poll(np.arange(9)).draw for _ in range(3)}) == 3

@@ -48,7 +48,12 @@ def test_json_lines(write, name, content):
         ("a.xlsx", b"PK\x03\x04....", {}, "save it as CSV"),
         ("a.csv.gz", gzip.compress(b"k\n1\n" * 99)[:-9], {}, "cut short"),
         ("a.parquet", b"PAR1 and no more", {}, "as Parquet"),
-        ("a.csv", "k,ts\na,01/02/2024\n", {"time": {}}, "day or month first.*time.format"),
+        (
+            "a.csv",
+            "k,ts\na,01/02/2024\nb,03/04/2024\n",
+            {"time": {}},
+            "day or month first.*time.format",
+        ),
         (
             "a.csv",
             "k,ts\na,2024-01-02\na,2024-01-03\n",
@@ -67,7 +72,7 @@ def test_an_unreadable_file_is_refused_with_its_cause(write, name, content, job,
     ("content", "sketch", "message"),
     [
         ('n\n"1,234"\n5\n"2,500"\n', NUMBER, "thousands mark; set `input.decimal`"),
-        ("n;z\n" + "1.234;\n1,5;\n2,5;\n" * 11, NUMBER, "thousands mark.*`input.decimal`"),
+        ("n;z\n" + "1.234;\n1,5;\n2,5;\n" * 41, NUMBER, "thousands mark.*`input.decimal`"),
         ("n\n12 kg\n7 kg\n", NUMBER, "record 1: 'n' has the form 99 xx, not a number"),
         ('x\n"[1,2,3]"\n"[4,5,6]"\n', VECTOR, "not a vector of 2 numbers"),
     ],

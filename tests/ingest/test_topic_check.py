@@ -115,3 +115,10 @@ def test_one_records_items_count_once(caplog):
     values = [EVENT | {"items": [{"n": 1}]}] * 500 + [EVENT | {"items": [{"n": "1,234"}] * 20}]
     review_topic("topic t", job, [message(encoded(value)) for value in values])
     assert "so it is skipped" in caplog.text
+
+
+@pytest.mark.parametrize("others", [0, 100])
+@pytest.mark.parametrize("odd", [{"ts": "01/03/2025"}, {"coupons": 1}])
+def test_one_unit_cant_refuse_a_topic(odd, others):
+    values = [EVENT | {"user": n} for n in range(others)] + [EVENT | odd | {"user": "ann"}] * 50
+    review(values, KEY, {**KEY, "key": "coupon"}, unit="user")

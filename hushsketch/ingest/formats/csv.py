@@ -90,13 +90,19 @@ def rows_lie_in_quotes(text: bytes) -> bool:
     return bool(apart > joined)
 
 
-def rows_that_escapes_mend(text: bytes) -> int:
-    """How many more rows would be sound if a backslash were an escape."""
+def escaped_lines(text: bytes) -> bytes:
+    """The same text, in a dialect where a backslash is an escape and each line is a row."""
     dialect, data = _opened(text)
-    escapes = "\\", dialect.escape
-    scanners = (_Scanner(replace(dialect, escape=each, positions=())) for each in escapes)
-    escaped, plain = (np.sum(scanner.scan(data, 0, True)[0] == SOUND) for scanner in scanners)
-    return int(escaped - plain)
+    return replace(dialect, escape="\\", multiline=kernels.SPLIT).to_line() + data[1:].tobytes()
+
+
+def lines_that_escapes_mend(text: bytes) -> NDArray[np.bool_]:
+    """Which rows of `escaped_lines` are sound only there."""
+    dialect, data = _opened(text)
+    lines = replace(dialect, multiline=kernels.SPLIT, positions=())
+    scanners = (_Scanner(replace(lines, escape=each)) for each in ("\\", dialect.escape))
+    escaped, plain = (scanner.scan(data, 0, True)[0] == SOUND for scanner in scanners)
+    return escaped & ~plain
 
 
 def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[bytes]:
