@@ -133,7 +133,10 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--delta", type=float, default=1e-6)
     parser.add_argument("--changes", action="store_true", help="declare `changes: true`")
     options = parser.parse_args(argv)
-    privacy, rng = {"epsilon": options.epsilon, "delta": options.delta}, np.random.default_rng()
+    privacy, rng = (
+        {"epsilon": options.epsilon, "delta": options.delta, "unit": "event"},
+        np.random.default_rng(),
+    )
     if options.data:
         shares = real_totals(options.data)[options.stream]
     else:

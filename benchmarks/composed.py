@@ -85,7 +85,7 @@ def _seconds(kind: str, uri: str, events: int, folder: Path, object_reuse: bool)
     if kind == "scan":
         return _scan_seconds(t_env, uri)
     job = {"name": "speed", "source": uri, "sink": tempfile.mkdtemp(dir=folder), "time": TIME}
-    job["privacy"] = {"epsilon": 1, "delta": 1e-6}
+    job["privacy"] = {"epsilon": 1, "delta": 1e-6, "unit": "event"}
     job["sketches"] = {"items": {"type": "frequency", "key": "item"}}
     handle = summarize(env, job, _records(kind, t_env, uri), backfill=True)
     t_env.create_temporary_view("answers", handle.answers(t_env, "items", "total"))

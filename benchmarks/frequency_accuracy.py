@@ -172,7 +172,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--top-keys", action="store_true", help="pay for naming keys too")
     parser.add_argument("--subsample", action="store_true", help="also adds the shape middle-100M")
     options = parser.parse_args(argv)
-    privacy = {"epsilon": options.epsilon, "delta": options.delta}
+    privacy = {"epsilon": options.epsilon, "delta": options.delta, "unit": "event"}
     real = real_totals(options.data) if options.data else {}
     shapes = SHAPES | {name: fixed(totals) for name, totals in real.items()}
     accuracy = None

@@ -18,7 +18,7 @@ from hushsketch.core.sketch import Sketch
 from hushsketch.privacy.release import release
 from hushsketch.summary.codec import decode, encode
 
-PRIVACY = {"epsilon": 1.0, "delta": 1e-6}
+PRIVACY = {"epsilon": 1.0, "delta": 1e-6, "unit": "event"}
 
 
 def seconds(action: Callable[[], object], runs: int = 3) -> float:

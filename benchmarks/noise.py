@@ -44,7 +44,12 @@ def sampler_row(noise: Noise, repeats: int) -> list[object]:
 
 def release_row(top_keys: bool, events: Events, repeats: int) -> list[object]:
     sketch = {"type": "frequency", "key": "key", "top_keys": top_keys}
-    job = {"name": "noise", "source": "-", "sink": "-", "privacy": {"epsilon": 1, "delta": 1e-6}}
+    job = {
+        "name": "noise",
+        "source": "-",
+        "sink": "-",
+        "privacy": {"epsilon": 1, "delta": 1e-6, "unit": "event"},
+    }
     design = Design.of(load_job(job, sketches={"keys": sketch}))
     sketches = design.empty_sketches()
     sketches["keys"].update(events)

@@ -27,7 +27,6 @@ from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.ingest.files import read_chunks
 from hushsketch.ingest.parser import Parser
-from hushsketch.privacy.unit_cap import UnitCap
 
 Work = Callable[[], object]
 Case = tuple[str, int, Work, Work | None]  # name, records, ours, pyarrow's
@@ -147,7 +146,6 @@ def cases(count: int, folder: Path) -> Iterator[Case]:
     with_units = make_job(KEYS, "user")
     yield json_case("JSON, epoch, units", with_units, lines)
     parsed = Parser(with_units).parse_records(Records.of(lines))[0]
-    yield "cap, 100,000 units", count, lambda: UnitCap(5).admit(parsed.units), None
     yield "to bytes and back", count, lambda: Parsed.from_bytes(parsed.to_bytes()), None
     yield json_case("JSON, ISO", job, [b'{"ts":"%b","key":"item-%d","user":%d}' % r for r in iso])
 

@@ -31,7 +31,7 @@ START = 1_735_689_600_000  # 2025-01-01
 def one_summary(scratch: Path) -> bytes:
     data, sink = scratch / "events.jsonl", scratch / "one"
     Stream(100_000).write(data)
-    job = {"name": "reading", "privacy": {"epsilon": 1, "delta": 1e-6}}
+    job = {"name": "reading", "privacy": {"epsilon": 1, "delta": 1e-6, "unit": "event"}}
     job["sketches"] = {"items": {"type": "frequency", "key": "item"}}
     run_job(load_job(job, source=data, sink=str(sink)), "local")
     return read_payloads(sink)[0]

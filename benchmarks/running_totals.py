@@ -38,7 +38,9 @@ def _year() -> None:
     """With no events, what is published is the noise."""
     noises = {}
     for running in (False, True):
-        design = _design(365, running, {"epsilon": 1, "delta": 1e-6}, keys=list(range(2000)))
+        design = _design(
+            365, running, {"epsilon": 1, "delta": 1e-6, "unit": "event"}, keys=list(range(2000))
+        )
         releases = Releaser(design, MemoryStore(), to_millis(_START)).release_until(2**62)
         summaries = hs.Summaries.from_payloads(release.summary for release in releases)
         noises[running] = [summary.sketches["t"].statistics["n/rows"] for summary in summaries]

@@ -10,7 +10,7 @@ import hushsketch as hs
 
 ROWS = 10_000_000
 SPEC = {
-    "privacy": {"epsilon": 1.0, "delta": 1e-6},
+    "privacy": {"epsilon": 1.0, "delta": 1e-6, "unit": "event"},
     "sketches": {"keys": {"type": "frequency", "key": "key"}},
 }
 

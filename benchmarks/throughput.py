@@ -95,7 +95,7 @@ class Bench:
             "source": source,
             "sink": str(scratch / "sink"),
             "time": {**TIME, "window": case.window},
-            "privacy": {"epsilon": 1, "delta": 1e-6},
+            "privacy": {"epsilon": 1, "delta": 1e-6, "unit": "event"},
             "sketches": {"items": {"type": "frequency", "key": "item"}},
             "flink": {
                 "parallelism": case.parallelism,

@@ -8,6 +8,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import numpy as np
 import psutil
@@ -39,7 +40,7 @@ class _CountingStore(MemoryStore):
 
 def _measure(units: int, events: int) -> list[float]:
     design, store, rng = Design.of(load_spec(_SPEC)), _CountingStore(), np.random.default_rng(0)
-    parser, limiters = FrameParser(design.job), Limiters(design, store, _SHARDS)
+    parser, limiters = FrameParser(design.job), Limiters(design, store, Counter(), _SHARDS)
 
     def add(target: Limiters, users: np.ndarray, keys: np.ndarray) -> float:
         batches = [
@@ -50,7 +51,7 @@ def _measure(units: int, events: int) -> list[float]:
             target.add(parsed)
         return time.process_time() - began
 
-    add(warm := Limiters(design, MemoryStore()), np.arange(9), np.arange(9))
+    add(warm := Limiters(design, MemoryStore(), Counter()), np.arange(9), np.arange(9))
     list(warm.close(FOREVER))
     before, seconds, done = psutil.Process().memory_info().rss, 0.0, 0
     for keys in Stream(events).key_numbers():

@@ -1,6 +1,6 @@
 """Errors meant for users: each message names the cause and the cure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _FOR_READERS = {
@@ -16,6 +16,14 @@ class HushsketchError(Exception):
 
 class JobError(HushsketchError, ValueError):
     """The job file, or a flag that overrides it, is wrong."""
+
+
+class TermsChanged(JobError):
+    """A sink's ledger pins other terms. `sections` are the parts of the job file that differ."""
+
+    def __init__(self, message: str, sections: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.sections = sections
 
 
 class InputError(HushsketchError, ValueError):

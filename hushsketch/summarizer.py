@@ -13,25 +13,28 @@ from typing import Any, Self
 import numpy as np
 
 from hushsketch.config.design import Design
-from hushsketch.config.loading import load_spec
+from hushsketch.config.job import Job
+from hushsketch.config.loading import NO_ACCOUNT, load_spec
 from hushsketch.config.spec import Spec
-from hushsketch.config.terms import written_terms
+from hushsketch.config.terms import settings_of, written_terms
 from hushsketch.errors import FormatError, InputError, JobError, TransportError
 from hushsketch.files import write_whole
 from hushsketch.ingest.batch import Parsed
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.instants import FOREVER
 from hushsketch.packing import MALFORMED, Container, expect
-from hushsketch.pipeline.capper import Capper
+from hushsketch.pipeline.backlog import shards_of
+from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.limiter import LOCAL_SHARDS, Cell, Limiters
 from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.contributions import CAPPED
 from hushsketch.privacy.release import release
 from hushsketch.privacy.unit_totals import UnitTotals
 from hushsketch.store import MemoryStore
 from hushsketch.summary.codec import decode, encode
 from hushsketch.summary.summary import Summary
 
-_SAVED = Container(b"HSSZ", 1, "saved Summarizer")
+_SAVED = Container(b"HSSZ", 2, "saved Summarizer")
 _SHARED_ROWS = (
     "these Summarizers share rows, as one is a copy of the other or already holds it, and rows "
     "must count once; give each part of the data a new Summarizer"
@@ -60,11 +63,13 @@ class Summarizer:
             the result of `load_job`. Any `source`, `sink` and `flink` are ignored.
 
     Raises:
-        JobError: If a setting is wrong, or the spec has a `time` section.
+        JobError: If a setting is wrong, or the spec has a `time` or an `account`.
     """
 
     def __init__(self, spec: Mapping[str, Any] | str | os.PathLike[str] | Spec) -> None:
         self._spec = spec if isinstance(spec, Spec) else load_spec(spec)
+        if isinstance(spec, Job) and spec.account:
+            raise JobError(NO_ACCOUNT)
         if self._spec.time:
             raise JobError(
                 "time: a Summarizer makes one undated summary; drop `time` and pass it the rows of "
@@ -74,19 +79,16 @@ class Summarizer:
         self._parser = FrameParser(self._spec)
         self._counts: Counter[str] = Counter()
         self._state = WindowState(self._design)
-        # With a unit, admitted rows wait for the release, so that a merge can bound them again.
-        self._admitted: list[Parsed] = []
-        self._capper = Capper(self._design, MemoryStore(), self._counts)
         self._limiters = self._new_limiters()
         self._origins: set[str] = set()  # a random id for each object whose updates it holds
         self._own_origin: tuple[int, str] | None = None  # with the process that drew it
         self._summary: Summary | None = None
         self._lock = threading.Lock()
-        self._half_changed = False
+        self._half_changed = self._merged_away = False
 
     @property
     def counts(self) -> dict[str, int]:
-        """How many rows were read, skipped and capped. These are exact, and not private."""
+        """How many rows were read, skipped and, once released, capped. These aren't private."""
         return dict(+self._counts.copy())
 
     def update(self, table: Any) -> Self:
@@ -108,9 +110,10 @@ class Summarizer:
                     self._own_origin = os.getpid(), secrets.token_hex(16)
                     self._origins.add(self._own_origin[1])
                 for parsed, counted in batches:
-                    if self._design.limits:
+                    if self._spec.privacy.unit:
                         self._limiters.add(parsed)
-                    self._add(parsed)
+                    else:
+                        self._state.update(parsed)
                     counts += counted
                 self._limiters.flush()
                 self._counts.update(counts)
@@ -118,12 +121,12 @@ class Summarizer:
         return self
 
     def merge(self, other: "Summarizer") -> Self:
-        """Adds the rows of another Summarizer with the same spec, and returns this one.
+        """Takes over the rows of another Summarizer with the same spec, and returns this one.
 
-        A unit's bound holds over both together. Release only the result, not `other` too.
+        A unit's bound holds over both together.
 
         Args:
-            other: It is left as it is.
+            other: It is spent afterwards, so that its rows are released only once.
 
         Raises:
             JobError: If the specs differ, either has been released, or the two share an update.
@@ -140,11 +143,11 @@ class Summarizer:
                 self._origins |= other._origins
                 self._counts.update(other._counts)
                 self._state.merge(other._state)
-                for parsed in other._admitted:
-                    self._add(parsed)
                 for ours, theirs in zip(self._limiters.shards, other._limiters.shards, strict=True):
                     for cell, totals in theirs.held():
                         ours.hold(cell, totals)
+                other._merged_away = True
+                other._drop_rows()
         return self
 
     def release(self) -> Summary:
@@ -152,12 +155,10 @@ class Summarizer:
         with self._turn():
             if self._summary is None:
                 spec, allowances = self._spec, self._design.allowances
-                with self._change() if self._design.limits else nullcontext():
+                with self._change() if spec.privacy.unit else nullcontext():
                     limited = dict(self._limiters.close(FOREVER))  # of the one undated window
                     state = limited.popitem()[1] if limited else WindowState(self._design)
                     state.merge(self._state)
-                    for parsed in self._admitted:
-                        state.update(parsed)
                     self._finish(
                         release(
                             state.sketches,
@@ -195,7 +196,7 @@ class Summarizer:
         return self._from_bytes, (self._to_bytes(),)
 
     def __repr__(self) -> str:
-        stage = "open" if self._summary is None else "released"
+        stage = "merged" if self._merged_away else "open" if self._summary is None else "released"
         return f"<Summarizer of {list(self._spec.sketches)}, {stage}; {self._spec.guarantee}>"
 
     @contextmanager
@@ -206,6 +207,10 @@ class Summarizer:
                     "this Summarizer was interrupted while it took rows in, and a second try would "
                     "count some twice; start a new one, or restore a saved one"
                 )
+            if self._merged_away:
+                raise JobError(
+                    "this Summarizer was merged into another, which holds its rows; use that one"
+                )
             yield
 
     @contextmanager
@@ -214,21 +219,16 @@ class Summarizer:
         yield
         self._half_changed = False
 
-    def _add(self, parsed: Parsed) -> None:
-        if self._spec.privacy.unit is None:
-            self._state.update(parsed)
-        elif len(admitted := self._capper.admit(parsed)):
-            # A copy, which lets go of the rest of the table.
-            self._admitted.append(Parsed.from_bytes(admitted.to_bytes()))
-
     def _finish(self, summary: Summary) -> None:
         self._summary = summary
-        self._state, self._admitted = WindowState(self._design), []
-        self._capper = Capper(self._design, MemoryStore(), self._counts)
-        self._limiters = self._new_limiters()
+        self._drop_rows()
+
+    def _drop_rows(self) -> None:
+        self._state, self._limiters = WindowState(self._design), self._new_limiters()
 
     def _new_limiters(self) -> Limiters:
-        return Limiters(self._design, MemoryStore(), LOCAL_SHARDS if self._design.limits else 0)
+        shards = LOCAL_SHARDS if self._spec.privacy.unit else 0
+        return Limiters(self._design, MemoryStore(), self._counts, shards)
 
     def _require_open(self) -> None:
         if self._summary is not None:
@@ -257,8 +257,6 @@ class Summarizer:
         spec = {name: section for name, section in written_terms(self._spec).items() if section}
         with self._turn():
             parts = {"state": self._state.to_bytes()}
-            if self._admitted:
-                parts["admitted"] = Parsed.concatenate(self._admitted).to_bytes()
             for shard, limiter in enumerate(self._limiters.shards):
                 for cell, totals in limiter.held():
                     parts[f"totals/{shard}/{cell.part}/{cell.sketch}"] = totals.to_bytes()
@@ -271,15 +269,18 @@ class Summarizer:
     def _from_bytes(cls, data: bytes) -> Self:
         header, arrays = _SAVED.unpack(data)
         try:
-            restored = cls(expect(header["spec"], dict))
+            restored = cls(settings_of(expect(header["spec"], dict)))
             restored._origins = set(header["origins"])
             restored._counts.update(expect(header["counts"], dict))
             if "summary" in arrays:
                 restored._finish(decode(arrays["summary"].tobytes()))
             else:
                 restored._state.merge_bytes(arrays["state"].tobytes())
-            if "admitted" in arrays:
-                restored._add(Parsed.from_bytes(arrays["admitted"].tobytes()))
+            if "admitted" in arrays:  # version 1 kept the rows under `max_events` whole
+                rows = Parsed.from_bytes(arrays["admitted"].tobytes())
+                assert rows.units is not None
+                for number, own in groups(shards_of(rows.units, LOCAL_SHARDS)):
+                    restored._limiters.shards[number].add(rows[own], only=CAPPED)
             for label in (label for label in arrays if label.startswith("totals/")):
                 _, shard, part, sketch = label.split("/", 3)
                 totals = UnitTotals.from_bytes(arrays[label].tobytes())

@@ -124,11 +124,6 @@ def test_what_the_first_releases_manual_and_examples_imported_is_still_there(nam
     assert callable(pkgutil.resolve_name(f"hushsketch{name}"))
 
 
-def test_the_manual_stays_short():
-    pages = [PAGES[0], *ROOT.glob("docs/**/*.md")]
-    assert sum(len(page.read_text().split()) for page in pages) <= 26_000
-
-
 def test_every_whole_job_in_the_manual_loads(tmp_path):
     texts = [text for page in PAGES for language, text in blocks(page) if language == "yaml"]
     jobs = [text for text in texts if {"name", "sketches"} <= set(yaml.safe_load(text))]

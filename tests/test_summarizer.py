@@ -195,8 +195,8 @@ def test_a_units_bound_holds_across_updates_merges_and_restores(noiseless, tmp_p
     first.update(pd.DataFrame({"user": ["light"], "item": "x"})).merge(second)
     first.save(tmp_path / "saved")
     restored = hs.Summarizer.restore(tmp_path / "saved").update(flood)
+    assert (total(first), total(restored)) == (4, 4)
     assert restored.counts == {"read": 7, "capped": 3}
-    assert (total(first), total(restored), total(second)) == (4, 4, 2)
     assert (tmp_path / "saved").stat().st_mode & 0o077 == 0
 
 
@@ -209,11 +209,37 @@ def test_parts_sent_back_by_workers_merge_into_the_whole(noiseless, cap):
     assert statistics(empty.release()) == through_the_pipeline(spec(SKETCHES, cap), ROWS)
 
 
+@pytest.mark.parametrize("cap", [None, 3])
+def test_a_merged_summarizer_is_spent(noiseless, cap, tmp_path):
+    frame = pd.DataFrame({"item": [1, 2], "user": [1, 2]})
+    whole, part = hs.Summarizer(spec(cap=cap)), hs.Summarizer(spec(cap=cap)).update(frame)
+    whole.merge(part)
+    for use in (
+        part.release,
+        lambda: part.update(frame),
+        lambda: part.save(tmp_path / "saved"),
+        lambda: copy.copy(part),
+        lambda: hs.Summarizer(spec(cap=cap)).merge(part),
+    ):
+        with pytest.raises(hs.JobError, match="was merged into another"):
+            use()
+    assert total(whole) == 2
+
+
+def test_an_account_is_refused_however_the_spec_is_given(tmp_path):
+    settings = spec() | {"name": "n", "source": "a", "sink": "b"}
+    settings["account"] = {"at": "c", "epsilon": 1, "delta": 1e-6}
+    (path := tmp_path / "job.yaml").write_text(json.dumps(settings))
+    for form in (settings, path, hs.load_job(path)):
+        with pytest.raises(hs.JobError, match="account: a Summarizer has no ledger"):
+            hs.Summarizer(form)
+
+
 def test_a_merge_that_would_count_rows_twice_or_mix_specs_changes_nothing(noiseless):
     frame = pd.DataFrame({"item": [1, 2, 3]})
     first, second = (hs.Summarizer(spec()).update(frame) for _ in range(2))
-    first.merge(second)
-    for twin in (first, second, copy.copy(first)):
+    twins = first, copy.copy(second), copy.copy(first.merge(second))
+    for twin in twins:
         with pytest.raises(hs.JobError, match="share rows"):
             first.merge(twin)
     with pytest.raises(hs.JobError, match="differ in `privacy`"):
@@ -270,6 +296,21 @@ def test_a_mostly_useless_table_warns_and_an_empty_one_is_fine(noiseless):
 def test_a_saved_summarizer_of_version_1_goes_on(noiseless):
     restored = hs.Summarizer.restore(GOLDEN).update(pd.DataFrame(ROWS[15:]))
     assert statistics(restored.release()) == through_the_pipeline(spec(SKETCHES, 3), ROWS)
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("v1-events", {"named": 121, "clamped": 39}),
+        ("v1-units", {"capped": 40, "signed": 155}),
+        ("v2", {"capped": 40, "signed": 155}),
+    ],
+)
+def test_a_saved_summarizer_keeps_the_defaults_that_it_was_made_under(noiseless, file, counts):
+    """Each holds 40 users, with weights of 3, -1 and 2 on one key."""
+    restored = hs.Summarizer.restore(GOLDEN.with_name(f"summarizer-{file}.bin"))
+    summary = restored.update(pd.DataFrame({"user": [0], "k": "a", "x": -5})).release()
+    assert {name: summary[name].count("a").value for name in summary} == pytest.approx(counts)
 
 
 def test_a_damaged_or_missing_file_is_named_as_such(tmp_path):

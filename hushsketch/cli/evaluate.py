@@ -121,8 +121,7 @@ def _evaluate(args: argparse.Namespace) -> int:
                 print_json({"sketch": name, **asdict(one), "recommended": one is _best(limits)})
         return 0
     print(printable(f"{job.name}: {job.guarantee}; 95% intervals; not private"))
-    clamped = {f"clamped by {sketch}": count for sketch, count in evaluation.clamped().items()}
-    print(printable(describe_counts({**sample.counts, **clamped})))
+    print(printable(describe_counts({**sample.counts, **evaluation.bounded()})))
     if args.each:
         for window, comparisons in results.items():
             for epsilon in evaluation.epsilons:
@@ -167,7 +166,7 @@ def _read(job: Job) -> Sample:
     path = parse_address(job.source)
     with progress("Reading", 1) as advance:
         sample = Sample.read(Design.of(job).latest, path, _in_steps(advance))
-    if not len(sample.taken().parsed):
+    if not len(sample.offered.parsed):
         raise InputError(
             printable(
                 f"{path}: no record counts; check the job's fields, `time.start` and `time.end` "
@@ -189,7 +188,7 @@ def _in_steps(advance: Callable[[float], None]) -> Callable[[float], None]:
 
 
 def _typical(windows: Sequence[Window], sample: Sample) -> Window:
-    by_size = sorted(windows, key=lambda window: len(sample.taken().within(window)))
+    by_size = sorted(windows, key=lambda window: len(sample.offered.within(window)))
     return by_size[len(by_size) // 2]
 
 
@@ -197,7 +196,7 @@ def _show_window(
     sample: Sample, window: Window, epsilon: float, comparisons: Sequence[Comparison]
 ) -> None:
     span = span_text(window.start, window.end) if window.start else "The whole file"
-    title = f"{span} ({len(sample.taken().within(window)):,} events), at epsilon {epsilon:g}"
+    title = f"{span} ({len(sample.offered.within(window)):,} events), at epsilon {epsilon:g}"
     _show(detail_table([each for each in comparisons if each.epsilon == epsilon]), title)
 
 

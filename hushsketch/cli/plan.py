@@ -98,11 +98,8 @@ def _sizes(plan: Plan) -> None:
     print_table(headers, rows, "Sizes for each window or rollup", right=headers[1:])
     if per_day := sum(tier.per_day or 0 for tier in plan.tiers):
         _say(f"The sink gains about {_bytes(per_day * plan.summary_bytes)} a day.")
-    if plan.state_bytes_per_unit:
-        million = _bytes(1e6 * plan.state_bytes_per_unit)
-        _say(f"The cap adds {million} of state for each million units in a period.")
-    if any(sketch.limit for sketch in plan.sketches.values()):
-        _say("A `limit` adds up to 30 MB of state for each million pairs of unit and key.")
+    if plan.guarantee.unit:
+        _say("Units add about 30 MB of state for each million pairs of a unit and a key or event.")
 
 
 def _errors(plan: Plan) -> None:

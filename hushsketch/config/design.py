@@ -22,7 +22,7 @@ from hushsketch.errors import JobError
 from hushsketch.instants import BEGINNING, FOREVER, to_millis
 from hushsketch.privacy.budget import Allowance, in_tier, sketch_allowances
 from hushsketch.privacy.changes import change_share
-from hushsketch.privacy.contributions import Bounder, EventBounder, KeyedBounder
+from hushsketch.privacy.contributions import CAPPED, Bounder, EventBounder, KeyedBounder
 from hushsketch.privacy.correlated import Filter
 from hushsketch.privacy.limited import Limited
 from hushsketch.privacy.limits import Limit, ladder
@@ -187,12 +187,16 @@ class Design(Generic[S]):
         return self._limited(name, sketch, limits[""]) if limits else sketch
 
     def bounders(self) -> dict[tuple[str, str], Bounder]:
-        """By sketch and part."""
-        return {
-            (name, part): limited.bounder
-            for name in self.limits
-            for part, limited in limited_parts(self.empty_sketch(name)).items()
-        }
+        """By sketch and part, for a job with a unit. Each sketch's are together."""
+        bounders, guarantee = dict[tuple[str, str], Bounder](), self.job.guarantee
+        for name in self.blueprints:
+            if name in self.limits:
+                for part, limited in limited_parts(self.empty_sketch(name)).items():
+                    bounders[name, part] = limited.bounder
+            if (sketch := self.job.sketches[name]).is_capped:
+                cap = Limit((guarantee.max_events,), pure=guarantee.delta == 0)
+                bounders[name, CAPPED] = EventBounder(cap, sketch.columns())
+        return bounders
 
     def _limited(self, name: str, sketch: Sketch, limit: Limit) -> Limited:
         if isinstance(sketch, KeyedSketch):
@@ -232,7 +236,9 @@ def _tier_shares(job: Spec) -> tuple[float, ...]:
 def _limit(request: LimitRequest, sketch: SketchConfig, schedule: Schedule, pure: bool) -> Limit:
     value, counts_events = request.value, request.range is None
     if counts_events and sketch.selects_names():
-        raise ValueError("`limit`: this type can't name keys under one; use `max_events`")
+        raise ValueError(
+            "this type can't name keys under a `limit`; drop any, and set `privacy.unit.max_events`"
+        )
     if not isinstance(value, str):
         if counts_events and (value % 1 or value > _MOST_EVENTS):
             raise ValueError(
@@ -241,8 +247,8 @@ def _limit(request: LimitRequest, sketch: SketchConfig, schedule: Schedule, pure
         return Limit((value,), pure)
     if (windows := schedule.windows_in_a_period()) is None:
         raise ValueError(
-            "`limit: auto` can't share a budget among endless windows; give `limit` a number, or "
-            "`privacy.unit.per` a length"
+            "`limit: auto`, the default, can't share a budget among endless windows; give `limit` "
+            "a number, or `privacy.unit.per` a length"
         )
     values = ladder(*request.range or auto_range(None, counts=True))
     return Limit(tuple(each for each in values if not (counts_events and each % 1)), pure, windows)

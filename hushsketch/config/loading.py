@@ -17,6 +17,10 @@ from hushsketch.errors import JobError
 from hushsketch.text import printable
 
 MAX_FILE_BYTES = 32 << 20
+NO_ACCOUNT = (
+    "account: a Summarizer has no ledger, so an account can't hold it to its budget; write the "
+    "rows to a file and use `hushsketch run`, or drop `account` and count this budget yourself"
+)
 _MAX_PROBLEMS = 20
 _DRAFT = "`hushsketch init DATA` drafts one"
 
@@ -42,6 +46,8 @@ def load_job(job: str | os.PathLike[str] | Mapping[str, Any], /, **overrides: An
 def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
     """Of a job, only what it computes. It needs no name."""
     document, name, lines = _document(spec)
+    if document.get("account") is not None:
+        raise JobError(NO_ACCOUNT)
     places = Job.model_fields.keys() - Spec.model_fields.keys()
     kept = {key: value for key, value in document.items() if key not in places}
     return _validated(Spec, {"name": "summary", **kept}, name, lines)

@@ -16,10 +16,22 @@ from hushsketch.errors import SetupError
 
 def _validated(section: Any) -> SketchConfig:
     """Loads only the type that is named, unless it takes all of them to say what is wrong."""
+    config = _config_of(section)
+    return config.model_validate(section) if config else _every_type().validate_python(section)
+
+
+def with_default_limit(section: Any) -> Any:
+    """A sketch's settings, not yet checked, with `limit: auto` if any part of it has no limit."""
+    if isinstance(section, SketchConfig) and section.is_capped:
+        section = {name: getattr(section, name) for name in section.model_fields_set}
+    config = _config_of(section) if isinstance(section, Mapping) else None
+    return {**section, "limit": "auto"} if config and config.lacks_limit(section) else section
+
+
+def _config_of(section: Any) -> type[SketchConfig] | None:
     name = section.get("type") if isinstance(section, Mapping) else getattr(section, "type", None)
-    if isinstance(name, str) and (found := find_type(name)):
-        return found.load("config").model_validate(section)
-    return _every_type().validate_python(section)
+    found = find_type(name) if isinstance(name, str) else None
+    return found.load("config") if found else None
 
 
 @cache

@@ -1,16 +1,17 @@
 """What a job computes, apart from where it runs."""
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hushsketch.config.durations import Duration
 from hushsketch.config.edits import EditConfig, SketchName
 from hushsketch.config.expressions.formulas import formulas_of
 from hushsketch.config.input import WHOLE_VALUE, InputConfig, lies_in
 from hushsketch.config.privacy import PrivacyConfig
-from hushsketch.config.sketch_types import AnySketch
+from hushsketch.config.sketch_types import AnySketch, with_default_limit
 from hushsketch.config.time import TimeConfig
 from hushsketch.core.settings import Derived, Expression, Section
 from hushsketch.summary.summary import Guarantee
@@ -53,11 +54,13 @@ class Spec(Section):
 
     @property
     def budget_period(self) -> Duration | None:
-        """None when there is no unit, or its cap holds forever."""
+        """None when there is no unit, or its bounds hold forever."""
         unit = self.privacy.unit
         if unit is None or self.time is None or unit.per == "forever":
             return None
-        return unit.per or (self.time.window, *self.time.rollups)[-1]
+        if unit.per == "rollup":
+            return self.time.longest_rollup
+        return unit.per or self.time.longest_span
 
     @property
     def guarantee(self) -> Guarantee:
@@ -68,7 +71,7 @@ class Spec(Section):
         limited = any(sketch.limits() for sketch in self.sketches.values())
         limits = "none" if not limited else "some" if self.has_cap else "all"
         field = self.derive.get(unit.field, unit.field)
-        return Guarantee(epsilon, delta, field, unit.max_events, per, limits=limits)
+        return Guarantee(epsilon, delta, field, unit.max_events or 1, per, limits=limits)
 
     @property
     def titles(self) -> dict[str, dict[str, str]]:
@@ -79,6 +82,28 @@ class Spec(Section):
         """Whether `max_events` applies to any sketch."""
         unlimited = any(sketch.is_capped for sketch in self.sketches.values())
         return unlimited and self.privacy.unit is not None
+
+    @field_validator("sketches", mode="before")
+    @classmethod
+    def _limits_default_to_auto(cls, sketches: Any, info: ValidationInfo) -> Any:
+        """Before a sketch is checked, since what else it needs depends on its having a limit."""
+        privacy = info.data.get("privacy")
+        if not (privacy and privacy.unit and isinstance(sketches, Mapping)):
+            return sketches
+        if privacy.unit.max_events:
+            return sketches
+        return {name: with_default_limit(section) for name, section in sketches.items()}
+
+    @field_validator("edits", mode="before")
+    @classmethod
+    def _edited_limits_default_to_auto(cls, edits: Any, info: ValidationInfo) -> Any:
+        def filled(edit: Any) -> Any:
+            edit = dict(edit) if isinstance(edit, EditConfig) else edit
+            if not (isinstance(edit, Mapping) and "sketches" in edit):
+                return edit
+            return {**edit, "sketches": cls._limits_default_to_auto(edit["sketches"], info)}
+
+        return list(map(filled, edits)) if isinstance(edits, list | tuple) else edits
 
     @model_validator(mode="after")
     def _can_limit(self) -> Self:
@@ -149,10 +174,19 @@ class Spec(Section):
     @model_validator(mode="after")
     def _can_name_keys(self) -> Self:
         for name, sketch in self.sketches.items():
-            if sketch.selects_names() and self.privacy.delta == 0:
-                setting = "top_keys" if hasattr(sketch, "top_keys") else "keys"
+            if not sketch.selects_names():
+                continue
+            setting = "top_keys" if hasattr(sketch, "top_keys") else "keys"
+            if self.privacy.delta == 0:
                 raise ValueError(
                     f"sketches.{name}.{setting}: naming unknown keys needs a `privacy.delta` "
                     f"above 0; with delta 0, give `{setting}` a public list of keys"
+                )
+            if not self.privacy.states_unit:
+                raise ValueError(
+                    f"privacy.unit: {name} publishes keys that it finds in the data, so say whom "
+                    "that protects. Write `unit: {field: FIELD}`, with the field that identifies "
+                    "a person. With `unit: event`, one person's own events can get her key "
+                    f"published. A public list in `{setting}` needs neither"
                 )
         return self

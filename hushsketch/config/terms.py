@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hushsketch.config.input import InputConfig
 from hushsketch.config.spec import Spec
-from hushsketch.instants import to_millis
-from hushsketch.privacy.ledger import edit_term
+from hushsketch.instants import BEGINNING, to_millis
+from hushsketch.privacy.ledger import edit_term, term_start
 
 
 def state_terms_of(job: Spec) -> dict[str, str]:
@@ -40,8 +40,57 @@ def written_terms(job: Spec) -> dict[str, Any]:
         "name": job.name,
         "input": job.input.terms() or None,
         "time": job.time.terms() if job.time else None,
-        "privacy": job.privacy.terms(),
+        "privacy": _privacy_terms(job),
         "sketches": {name: sketch.terms() for name, sketch in job.sketches.items()},
         **{name: value for name in ("where", "derive") if (value := getattr(job, name))},
         **{edit_term(to_millis(edit.start)): {**edit.terms(), "start": None} for edit in job.edits},
     }
+
+
+def settings_of(terms: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that `written_terms` stand for, where what is left out is no longer the default.
+
+    They must have no `time`, and so no edits.
+    """
+    unit = terms["privacy"].get("unit")
+    sketches = {
+        name: {"max_weight": 1, **each}
+        if each["type"] == "frequency" and "weight" in each
+        else each
+        for name, each in terms["sketches"].items()
+    }
+    privacy = {**terms["privacy"], "unit": {"max_events": 1, **unit} if unit else "event"}
+    return {**{n: v for n, v in terms.items() if v}, "privacy": privacy, "sketches": sketches}
+
+
+def upgrade_advice(job: Spec, changed: Collection[str]) -> str:
+    """More sentences for a refusal, where a new default may be why these terms have `changed`."""
+    unit, advice = job.privacy.unit, ""
+    sketches = (sketch for edition in job.editions() for sketch in edition.sketches.values())
+    in_sketches = "sketches" in changed or any(term_start(name) > BEGINNING for name in changed)
+    if unit and not unit.max_events and in_sketches and any(s.limit == "auto" for s in sketches):
+        advice += (
+            ". If it ran under version 0.1.0, a sketch with no `limit` kept one event of each "
+            f"{unit.field}, and now has `limit: auto`: write `max_events: 1` under `privacy.unit` "
+            "to go on as before. To move to a limit from there, add an entry to `edits` that "
+            "restates each such sketch with `limit: auto`"
+        )
+    if job.time and "privacy" in changed and _has_longer_period(job):
+        advice += (
+            f". Under version 0.1.0 its budget period was {job.time.longest_rollup}, and now it "
+            f"is {job.budget_period}: write `per: rollup` under `privacy.unit` to go on as before"
+        )
+    return advice
+
+
+def _privacy_terms(job: Spec) -> dict[str, Any]:
+    terms = job.privacy.terms()
+    if _has_longer_period(job):
+        terms["unit"]["per"] = str(job.budget_period)
+    return terms
+
+
+def _has_longer_period(job: Spec) -> bool:
+    """Whether its default period isn't the one that terms without `per` stand for."""
+    unit, time = job.privacy.unit, job.time
+    return bool(unit and time and unit.per is None and time.longest_span != time.longest_rollup)

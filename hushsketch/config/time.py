@@ -84,6 +84,17 @@ class TimeConfig(PinnedSection):
         """By tier."""
         return self.window, *self.rollups, *self.sliding
 
+    @property
+    def longest_rollup(self) -> Duration:
+        """Or the window, if there is none."""
+        return (self.window, *self.rollups)[-1]
+
+    @property
+    def longest_span(self) -> Duration:
+        """Of any kind."""
+        spans = self.longest_rollup, *self.sliding, self.running or self.window
+        return max(spans, key=lambda length: length.millis)
+
     def noun(self, tier: int) -> str:
         return "sliding span" if tier > len(self.rollups) else "rollup" if tier else "window"
 

@@ -107,7 +107,7 @@ class SketchConfig(PinnedSection, ABC):
     share: float = Field(1.0, ge=1e-6, le=1e6)
     """This sketch's weight in the job's budget."""
     limit: LimitSetting = None
-    """The most that one unit adds in a budget period, or `auto`. It replaces `max_events`."""
+    """The most that one unit adds in a budget period, or `auto`, which is the default."""
     title: Title | None = None
     """What reports call it."""
     where: Expression | None = None
@@ -130,9 +130,10 @@ class SketchConfig(PinnedSection, ABC):
         """Whether the release names keys from an unknown domain, which spends delta."""
         return False
 
-    def traps(self) -> dict[str, str]:
-        """Warnings of misleading settings, by code. Each follows the sketch's name."""
-        return {}
+    @classmethod
+    def lacks_limit(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether these settings, not yet checked, leave any part of the sketch without one."""
+        return settings.get("limit") is None
 
     def limits(self) -> dict[str, LimitRequest]:
         """By part of the sketch, where "" is all of it."""

@@ -90,7 +90,10 @@ def numbered(tokens: Keys) -> tuple[Integers, Integers]:
 def sums_by(
     groups: Integers, values: NDArray[np.int64] | NDArray[np.bool_], count: int
 ) -> Integers:
-    """Of each group's values, or rows of values, saturating."""
+    """Of each group's values, or rows of values, saturating at COUNTER_LIMIT.
+
+    Values of both signs give one sum in any order only while their magnitudes add up to less.
+    """
     kind = np.bool_ if values.dtype == bool else np.int64
     columns = values.reshape(len(values), math.prod(values.shape[1:])).T
     sums = np.zeros((len(columns), count), np.int64)

@@ -85,8 +85,7 @@ def _wire(
         batches = read_source(bridge, launch, workers)
     else:
         batches = read_records(bridge, records, clock)
-    # A cap admits the first records to arrive, so a file's order must survive until then.
-    dealt = isinstance(launch.source.address, Path) and not design.job.has_cap
+    dealt = isinstance(launch.source.address, Path)
     parsers = workers if dealt else java_peer(batches).getParallelism()
     stream = bridge.mark(batches, parsers).process(IngestFunction(design, clock), byte_arrays())
     stream.name("ingest").set_parallelism(parsers)

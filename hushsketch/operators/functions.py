@@ -20,10 +20,9 @@ from hushsketch.operators.journal import Journal
 from hushsketch.operators.messages import END_OF_INPUT, Alignment, Kind, Mark
 from hushsketch.operators.worker import RecordCounts, keyed_store, label_warnings
 from hushsketch.pipeline.backlog import Backlog
-from hushsketch.pipeline.capper import Capper
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import COUNTS, Intake
-from hushsketch.pipeline.limiter import Limiter, closed_windows
+from hushsketch.pipeline.limiter import Limiter, closed_windows, migrate_caps
 from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.sketcher import Partial, Sketcher
 from hushsketch.pipeline.watch import Watch
@@ -33,7 +32,7 @@ CAP_SHARDS = 32
 
 
 class IngestFunction(ProcessFunction):
-    """Parses batches. It sketches them too, unless they must first be routed to their caps."""
+    """Parses batches. It sketches them too, unless they must first be routed by unit."""
 
     def __init__(self, design: Design, clock: Clock) -> None:
         self._design = design
@@ -70,7 +69,7 @@ class IngestFunction(ProcessFunction):
 
 
 class CapFunction(KeyedProcessFunction):
-    """Keyed by shard. Keeps each unit's cap and totals in state, and sketches what they admit."""
+    """Keyed by shard. Keeps each unit's totals in state, and sketches what its bounds leave."""
 
     def __init__(self, design: Design) -> None:
         self._design = design
@@ -78,30 +77,21 @@ class CapFunction(KeyedProcessFunction):
     def open(self, runtime_context: RuntimeContext) -> None:
         self._store = keyed_store(runtime_context)
         self._tally = RecordCounts(runtime_context, ["capped"])
-        self._sketcher = Sketcher(self._design)
-        self._shards: dict[int, tuple[Capper, Limiter | None, Alignment]] = {}
+        self._shards: dict[int, tuple[Limiter, Alignment]] = {}
 
     def process_element(self, value: bytes, ctx: Any) -> Iterator[bytes]:
         shard = messages.target_of(value)
         if shard not in self._shards:
-            self._shards[shard] = (
-                Capper(self._design, self._store, self._tally.counts),
-                Limiter(self._design, self._store) if self._design.limits else None,
-                Alignment(),
-            )
-        capper, limiter, alignment = self._shards[shard]
+            self._shards[shard] = Limiter(self._design, self._store), Alignment()
+            migrate_caps(self._store, [self._shards[shard][0]])
+        limiter, alignment = self._shards[shard]
         kind, sealed, body = messages.unpack(value)
         if kind is Kind.ROWS:
-            parsed = Parsed.from_bytes(bytes(body), stored=False)
-            if limiter:
-                limiter.add(parsed)
-            yield from _packed(self._sketcher.add(capper.admit(parsed)))
+            limiter.add(Parsed.from_bytes(bytes(body), stored=False))
         elif alignment.completed_by(Mark.unpack(sealed, body)):
-            capper.save(alignment.sealed)
-            if limiter:
-                yield from _packed(closed_windows(self._design, [limiter], alignment.sealed))
-                limiter.save()
-            yield from _packed(self._sketcher.drain())
+            closed = closed_windows(self._design, [limiter], alignment.sealed, self._tally.counts)
+            yield from _packed(closed)
+            limiter.save()
             counts, alignment.counts = alignment.counts + Counter(self._tally.take()), Counter()
             yield Mark(
                 alignment.checkpoint, alignment.sealed, shard, CAP_SHARDS, dict(counts)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
-from hushsketch.config.terms import terms_of
-from hushsketch.errors import JobError
+from hushsketch.config.terms import terms_of, upgrade_advice
+from hushsketch.errors import JobError, TermsChanged
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.ingest.column_review import objections
 from hushsketch.ingest.files import check_file
@@ -81,7 +81,11 @@ class Launch:
             raise JobError("sink: it is the same as `source`; choose another topic or folder")
         sink = str(address.absolute() if isinstance(address, Path) else address)
         terms = terms_of(design.written)
-        with open_publisher(sink, terms) as publisher:
+        try:
+            publisher = open_publisher(sink, terms)
+        except TermsChanged as error:
+            raise JobError(f"{error}{upgrade_advice(design.written, error.sections)}") from None
+        with publisher:
             launch = cls(design, source, sink, terms, publisher.identity, publisher.claims())
             if isinstance(source.address, KafkaAddress) and source.identity:
                 # Once it has published, no records can keep a job from starting again.

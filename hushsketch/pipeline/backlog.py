@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.core.events import Keys
 from hushsketch.ingest.batch import Parsed
@@ -12,7 +13,7 @@ _MOST_BYTES, _MOST_BATCHES = 64 << 20, 256
 
 
 class Backlog:
-    """Yields each shard with its rows. A unit's rows keep their order, and always get one shard."""
+    """Yields each shard with its rows. A unit's rows always get the same shard."""
 
     def __init__(self, shards: int) -> None:
         self._shards, self._bytes = shards, 0
@@ -29,8 +30,12 @@ class Backlog:
             return
         parsed, self._batches, self._bytes = Parsed.concatenate(self._batches), [], 0
         assert parsed.units is not None
-        for shard, rows in groups((parsed.units[:, 1] % self._shards).astype(np.int64)):
+        for shard, rows in groups(shards_of(parsed.units, self._shards)):
             yield shard, parsed[rows]
+
+
+def shards_of(units: NDArray[np.uint64], shards: int) -> NDArray[np.int64]:
+    return (units[:, 1] % shards).astype(np.int64)
 
 
 def size_of(parsed: Parsed) -> int:

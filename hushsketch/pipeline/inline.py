@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.instants import BEGINNING, FOREVER
-from hushsketch.pipeline.capper import Capper
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.limiter import Limiters
@@ -25,12 +24,12 @@ class InlinePipeline:
         store: Store | None = None,
         shards: int = 1,
     ) -> None:
-        """Saved state depends on `shards`, into which the units under a `limit` are divided."""
+        """Saved state depends on `shards`, into which units are divided."""
         clock, store = clock or Clock.recorded(design), store or MemoryStore()
         self.counts: Counter[str] = Counter()
         self._intake = Intake(design, self.counts, clock.live, Watch.of(design, clock))
-        self._capper = Capper(design, store, self.counts) if design.job.privacy.unit else None
-        self._limiters = Limiters(design, store, shards) if design.limits else None
+        unit = design.job.privacy.unit
+        self._limiters = Limiters(design, store, self.counts, shards) if unit else None
         self._sketcher = Sketcher(design)
         self._releaser = Releaser(design, store, clock.first)
 
@@ -39,10 +38,10 @@ class InlinePipeline:
         timely = self._intake.admit(batch, sealed)
         if self._limiters:
             self._limiters.add(timely)
-        admitted = self._capper.admit(timely) if self._capper else timely
-        for window, partial in self._sketcher.add(admitted):
-            self._releaser.absorb(window, partial)
-        return timely if self._limiters else admitted
+        else:
+            for window, partial in self._sketcher.add(timely):
+                self._releaser.absorb(window, partial)
+        return timely
 
     def seal(self, sealed: int = FOREVER, most_windows: int = FOREVER) -> Iterator[Release]:
         self._gather(sealed)
@@ -56,9 +55,6 @@ class InlinePipeline:
         self._releaser.save()
 
     def _gather(self, sealed: int) -> None:
-        for window, partial in self._sketcher.drain():
+        partials = self._limiters.close(sealed) if self._limiters else self._sketcher.drain()
+        for window, partial in partials:
             self._releaser.absorb(window, partial)
-        for window, partial in self._limiters.close(sealed) if self._limiters else ():
-            self._releaser.absorb(window, partial)
-        if self._capper:
-            self._capper.save(sealed)

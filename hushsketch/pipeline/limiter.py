@@ -1,7 +1,7 @@
-"""The stage that holds units' totals until their window closes, for the sketches with a `limit`."""
+"""The stage that bounds units. It holds their totals until a window closes."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.config.design import Design
 from hushsketch.config.spec import Spec
@@ -16,17 +17,17 @@ from hushsketch.delta_log import DeltaLog
 from hushsketch.ingest.batch import Parsed
 from hushsketch.instants import BEGINNING
 from hushsketch.packing import Container
-from hushsketch.pipeline.backlog import Backlog
+from hushsketch.pipeline.backlog import Backlog, shards_of
 from hushsketch.pipeline.grouping import groups
+from hushsketch.pipeline.stored_caps import take_caps
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.bounding import contributors
-from hushsketch.privacy.contributions import Contributions
-from hushsketch.privacy.unit_totals import UnitTotals
+from hushsketch.privacy.contributions import CAPPED, Contributions, events_spent
+from hushsketch.privacy.unit_totals import UnitTotals, contributors
 from hushsketch.store import Store
 
 LOCAL_SHARDS = 16  # of the local engine and a Summarizer. Their saved state depends on it.
 
-_INDEX = Container(b"HSLI", 1, "index of units' totals")
+_INDEX = Container(b"HSLI", 2, "index of units' totals")
 _WAITING_BYTES = 4 << 20
 _WAITING_PIECES = 2000
 
@@ -60,19 +61,26 @@ class Limiter:
         self._waiting: defaultdict[Cell, list[UnitTotals]] = defaultdict(list)
         self._waiting_bytes = self._waiting_pieces = 0
 
-    def add(self, parsed: Parsed) -> None:
-        """Records of a window that it has closed are dropped."""
+    def add(self, parsed: Parsed, only: str | None = None) -> None:
+        """To every part, or `only` that one. Records of a window that it has closed are dropped."""
         self._make_room()
         if not (timely := parsed.times >= self._horizon).all():
             parsed = parsed[timely]
         for window, rows in groups(self._schedule.windows_of(parsed.times)):
             in_window = parsed[rows]
             for period, rows in groups(self._schedule.periods_of(in_window.times)):
-                self._add(window, period, in_window[rows])
+                self._add(window, period, in_window[rows], only)
 
     def hold(self, cell: Cell, totals: UnitTotals) -> None:
         self._make_room()
         self._wait(cell, totals)
+
+    def charge(self, period: int, units: NDArray[np.uint64], counts: NDArray[np.int64]) -> None:
+        """Takes these numbers of events from what `max_events` leaves these units."""
+        spent = events_spent(contributors(units, period), counts).to_bytes()
+        for spender in ((period, name, part) for name, part in self._bounders if part == CAPPED):
+            self._spent.add(spender)
+            self._log(spender).append(spent)
 
     def held(self) -> Iterator[tuple[Cell, UnitTotals]]:
         """The totals of the open windows, which `hold` adds to another limiter."""
@@ -118,10 +126,11 @@ class Limiter:
         index = {"horizon": self._horizon, "cells": cells, "spent": spent}
         self._store.put(self._prefix, _INDEX.pack(index))
 
-    def _add(self, window: int, period: int, parsed: Parsed) -> None:
+    def _add(self, window: int, period: int, parsed: Parsed, only: str | None) -> None:
         assert parsed.units is not None
-        units = contributors(parsed.units, np.array([period]))
-        for sketch, parts in groupby(self._bounders, itemgetter(0)):
+        units = contributors(parsed.units, period)
+        wanted = (each for each in self._bounders if only in (None, each[1]))
+        for sketch, parts in groupby(wanted, itemgetter(0)):
             rows = slice(None) if (usable := parsed.usable[sketch]).all() else usable
             events, own_units = parsed.events[sketch][rows], units[rows]
             for _, part in parts:
@@ -174,10 +183,13 @@ class Limiter:
 class Limiters:
     """Several limiters in one process, so that no step needs room for all the units at once."""
 
-    def __init__(self, design: Design[Spec], store: Store, count: int = 1) -> None:
-        self._design = design
-        self._shards = [Limiter(design, store, f"limit-{shard}") for shard in range(count)]
-        self._backlog = Backlog(count)
+    def __init__(
+        self, design: Design[Spec], store: Store, counts: Counter[str], shards: int = 1
+    ) -> None:
+        self._design, self._counts = design, counts
+        self._shards = [Limiter(design, store, f"limit-{shard}") for shard in range(shards)]
+        migrate_caps(store, self._shards)
+        self._backlog = Backlog(shards)
 
     @property
     def shards(self) -> list[Limiter]:
@@ -192,7 +204,7 @@ class Limiters:
         self._deal(self._backlog.drain())
 
     def close(self, sealed: int) -> Iterator[tuple[int, WindowState]]:
-        return closed_windows(self._design, self.shards, sealed)
+        return closed_windows(self._design, self.shards, sealed, self._counts)
 
     def save(self) -> None:
         for shard in self.shards:
@@ -204,15 +216,39 @@ class Limiters:
 
 
 def closed_windows(
-    design: Design[Spec], limiters: Sequence[Limiter], sealed: int
+    design: Design[Spec], limiters: Sequence[Limiter], sealed: int, counts: Counter[str]
 ) -> Iterator[tuple[int, WindowState]]:
     """What the limiters' units add to each window that the seal closes."""
     for window in sorted({window for limiter in limiters for window in limiter.due(sealed)}):
         state = WindowState(design)
-        for limiter in limiters:
-            for cell, contributions in limiter.close(window):
-                state.add(cell.sketch, cell.part, contributions)
+        for cell, contributions in closed_cells(limiters, window, counts):
+            state.add(cell.sketch, cell.part, contributions)
         yield window, state
+
+
+def closed_cells(
+    limiters: Sequence[Limiter], window: int, counts: Counter[str]
+) -> Iterator[tuple[Cell, Contributions]]:
+    """Counts as "capped" the most events that `max_events` left out of any one sketch."""
+    for limiter in limiters:
+        lost = Counter[str]()
+        for cell, contributions in limiter.close(window):
+            if cell.part == CAPPED:
+                lost[cell.sketch] += int(contributions.kept_and_lost[1])
+            yield cell, contributions
+        counts["capped"] += max(lost.values(), default=0)
+
+
+def migrate_caps(store: Store, shards: Sequence[Limiter]) -> None:
+    """Turns any caps that version 0.1.0 stored into what units have spent."""
+    if caps := take_caps(store):
+        horizon, admitted = caps
+        for period, units, counts in admitted:
+            for shard, rows in groups(shards_of(units, len(shards))):
+                shards[shard].charge(period, units[rows], counts[rows])
+        for limiter in shards:
+            limiter.due(horizon)
+            limiter.save()
 
 
 def _merged(summed: Summing, parts: Iterable[bytes]) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hushsketch.config.design import Design
-from hushsketch.config.terms import state_terms_of
+from hushsketch.config.terms import state_terms_of, upgrade_advice
 from hushsketch.errors import JobError
 from hushsketch.instants import FOREVER
 from hushsketch.packing import Container
@@ -52,6 +52,7 @@ class Releaser:
             raise JobError(
                 f"this savepoint is from a job file with a different `{'`, `'.join(changed)}`; "
                 "restore it with that file, or start this one without a savepoint"
+                f"{upgrade_advice(design.written, changed)}"
             )
         self._cursor.terms = terms
         self._issuer = Issuer(design, store, self._cursor.first, self._cursor.previous)

@@ -8,9 +8,7 @@ from hushsketch.config.design import Design
 from hushsketch.config.spec import Spec
 from hushsketch.ingest.batch import Parsed
 from hushsketch.packing import Container
-from hushsketch.privacy.bounding import contributors
-from hushsketch.privacy.contributions import Contributions
-from hushsketch.privacy.limited import Limited
+from hushsketch.privacy.contributions import CAPPED, Contributions
 from hushsketch.privacy.parted import limited_parts
 
 _WINDOW = Container(b"HSWS", 1, "window state")
@@ -19,22 +17,22 @@ _WINDOW = Container(b"HSWS", 1, "window state")
 class WindowState:
     def __init__(self, design: Design[Spec], saved: bytes | None = None) -> None:
         self.sketches = design.empty_sketches()
-        self._schedule = design.schedule
         if saved:
             self.merge_bytes(saved)
 
     def update(self, parsed: Parsed) -> None:
-        """Of the sketches without a `limit`."""
-        units = parsed.units
-        if units is not None:
-            units = contributors(units, self._schedule.periods_of(parsed.times))
+        """In a job without a unit."""
         for name, sketch in self.sketches.items():
-            events, usable = replace(parsed.events[name], units=units), parsed.usable[name]
-            if usable.any() and not isinstance(sketch, Limited):
+            events, usable = replace(parsed.events[name], units=parsed.units), parsed.usable[name]
+            if usable.any():
                 sketch.update(events if usable.all() else events[usable])
 
     def add(self, name: str, part: str, contributions: Contributions) -> None:
-        limited_parts(self.sketches[name])[part].add(contributions)
+        """In a job with one."""
+        if part != CAPPED:
+            limited_parts(self.sketches[name])[part].add(contributions)
+        elif (events := contributions.layers[0]) is not None:
+            self.sketches[name].update(events)
 
     def merge(self, other: "WindowState") -> None:
         for name, sketch in self.sketches.items():

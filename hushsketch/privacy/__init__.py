@@ -1,10 +1,9 @@
 """The whole privacy argument, in the order in which an event meets it.
 
-contributions.py  under a `limit`, what one unit may add in a period: its totals (unit_totals.py)
-                  are scaled (scaling.py) or sampled (sampling.py)
+contributions.py  what one unit may add in a period, under a `limit` or `max_events`: its totals
+                  (unit_totals.py) are scaled (scaling.py) or sampled (sampling.py)
 limited.py        the sensitivities that follow; limits.py chooses under `auto`
 parted.py         a table, whose measures are bounded apart
-bounding.py       otherwise at most `max_events` of a unit's records count (unit_cap.py counts)
 budget.py         epsilon and delta become a noise scale for each declared sensitivity
 composition.py    how costs add up, and what zCDP means as (epsilon, delta)
 noise.py          exact samplers

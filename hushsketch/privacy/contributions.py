@@ -1,14 +1,18 @@
-"""What units add to one window under a `limit`, given what their period's earlier windows took.
+"""What units add to one window under a bound, given what their period's earlier windows took.
 
 A unit's share is a function of its own events in the period and of nothing else. So removing the
 unit removes its share from each window, and changes no other. Over all the period's windows:
 
 - a sketch without keys gets at most `limit` of its events, a fair sample within each window;
+- a sketch or measure that has no limit gets at most `max_events` of them, in the same way;
 - a keyed sketch gets totals within the length that `scaling.py` states, at most `sampled_keys`
   keys marked as sampled (under `only_sampled`, no other gets anything), and naming weights for at
   most NAMED_KEYS keys. Those weights' Euclidean lengths in the windows add up to at most
   NAME_WEIGHT;
 - each layer of each sum that tells what was kept gets at most its width.
+
+This needs all of a unit's records to meet one `Limiter`, whose state is saved with the sketches
+that it fed, and no two runs to publish parts of one period, which the ledger sees to.
 """
 
 from abc import ABC, abstractmethod
@@ -22,7 +26,7 @@ from numpy.typing import NDArray
 from hushsketch.core.columns import Column
 from hushsketch.core.compiled import kernel
 from hushsketch.core.event_tokens import EventTokens
-from hushsketch.core.events import Events
+from hushsketch.core.events import Events, Keys
 from hushsketch.core.kept import CROWDED, KEPT, LOST, NEGATIVE
 from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch
 from hushsketch.core.tokens import Integers
@@ -30,6 +34,8 @@ from hushsketch.privacy.limits import Limit
 from hushsketch.privacy.sampling import Lottery, event_lottery, thinned
 from hushsketch.privacy.scaling import MOST_KEYS, MOST_STEPS, Scaler, widest
 from hushsketch.privacy.unit_totals import UnitTotals
+
+CAPPED = "(max_events)"  # as a part of a sketch: all of it that has no limit
 
 _COLUMNS = ("amount", "sampled", "sampled_amount", "unsampled", "naming")  # see KeyedSketch
 _LOST_EDGES = (2, 8, 32, 128)  # in limits
@@ -123,7 +129,7 @@ class Bounder(ABC):
 
 
 class EventBounder(Bounder):
-    """For a sketch without keys. Its totals count each distinct event."""
+    """Samples whole events. Its totals count each distinct event."""
 
     def __init__(self, limit: Limit, columns: Mapping[str, Column]) -> None:
         self._tokens = EventTokens(columns)
@@ -168,7 +174,12 @@ class KeyedBounder(Bounder):
     def entries(self, events: Events) -> Entries:
         return self._sketch.entries(events)
 
+    def summed(self, parts: list[UnitTotals]) -> UnitTotals:
+        return super().summed(list(map(_by_sign, parts)) if self._keying.signed else parts)
+
     def bound(self, totals: UnitTotals, earlier: Iterable[UnitTotals], last: bool) -> Contributions:
+        if self._keying.signed:
+            totals = replace(totals, amounts=totals.amounts[:, :1] - totals.amounts[:, 1:])
         ratio, offered = self._keying.entry_step / self._keying.step, totals.tallies[:, 0]
         if self._keying.once:
             totals = replace(totals, amounts=np.ones_like(totals.amounts))
@@ -220,6 +231,20 @@ class KeyedBounder(Bounder):
         sums = {KEPT: edges, NEGATIVE: edges} if self._keying.signed else {KEPT: edges}
         has_sample = self._keying.sampled_keys and not self._keying.only_sampled
         return sums | ({CROWDED: [1]} if has_sample else {})
+
+
+def events_spent(units: NDArray[np.uint64], counts: Integers) -> UnitTotals:
+    """The `spent` of units that were given these numbers of events."""
+    tallies, none = np.zeros((len(units), len(_Spent)), np.int64), np.zeros(0, np.int64)
+    tallies[:, _Spent.KEPT] = counts
+    return UnitTotals(units, tallies, np.zeros_like(counts), none, none[:, None], Keys.of([]))
+
+
+def _by_sign(totals: UnitTotals) -> UnitTotals:
+    """With gains and losses in a column each. Sums of one sign saturate alike in any order."""
+    if totals.amounts.shape[1] == 2:
+        return totals
+    return replace(totals, amounts=np.maximum(totals.amounts * [1, -1], 0))
 
 
 def _beside(

@@ -1,4 +1,4 @@
-"""Each unit's exact totals by key, which a `limit` keeps until their window closes."""
+"""Each unit's exact totals by key, which are kept until their window closes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,13 @@ from hushsketch.core.tokens import (
 )
 from hushsketch.packing import MALFORMED, Container
 
-_FORMAT = Container(b"HSUT", 1, "units' totals")
+_FORMAT = Container(b"HSUT", 2, "units' totals")
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def contributors(units: NDArray[np.uint64], period: int) -> NDArray[np.uint64]:
+    """Bounds hold for one budget period, so a unit gets a new hash in each."""
+    return units + np.array([period]).astype(np.uint64) * _ODD
 
 
 @dataclass(frozen=True)

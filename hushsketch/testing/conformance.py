@@ -77,7 +77,8 @@ def conformance_cases(name: str) -> list[ConformanceCase]:
 
 
 def _design(settings: Mapping[str, Any], delta: float) -> Design:
-    spec = {"privacy": {"epsilon": 1.0, "delta": delta}, "sketches": {_NAME: settings}}
+    privacy = {"epsilon": 1.0, "delta": delta, "unit": "event"}
+    spec = {"privacy": privacy, "sketches": {_NAME: settings}}
     return Design.of(load_job(spec, name="conformance", source="unused", sink="unused"))
 
 

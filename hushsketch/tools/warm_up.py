@@ -23,7 +23,7 @@ _RECORD = {"ts": "2024-01-01 00:00", "key": 1, "x": 0.5, "base64": "AAAAAA=="}
 _TYPES = {"ts": "string", "key": "long", "x": "double", "base64": "string"}
 _PROTO = "message Event { string ts = 1; int64 key = 2; double x = 3; string base64 = 4; }"
 _SKETCHES = {
-    "keys": {"type": "frequency", "key": "key", "weight": "x"},
+    "keys": {"type": "frequency", "key": "key", "weight": "x", "max_weight": 1},
     "points": {"type": "density", "kernel": "inner-product", "vector": "base64", "dimension": 1},
 }
 

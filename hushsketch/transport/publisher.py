@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Mapping
 from typing import Self
 
-from hushsketch.errors import JobError
+from hushsketch.errors import JobError, TermsChanged
 from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.privacy.claims import Claim, Release
 from hushsketch.privacy.ledger import (
@@ -153,17 +153,19 @@ class Publisher:
     def _require_own_terms(self, until: int = BEGINNING) -> None:
         changed = self._ledger.changed_terms(self._terms, until)
         if changed and term_start(min(changed, key=term_start)) > BEGINNING:
-            raise JobError(
+            raise TermsChanged(
                 f"this job and its ledger ({self._sink.ledger_name}) differ in the {changed[0]}. "
-                "Run the latest job file, and let a new edit start after the last published window"
+                "Run the latest job file, and let a new edit start after the last published window",
+                changed,
             )
         if changed:
-            raise JobError(
+            raise TermsChanged(
                 f"this sink belongs to a job that differs in `{'`, `'.join(changed)}` (its ledger "
                 f"is {self._sink.ledger_name}). Undo the change and list it under `edits`, or "
                 "give the changed job a new sink. Events that both jobs summarise pay both "
                 "budgets, so on real data also set `time.start` after the last published budget "
-                "period"
+                "period",
+                changed,
             )
 
     def _catch_up(self) -> None:

@@ -13,13 +13,11 @@ from hushsketch.ingest.formats import csv
 from hushsketch.ingest.text import TextFile
 from hushsketch.jobs.topic_feed import PartitionReader
 from hushsketch.pipeline import issuer
-from hushsketch.pipeline.capper import Capper
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.seals import PartitionSeals
 from hushsketch.privacy import budget, contributions, correlated, release, selection
 from hushsketch.privacy import noise as samplers
 from hushsketch.privacy.noise import MIN_SCALE, sample_noise
-from hushsketch.privacy.unit_cap import UnitCap
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch
 from hushsketch.sketches.frequency.sketch import FrequencySketch
 
@@ -42,17 +40,8 @@ def no_clamp(patch):
 
 
 def no_cap(patch):
-    patch.setattr(UnitCap, "admit", lambda self, units: np.ones(len(units), bool))
-
-
-def cap_per_window(patch):
-    start = Capper.__init__
-
-    def per_window(self, sound, *rest):
-        schedule = replace(sound.schedule, periods=sound.schedule.grids[0])
-        start(self, replace(sound, schedule=schedule), *rest)
-
-    patch.setattr(Capper, "__init__", per_window)
+    limit = design.Limit
+    patch.setattr(design, "Limit", lambda _, pure: limit((100_000,), pure))
 
 
 def collisions_ignored(patch):

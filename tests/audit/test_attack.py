@@ -74,7 +74,7 @@ def test_a_missing_cap_is_caught(name, monkeypatch):
 
 
 def test_a_cap_that_restarts_with_each_window_is_caught(monkeypatch):
-    bugs.cap_per_window(monkeypatch)
+    bugs.limit_per_window(monkeypatch)
     assert audited("shared", unit=True, runs=4)[0].past_sensitivity
 
 
@@ -158,7 +158,11 @@ def job_file(tmp_path):
         "sink": str(tmp_path / "sink"),
         "input": {"separator": ";"},
         "time": {"field": "day", "format": "%d/%m/%Y", "zone": "Asia/Tokyo", "window": "1mo"},
-        "privacy": {"epsilon": EPSILON, "delta": 0, "unit": {"field": "a.id", "per": "forever"}},
+        "privacy": {
+            "epsilon": EPSILON,
+            "delta": 0,
+            "unit": {"field": "a.id", "per": "forever", "max_events": 1},
+        },
         "sketches": {
             "users": SKETCHES["frequency"] | {"key": "a.id"},
             "amounts": {"type": "distance", "fields": ["amount"], "bounds": [3, 4], "cells": 4},

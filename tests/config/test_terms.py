@@ -8,7 +8,7 @@ import pytest
 
 from hushsketch import load_job
 from hushsketch.config.design import Design
-from hushsketch.config.terms import state_terms_of, written_terms
+from hushsketch.config.terms import settings_of, state_terms_of, written_terms
 from hushsketch.instants import FOREVER
 from hushsketch.privacy.ledger import changed_terms, edit_term
 from hushsketch.sketches.frequency.config import FrequencyConfig
@@ -17,9 +17,16 @@ GOLDEN = Path(__file__).parents[1] / "golden" / "terms-v1.jsonl"
 CASES = [json.loads(line) for line in GOLDEN.read_text().splitlines()]
 
 
+def upgraded(job):
+    """By the changelog's steps."""
+    unit = job["privacy"].get("unit")
+    unit = {"max_events": 1, **unit} if unit else "event"
+    return load_job(job, privacy=job["privacy"] | {"unit": unit})
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_terms_params_and_fingerprints_are_those_of_version_1(case):
-    job = load_job(case["job"])
+    job = upgraded(case["job"])
     design = Design.of(job)
     terms = state_terms_of(job)
     assert terms | {"input": terms["input"].split()[-1]} == case["terms"]
@@ -31,9 +38,8 @@ def test_terms_params_and_fingerprints_are_those_of_version_1(case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_written_terms_are_settings_that_mean_the_same(case):
-    terms = written_terms(load_job(case["job"]))
-    settings = {name: section for name, section in terms.items() if section}
-    assert written_terms(load_job(settings, source="a", sink="b")) == terms
+    terms = written_terms(upgraded(case["job"]))
+    assert written_terms(load_job(settings_of(terms), source="a", sink="b")) == terms
 
 
 def test_a_new_setting_changes_terms_only_once_it_is_used():

@@ -25,7 +25,7 @@ COUNTS = {"sizes": SKETCHES["sizes"]}
 
 
 def job_with(sketches=SKETCHES, epsilon=1.0, delta=1e-6, unit=None, **sections):
-    privacy = {"epsilon": epsilon, "delta": delta, "unit": unit}
+    privacy = {"epsilon": epsilon, "delta": delta, "unit": unit or "event"}
     job = {"name": "shop", "source": "absent.jsonl", "sink": "absent", "privacy": privacy}
     return job | {"sketches": sketches} | sections
 

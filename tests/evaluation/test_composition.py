@@ -19,7 +19,7 @@ ORDERS = 1 + np.geomspace(0.01, 1000, 3000)
 
 
 def design_for(window, per, sketches=COUNTS, delta=1e-6, **time):
-    unit = {"field": "user", "per": per} if per else None
+    unit = {"field": "user", "per": per, "max_events": 1} if per else None
     return design_with(sketches, 1, delta, unit, time={"window": window, **time})
 
 

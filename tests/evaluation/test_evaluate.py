@@ -25,18 +25,25 @@ def evaluate(tmp_path, capsys):
     return evaluate
 
 
-def test_caps_clamps_and_noise_are_told_apart(evaluate):
-    firsts = {}
-    for record in orders():
-        firsts.setdefault(record["user"], record["size"])
-    job = job_with(unit={"field": "user"})
-    rows = evaluate(job, "--ask", "spread", "distance:0", "--epsilon", "1e6", "--json")
+def test_caps_clamps_and_noise_are_told_apart(evaluate, tmp_path):
+    # Each user's orders have one size, so it doesn't matter which of them is kept.
+    sizes = {}
+    records = [each | {"size": sizes.setdefault(each["user"], each["size"])} for each in orders()]
+    flags = (
+        "--source",
+        write_records(tmp_path / "alike.jsonl", records),
+        "--epsilon",
+        "1e6",
+        "--json",
+    )
+    job = job_with(unit={"field": "user", "max_events": 1})
+    rows = evaluate(job, "--ask", "spread", "distance:0", *flags)
     assert [row["epsilon"] for row in rows] == [1, 1e6]
-    recorded = sum(record["size"] for record in orders())
+    recorded = sum(record["size"] for record in records)
     for row in rows:
         assert row["recorded"] == recorded
-        assert row["cap_loss"] == sum(firsts.values()) - recorded
-        assert row["clamp_loss"] == -5 * list(firsts.values()).count(15) < 0
+        assert row["cap_loss"] == sum(sizes.values()) - recorded
+        assert row["clamp_loss"] == -5 * list(sizes.values()).count(15) < 0
         assert row["exact"] == recorded + row["cap_loss"] + row["clamp_loss"]
         assert row["error"] == row["private"] - row["exact"]
         assert row["covered"] == (row["low"] <= row["exact"] <= row["high"])

@@ -138,7 +138,9 @@ def test_warnings(settings, events, codes):
 
 
 def test_a_noisy_window_is_told_which_rollup_will_do():
-    job = job_with(COUNTS, unit=USER, time={"window": "1h", "rollups": ["2h", "1d"]})
+    job = job_with(
+        COUNTS, unit=USER | {"max_events": 1}, time={"window": "1h", "rollups": ["2h", "1d"]}
+    )
     assert "in anything shorter than 1d" in cautions(planned(job, 5))[0].message
 
 

@@ -7,7 +7,7 @@ from hushsketch.privacy.release import release
 
 
 def design_of(epsilon=1.0, delta=1e-6, unit=None, **settings):
-    privacy = {"epsilon": epsilon, "delta": delta, "unit": unit}
+    privacy = {"epsilon": epsilon, "delta": delta, "unit": unit or "event"}
     sketches = {"f": {"type": "frequency", "key": "k", **settings}}
     job = {"name": "j", "source": "in.csv", "sink": "out", "privacy": privacy, "sketches": sketches}
     return Design.of(load_job(job))

@@ -104,7 +104,7 @@ def test_fractional_and_negative_weights_add_up_by_key():
 def test_keys_that_cancel_are_seen_but_weigh_nothing():
     keys = [str(i) for i in range(5000)]
     batches = events_of(keys * 9, np.ones(45_000)), events_of(keys[:4000] * 9, -np.ones(36_000))
-    reader = reader_of(design_of(weight="w"), *batches)
+    reader = reader_of(design_of(weight="w", max_weight=1), *batches)
     assert reader.distinct().value == pytest.approx(5000, abs=50)
     assert reader.distinct(nonzero=True).value == pytest.approx(1000, abs=70)
     assert holds(reader.norm("l1"), 9000)

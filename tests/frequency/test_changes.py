@@ -45,9 +45,11 @@ def records_of(*windows):
 
 def test_it_publishes_the_level_sets_of_the_stream_of_signed_differences(noiseless):
     before, after = np.random.default_rng(0).poisson(1.5, (2, 3000))
-    change = summaries_of(changing(2, weight="x"), records_of(before, after))[1].sketches["keys"]
+    change = summaries_of(changing(2, weight="x", max_weight=1), records_of(before, after))[
+        1
+    ].sketches["keys"]
     signed = [each | {"x": -1} for each in records_of(before)] + records_of(after)
-    whole = summaries_of(changing(1, weight="x"), signed)[0].sketches["keys"]
+    whole = summaries_of(changing(1, weight="x", max_weight=1), signed)[0].sketches["keys"]
     for name in "level_sets", "depths":
         assert (change.statistics[f"change/{name}"].values == whole.statistics[name].values).all()
 

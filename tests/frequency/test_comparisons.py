@@ -87,7 +87,7 @@ def test_segments_are_compared_with_each_other_and_with_the_whole(limit):
     frame = pd.DataFrame({"k": keys, "land": lands, "u": range(len(keys))})
     sketch = {"type": "frequency", "key": "k", "limit": limit, **SMALL}
     sketch["label"] = {"field": "land", "values": ["fr", "de"]}
-    spec = {"privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "u"}}}
+    spec = {"privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "u", "max_events": 1}}}
     spec["sketches"] = {"s": sketch}
     whole, again = (hs.Summarizer(spec).update(frame).release()["s"] for _ in range(2))
     for answer, truth in [
@@ -116,7 +116,10 @@ def test_weights_keep_their_signs():
     ("compare", "message"),
     [
         (lambda r: r - reader_of(design_of(width=2048, seed=3)), r"`seed` \(0 and 3\), `width`"),
-        (lambda r: r.cosine(reader_of(design_of(width=1024, weight="w"))), "`max_weight`"),
+        (
+            lambda r: r.cosine(reader_of(design_of(width=1024, weight="w", max_weight=1))),
+            "`max_weight`",
+        ),
         (lambda r: r - 3, "give another reader"),
         (lambda r: (r - r).cosine(r), "can't be compared again"),
         (lambda r: r - (r - r), "can't be compared again"),

@@ -16,7 +16,9 @@ WEIGHTS = [2.5] * 500 + [-9.0] * 300 + [1.0] * 200 + [0.5] * 3000
 def golden_design():
     sizes = {"width": 1024, "sample": 1024, "name_sample": 1024, "name_bytes": 16}
     weighted = {"weight": "w", "max_weight": 3}
-    return design_of(50, unit={"field": "u"}, seed=11, top_keys=True, **weighted, **sizes)
+    return design_of(
+        50, unit={"field": "u", "max_events": 1}, seed=11, top_keys=True, **weighted, **sizes
+    )
 
 
 def golden_sketch():

@@ -4,7 +4,7 @@ import pytest
 
 import hushsketch as hs
 
-PRIVACY = {"epsilon": 1e6, "delta": 1e-6}
+PRIVACY = {"epsilon": 1e6, "delta": 1e-6, "unit": "event"}
 
 
 def test_segments_and_compound_keys(noiseless):
@@ -14,7 +14,7 @@ def test_segments_and_compound_keys(noiseless):
     sketch = {"type": "frequency", "key": ["k", "size"], "top_keys": True}
     sketch["label"] = {"field": "land", "values": ["fr", "de"]}
     for limit in (None, 2):
-        privacy = PRIVACY | {"unit": {"field": "user"}}
+        privacy = PRIVACY | {"unit": {"field": "user", "max_events": 1}}
         spec = {"privacy": privacy, "sketches": {"s": sketch | {"limit": limit}}}
         reader = hs.Summarizer(spec).update(frame).release()["s"]
         assert reader.norm("l2", label="fr").value == pytest.approx(500, rel=0.01)

@@ -52,7 +52,7 @@ def test_what_the_large_keys_decide_is_tight():
 def test_labels_and_weights_that_cancel_across_windows(limit):
     sketch = {"type": "frequency", "key": "k", "weight": "w", "max_weight": 2, "limit": limit}
     sketch |= {"label": {"field": "land", "values": ["fr", "de"]}, **SMALL}
-    spec = {"privacy": {"epsilon": 30, "delta": 1e-6, "unit": {"field": "u"}}}
+    spec = {"privacy": {"epsilon": 30, "delta": 1e-6, "unit": {"field": "u", "max_events": 1}}}
     keys = np.repeat(np.arange(len(ZIPF)), ZIPF)
     frame = pd.DataFrame({"k": keys, "land": np.where(keys % 3, "fr", "de"), "u": range(len(keys))})
     parts = [

@@ -162,7 +162,7 @@ def test_small_sketches_round_trip(count):
     assert len(restored.state()["tags"]) == count
 
 
-@pytest.mark.parametrize("change", [{"seed": 1}, {"width": 2048}, {"weight": "w"}])
+@pytest.mark.parametrize("change", [{"seed": 1}, {"width": 2048}, {"weight": "w", "max_weight": 1}])
 def test_other_seeds_and_shapes_are_refused(change):
     with pytest.raises(FormatError, match="different seeds or shapes"):
         sketch_of(design_of()).merge(sketch_of(design_of(**change)))

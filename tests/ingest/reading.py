@@ -21,7 +21,11 @@ def make_job(*listed, time=None, unit=None, sketches=None, **input_settings):
         "source": "unused",
         "sink": "unused",
         "input": input_settings,
-        "privacy": {"epsilon": 1, "delta": 1e-6, "unit": unit and {"field": unit}},
+        "privacy": {
+            "epsilon": 1,
+            "delta": 1e-6,
+            "unit": {"field": unit, "max_events": 1} if unit else "event",
+        },
         "sketches": sketches or dict(zip("abcdef", listed or [KEY], strict=False)),
     }
     if time is not None:

@@ -89,7 +89,11 @@ def test_a_record_counts_once_towards_naming_a_key():
 
 
 def test_a_summarizer_bounds_items_too(noiseless):
-    spec = {"input": EACH, "privacy": {"epsilon": 1, "delta": 1e-6}, "sketches": {"a": SKU}}
+    spec = {
+        "input": EACH,
+        "privacy": {"epsilon": 1, "delta": 1e-6, "unit": "event"},
+        "sketches": {"a": SKU},
+    }
     summary = hs.Summarizer(spec).update(pa.Table.from_pylist(ORDERS[:1])).release()
     assert summary["a"].count("b").value == 1 and summary["a"].count("over").value == 0
     assert summary.guarantee.max_events == 2

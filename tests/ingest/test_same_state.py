@@ -158,6 +158,7 @@ SKETCHES = {
             "type": "frequency",
             "key": "text",
             "weight": name,
+            "max_weight": 1,
             "width": 1024,
             "sample": 1024,
         }

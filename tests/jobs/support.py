@@ -32,7 +32,7 @@ NO_OPTIMISER = "-XX:TieredStopAtLevel=1"
 QUICK_JVM = f"{NO_OPTIMISER} -XX:-UseParallelGC -XX:+UseSerialGC"
 QUICK_JVM += " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 # So large a budget draws noise that is zero on counts, and far below one event on fixed point.
-NOISELESS = {"epsilon": 1e6, "delta": 1e-6}
+NOISELESS = {"epsilon": 1e6, "delta": 1e-6, "unit": "event"}
 SKETCHES = {"keys": {"type": "frequency", "key": "k", "width": 4096, "sample": 2048}}
 
 

@@ -79,7 +79,7 @@ def test_a_changed_job_is_refused_with_the_way_forward(job, tmp_path):
 
 def test_no_exact_count_or_key_is_written_to_the_sink(tmp_path):
     data = write_lines(tmp_path / "data.jsonl", [{"k": "needle-in-the-data"}] * 7919)
-    privacy = {"epsilon": 1, "delta": 1e-6}
+    privacy = {"epsilon": 1, "delta": 1e-6, "unit": "event"}
     run_job(
         hs.load_job(job_file(tmp_path / "job", data, tmp_path / "out", privacy=privacy)), "local"
     )

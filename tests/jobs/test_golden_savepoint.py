@@ -60,7 +60,9 @@ def test_a_version_1_savepoint_goes_on_as_if_never_stopped(broker, topic, tmp_pa
     output = hushsketch("run", job, "--from-savepoint", GOLDEN, "--parallelism", 2).stdout
     assert "600 read, 150 over their unit's cap" in output
 
-    data, reference = write_lines(tmp_path / "data.jsonl", RECORDS), tmp_path / "reference"
+    # Each user had had its three events by then.
+    kept = [record for record in RECORDS if record["ts"] < cut]
+    data, reference = write_lines(tmp_path / "data.jsonl", kept), tmp_path / "reference"
     run_job(load_job(job, source=str(data), sink=str(reference)), "local")
     assert_same_state(tmp_path / "sink", reference)
 

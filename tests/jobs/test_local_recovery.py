@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import subprocess
+from collections import Counter
 from itertools import count
 from pathlib import Path
 
@@ -156,7 +157,11 @@ def test_a_stored_state_folder_resumes(version, privacy, tmp_path):
     """Each was stopped with its first window claimed and unwritten."""
     shutil.copytree(GOLDEN / f"state-folder-v{version}", tmp_path, dirs_exist_ok=True)
     run_job(small_job(privacy), "local")
-    run_job(small_job(privacy, sink="whole"), "local")
+    # Version 2 had read the whole file, and had kept each unit's first three records.
+    seen = Counter()
+    kept = [r for r in RECORDS if not seen.update([r["user"]]) and seen[r["user"]] <= 3]
+    source = write_lines(Path("kept.jsonl"), kept if version == 2 else RECORDS)
+    run_job(small_job(privacy, sink="whole", source=source), "local")
     assert_same_state("sink", "whole")
     assert total(published("sink")[0, START]) == 100
 

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 
 from hushsketch.core.events import Events, Keys
@@ -39,7 +41,7 @@ def parsed(design, users, keys, values=1.0, hours=0.0):
 
 def windows(design, *batches, shards=1):
     """Each window's exact sketches."""
-    limiters = Limiters(design, MemoryStore(), shards)
+    limiters = Limiters(design, MemoryStore(), Counter(), shards)
     for batch in batches:
         limiters.add(batch)
     return {window: state.sketches for window, state in limiters.close(FOREVER)}

@@ -1,7 +1,9 @@
 """What one unit can do to the exact state, and that nothing else decides it."""
 
 import math
+from collections import Counter
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from hushsketch.privacy import contributions
 from hushsketch.privacy.budget import Allowance
 from hushsketch.privacy.release import release
 from hushsketch.privacy.selection import weighted_naming_rule
+from hushsketch.privacy.unit_totals import UnitTotals
 from hushsketch.store import MemoryStore
 from tests.limits.support import COUNTS, SKETCHES, WEIGHTS, limited, parsed, plain, windows
 from tests.pipeline.support import at
@@ -74,7 +77,7 @@ def test_order_batches_shards_and_restarts_leave_no_trace(limit, monkeypatch):
 
     store, found = MemoryStore(), {}
     for rows in np.array_split(np.argsort(batch.times), 14):
-        limiters = Limiters(design, store)
+        limiters = Limiters(design, store, Counter())
         limiters.add(batch[rows[::-1]])
         sealed = FOREVER if batch.times.argmax() in rows else int(batch.times[rows].max())
         found |= {n: plain(state.sketches) for n, state in limiters.close(sealed)}
@@ -178,11 +181,14 @@ def test_the_sample_of_events_is_fair_even_to_repeats():
 
 def test_a_closed_window_takes_no_more_records():
     design = limited({"s": COUNTS}, 2, hours=2)
-    limiters, batch = Limiters(design, store := MemoryStore()), parsed(design, [1], ["a"])
+    limiters, batch = (
+        Limiters(design, store := MemoryStore(), Counter()),
+        parsed(design, [1], ["a"]),
+    )
     limiters.add(batch)
     assert len(list(limiters.close(at(1)))) == 1
     limiters.save()
-    (limiters := Limiters(design, store)).add(batch)
+    (limiters := Limiters(design, store, Counter())).add(batch)
     assert not list(limiters.close(FOREVER))
 
 
@@ -191,3 +197,17 @@ def test_auto_never_fills_more_windows_than_its_noise_covers(monkeypatch):
     design = limited({"s": COUNTS}, "auto", hours=4, per="4h")
     found = windows(design, parsed(design, [1] * 4, ["a"] * 4, hours=np.arange(4)))
     assert [each["s"].sizes().sum() for each in found.values()] == [1, 1, 0, 0]
+
+
+def test_totals_that_saturate_are_the_same_in_any_order():
+    design = limited({"s": {**COUNTS, "weight": "x"}}, 1)
+    (bounder,) = design.bounders().values()
+    batch = parsed(design, [1], ["a"], 1e30)
+    gain = bounder.summed([UnitTotals.of_events(batch.units, bounder.entries(batch.events["s"]))])
+    loss = parsed(design, [1], ["a"], -1e30)
+    loss = bounder.summed([UnitTotals.of_events(loss.units, bounder.entries(loss.events["s"]))])
+    for _ in range(23):  # eight million events of each sign
+        gain, loss = bounder.summed([gain, gain]), bounder.summed([loss, loss])
+    orders = permutations([gain, gain, loss])
+    amounts = [bounder.bound(bounder.summed(list(each)), (), True).layers[0] for each in orders]
+    assert len({int(each.array("amount").sum()) for each in amounts}) == 1

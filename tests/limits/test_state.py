@@ -8,9 +8,8 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.delta_log import DeltaLog
-from hushsketch.instants import BEGINNING, FOREVER
+from hushsketch.instants import FOREVER
 from hushsketch.packing import Container
-from hushsketch.pipeline.capper import Capper
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.limiter import Limiters
 from hushsketch.store import MemoryStore
@@ -35,15 +34,11 @@ class MeteredStore(MemoryStore):
 def test_a_checkpoint_writes_only_the_units_that_changed(limit):
     store, users = MeteredStore(), np.arange(40_000)
     design = design_of(None, {"field": "user", "max_events": 9}, {"s": {**COUNTS, "limit": limit}})
-    limiters, capper = Limiters(design, store), Capper(design, store, Counter())
+    limiters = Limiters(design, store, Counter())
     for changed in (users, users[::100]):
         store.written, events = 0, parsed(design, changed, changed % 700)
-        if limit:
-            limiters.add(events)
-            limiters.save()
-        else:
-            capper.admit(events)
-            capper.save(BEGINNING)
+        limiters.add(events)
+        limiters.save()
     assert 0 < store.written < 0.03 * sum(map(len, store.entries.values()))
 
 
@@ -76,10 +71,11 @@ def golden_records(part):
 
 
 @pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
-def test_stored_totals_and_spending_still_bind(noiseless):
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_totals_and_spending_still_bind(noiseless, version):
     """The state was saved after the first part, with the first window closed."""
     store = MemoryStore()
-    arrays = ENTRIES.unpack((GOLDEN / "limit-state-v1.bin").read_bytes())[1]
+    arrays = ENTRIES.unpack((GOLDEN / f"limit-state-v{version}.bin").read_bytes())[1]
     store.entries = {key: value.tobytes() for key, value in arrays.items()}
     pipeline = InlinePipeline(golden_design(), store=store)
     pipeline.add(golden_records("second"), at(1))

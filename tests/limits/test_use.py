@@ -46,7 +46,7 @@ def summarizer(sketch, **privacy):
         ({**COUNTS, "limit": 3}, None, "sketches.s.limit: .* no `privacy.unit`"),
         ({**SKETCHES["cells"], "limit": 2.5}, UNIT, "sketches.s: `limit` counts events"),
         ({**COUNTS, "top_keys": True, "shares": {"counts": 1}}, UNIT, "shares.names"),
-        ({**COUNTS, "sampled_keys": 3}, UNIT, "applies under a `limit`"),
+        ({**COUNTS, "sampled_keys": 3}, None, "applies under a `limit`"),
     ],
 )
 def test_a_wrong_setting_is_named(sketch, unit, message):
@@ -161,10 +161,11 @@ def test_tiers_spend_their_shares_and_no_more():
     ("rollups", "per", "sketch", "codes"),
     [
         ([], None, {"limit": "auto"}, []),
-        (["1mo"], "1mo", {"weight": "x", "max_weight": 1}, []),
-        (["1mo"], None, {}, ["long-period"]),
+        (["1mo"], "1mo", {"limit": 3}, []),
+        (["1mo"], None, {"limit": 3}, ["long-period"]),
+        (["1mo"], None, {}, ["auto-over-windows"]),
         (["1mo"], "1d", {}, ["crowded-rollup"]),
-        ([], None, {"weight": "x"}, ["weights-clamped"]),
+        ([], None, {"weight": "x"}, []),
         ([], None, {"weight": "x", "limit": 9}, []),
         ([], "1w", {"limit": "auto"}, ["auto-over-windows"]),
     ],
@@ -177,14 +178,15 @@ def test_traps_are_found(rollups, per, sketch, codes):
 
 def test_the_commands_show_limits_and_traps(tmp_path):
     records = baskets(4000, 12).assign(ts=1709251200).to_dict("records")
-    sketches = {"s": {**COUNTS, "limit": 2}, "w": {**COUNTS, "weight": "x"}}
+    sketches = {"s": {**COUNTS, "limit": 2}, "w": COUNTS}
     source, sink = write_lines(tmp_path / "in.jsonl", records), tmp_path / "out"
-    privacy = PRIVACY | {"epsilon": 2}
+    privacy = PRIVACY | {"epsilon": 2, "unit": UNIT | {"max_events": 1}}
+    time = hourly(2, rollups=["2h"], shares=[1000, 1])
     job = job_file(
-        tmp_path / "job.yaml", source, sink, time=hourly(2), privacy=privacy, sketches=sketches
+        tmp_path / "job.yaml", source, sink, time=time, privacy=privacy, sketches=sketches
     )
-    assert "set `max_weight`" in in_process("plan", job).stdout
-    assert "set `max_weight`" in in_process("run", job, "--engine", "local").stderr
+    assert "set `per: 2h`" in " ".join(in_process("plan", job).stdout.split())
+    assert "set `per: 2h`" in in_process("run", job, "--engine", "local").stderr
 
     answered = in_process("query", sink, "s", "total", "--json")
     assert 0.3 < json.loads(answered.stdout.splitlines()[0])["kept"] < 0.55
@@ -198,7 +200,7 @@ def test_the_commands_show_limits_and_traps(tmp_path):
     rows = [row for row in map(json.loads, lines) if row["sketch"] == "s"]
     (best,) = (row for row in rows if row.get("recommended"))
     assert 3 <= best["limit"] <= 8
-    (l2,) = (row for row in rows if row.get("question") == "l2")
+    (l2,) = (row for row in rows if row.get("question") == "l2" and not row["tier"])
     assert l2["cap_loss"] < -0.5 * l2["recorded"] and abs(l2["error"]) < 0.1 * l2["exact"]
 
 

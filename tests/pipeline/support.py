@@ -25,7 +25,7 @@ SMALL = {"keys": {"type": "frequency", "key": "k", "width": 1024, "rows": 3, "sa
 
 
 def design_of(time=None, unit=None, sketches=SKETCHES, **privacy):
-    privacy = {**NOISELESS, "unit": unit, **privacy}
+    privacy = {**NOISELESS, "unit": unit or "event", **privacy}
     job = {"name": "test", "source": "in", "sink": "out", "time": time, "privacy": privacy}
     return Design.of(load_job({**job, "sketches": sketches}))
 

@@ -3,8 +3,8 @@
 import pytest
 
 from hushsketch.ingest.parser import Parser
-from hushsketch.pipeline.window import WindowState
 from tests.jobs.support import hourly
+from tests.limits.support import windows
 from tests.pipeline.support import batch, design_of, event
 
 NAMED = {"keys": {"type": "frequency", "key": "k", "top_keys": True, "width": 1024}}
@@ -15,11 +15,5 @@ def test_a_unit_counts_towards_a_name_once_in_each_period(per, periods):
     design = design_of(hourly(1), {"field": "user", "max_events": 60, "per": per}, sketches=NAMED)
     records = batch([event((minute + 0.5) / 60) for minute in range(60)])
     parsed = Parser(design.job).parse_records(records)[0]
-    whole, merged = WindowState(design), WindowState(design)
-    whole.update(parsed)
-    for half in (parsed[::2], parsed[1::2]):
-        part = WindowState(design)
-        part.update(half)
-        merged.merge(part)
-    for state in (whole, merged):
-        assert list(state.sketches["keys"].name_counts().values()) == [periods]
+    for batches in ([parsed], [parsed[::2], parsed[1::2]]):
+        assert list(windows(design, *batches)[0]["keys"].name_counts().values()) == [periods]

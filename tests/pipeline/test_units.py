@@ -30,12 +30,13 @@ def test_the_cap_holds_for_a_period_across_seals_and_restarts(per, counts):
 
 def test_caps_expire_with_their_period_and_it_never_counts_again():
     store = MemoryStore()
-    pipeline = InlinePipeline(capped(40, "1h"), store=store)
-    pipeline.add(batch([event(hour + 0.5) for hour in range(40)] * 3))
-    assert pipeline.counts["capped"] == 40
-    list(pipeline.seal(at(38)))
-    assert {key[:6] for key in store.entries if key.startswith("cap-")} == {"cap-38", "cap-39"}
-    assert len(pipeline.add(batch([event(3.5)]))) == 0
+    pipeline = InlinePipeline(capped(40, "2h"), store=store)
+    pipeline.add(batch([event(hour + 0.5) for hour in range(39)] * 3))
+    list(pipeline.seal(at(39)))
+    assert pipeline.counts["capped"] == 3 * 39 - 2 * 20
+    pipeline.add(batch([event(3.5, user=2)]))
+    pipeline.save()
+    assert {key[:11] for key in store.entries if key.startswith("limit-0[")} == {"limit-0[19,"}
 
 
 def test_a_cap_outlives_its_period_while_a_window_that_overlaps_it_is_open():

@@ -75,7 +75,9 @@ def test_users_text_stays_text():
         zeros = np.zeros(500, np.int64)
         points = {"vector": np.ones((500, 1)), "label": zeros}
         events = {text: {"key": Keys.of([text] * 500)}, "shapes": points, "sizes": {text: zeros}}
-        summaries = summaries_of(events, sketches, [0, 1], name=text, unit={"field": text})
+        summaries = summaries_of(
+            events, sketches, [0, 1], name=text, unit={"field": text, "max_events": 1}
+        )
         return Page(render(summaries))
 
     def structure(page):

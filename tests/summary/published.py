@@ -30,7 +30,7 @@ SKETCHES = {
 def payloads(dated=True):
     """On day d of four, key "a" comes 30 (d + 1) times with size 1, and ODD_KEY 40 with size 2."""
     time = {"start": day(0), "end": day(4), "window": "1d", "rollups": ["2d"]} if dated else None
-    privacy = {"epsilon": 1e6, "delta": 1e-6}
+    privacy = {"epsilon": 1e6, "delta": 1e-6, "unit": "event"}
     job = {"name": "shop", "source": "-", "sink": "-", "time": time, "privacy": privacy}
     pipeline = InlinePipeline(Design.of(load_job(job, sketches=SKETCHES)))
     for number in range(4):

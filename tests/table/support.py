@@ -6,7 +6,7 @@ UNIT = {"field": "user"}
 
 
 def filled(table, frame, unit=None, epsilon=1, delta=1e-6, **spec):
-    privacy = {"epsilon": epsilon, "delta": delta, "unit": unit}
+    privacy = {"epsilon": epsilon, "delta": delta, "unit": unit or "event"}
     sketches = {"t": {"type": "table", **table}}
     return hs.Summarizer({"privacy": privacy, "sketches": sketches, **spec}).update(frame)
 

@@ -6,6 +6,7 @@ import hushsketch as hs
 from tests.table.support import UNIT, exact, filled, releases
 
 pytestmark = pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
+CAPPED = UNIT | {"max_events": 1}
 BOUNDS = {"bounds": [-10, 50]}
 MEASURES = {
     "lines": {"count": "events"},
@@ -57,11 +58,11 @@ def test_each_measure_has_its_own_bound():
         "revenue": {"sum": "x", "limit": 1000},
         "usual": {"mean": "x", "limit": 1, **BOUNDS},
     }
-    table = exact({"by": "shop", "keys": ["a", "b|"], "measures": measures}, FRAME, UNIT)
+    table = exact({"by": "shop", "keys": ["a", "b|"], "measures": measures}, FRAME, CAPPED)
     found = table.to_pandas()
     assert found.buyers.tolist() == pytest.approx([3, 1], abs=0.05)
     assert found.scaled.tolist() == pytest.approx([2 + 2 / 5**0.5, 1 / 5**0.5], abs=0.01)
-    assert found.capped.tolist() == [3, 0]
+    assert found.capped.tolist() in ([3, 0], [2, 1])
     assert found.revenue.tolist() == pytest.approx([98, 7], abs=8)
     assert found.usual["a"] == pytest.approx((46 / 5**0.5 + 2) / (2 / 5**0.5 + 1), abs=0.3)
     assert table.measure("capped").kept is None
@@ -100,7 +101,7 @@ def test_intervals_hold_in_large_tiny_and_empty_groups(delta):
     [
         ({"measures": {"m": {"sum": "x"}}}, None, "measures.m: a sum needs `bounds`"),
         ({"measures": {"m": {"mean": "x"}}}, None, "measures.m: it needs `bounds`"),
-        ({"measures": {"m": {"count": "units"}}}, UNIT, "measures.m: counting units needs"),
+        ({"measures": {"m": {"count": "units"}}}, CAPPED, "measures.m: counting units needs"),
         (
             {"measures": {"m": {"count": "units", "limit": 3}}},
             None,

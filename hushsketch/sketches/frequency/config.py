@@ -135,7 +135,7 @@ class FrequencyConfig(SketchConfig):
     weight: FieldName | None = None
     """A numeric field to add up for each key. Without it every event counts 1."""
     max_weight: float = Field(1.0, ge=1e-18, le=1e30)
-    """Weights are clamped to between minus this and this. Noise grows in proportion."""
+    """Weights are clamped to between minus this and this. A `weight` needs it, or a `limit`."""
     top_keys: TopKeys = False
     """true names frequent keys privately, which needs a delta. A public list costs nothing."""
     seed: int = Field(0, ge=0, lt=2**32, strict=True)
@@ -180,10 +180,18 @@ class FrequencyConfig(SketchConfig):
             raise ValueError("`sampled_keys` applies under a `limit`; set one, or drop it")
         if self.weight is None and self.max_weight != 1:
             raise ValueError("`max_weight` bounds a `weight` field; name one, or drop `max_weight`")
+        if self.weight is not None and "max_weight" not in self.model_fields_set:
+            raise ValueError(
+                f"`weight` needs a bound: set `max_weight` to the largest `{self.weight}` that "
+                "should count in full or, with a `privacy.unit.field`, give the sketch a `limit`"
+            )
         if self.accuracy and (self.width or self.sample or self.universes):
             raise ValueError("`accuracy` sets `width`, `sample` and `universes`; give it or them")
         if self.universes and not self._reads_level_sets():
-            raise ValueError("`universes` needs a share for `level_sets`, and no `limit`; drop it")
+            raise ValueError(
+                "`universes` needs a share for `level_sets`, and with a unit `max_events` in place "
+                "of a `limit`; drop it"
+            )
         if self.changes and self.shares and not self.shares.level_sets:
             raise ValueError("`changes` needs a share for `level_sets`; give it one, or drop it")
         return self
@@ -240,14 +248,6 @@ class FrequencyConfig(SketchConfig):
         """Under a limit, a `max_weight` that is left out is not 1."""
         stated = {"max_weight": self.max_weight} if self.weight and self.limit else {}
         return super().terms() | stated
-
-    def traps(self) -> dict[str, str]:
-        if self.weight is None or "max_weight" in self.model_fields_set:
-            return {}
-        return {
-            "weights-clamped": f"clamps every `{self.weight}` to between -1 and 1; set "
-            "`max_weight` to the largest that should count in full"
-        }
 
     def limit_range(self) -> tuple[float, float]:
         largest = None if self.max_weight >= _UNBOUNDED else self.max_weight

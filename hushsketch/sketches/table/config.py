@@ -1,6 +1,7 @@
 """The `table` sketch's section of the job file."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -118,7 +119,8 @@ class TableConfig(SketchConfig):
                 continue
             if measure.count == "units":
                 raise ValueError(
-                    f"measures.{name}: counting units needs `privacy.unit`, and a `limit` like 3"
+                    f"measures.{name}: counting units needs a `privacy.unit.field`, and beside "
+                    "`max_events` a `limit` such as 3"
                 )
             if measure.sum and not measure.bounds:
                 raise ValueError(
@@ -146,6 +148,13 @@ class TableConfig(SketchConfig):
 
     def parts(self) -> list[str]:
         return list(self.measures)
+
+    @classmethod
+    def lacks_limit(cls, settings: Mapping[str, Any]) -> bool:
+        measures = settings.get("measures")
+        own = measures.values() if isinstance(measures, Mapping) else ()
+        limits = (m.get("limit") if isinstance(m, Mapping) else getattr(m, "limit", 0) for m in own)
+        return super().lacks_limit(settings) and None in limits
 
     def limits(self) -> dict[str, LimitRequest]:
         requests = {

@@ -70,7 +70,7 @@ def standard_job(
             "privacy": {
                 "epsilon": epsilon,
                 "delta": 0 if pure else 1e-6,
-                "unit": {"field": "user", "max_events": 3, **per} if unit else None,
+                "unit": {"field": "user", "max_events": 3, **per} if unit else "event",
             },
             "sketches": {sketch: {**examples[sketch], "limit": limit} for sketch in chosen},
         }

@@ -124,7 +124,7 @@ class Search:
 
     def _canaries(self) -> Iterator[list[Record]]:
         unit = self._job.privacy.unit
-        cap = unit.max_events if unit else 1
+        cap = self._job.guarantee.max_events if unit else 1
         count = cap + min(_FLOOD * cap, _MOST_EXTRA_EVENTS) if unit else 1
         # With no cap to strain, a few shapes of record will do beside the attacks on limits.
         stride = 5 if self._job.guarantee.limits == "all" else 1

@@ -24,15 +24,14 @@ def exact_answers(
     """
     design = Design.of(job).latest
     sample = Sample.read(design, path)
-    records = sample.admitted if limited else sample.offered
-    given = LimitedSample(design, sample.offered.parsed)
+    given = LimitedSample(design, sample.offered)
     oracles = {name: design.oracle(name) for name in questions}
 
     def answers(window: Window, sketch: str) -> Answers:
-        events, oracle = usable_events(records.within(window), sketch), oracles[sketch]
-        if limited and sketch in design.limits:
-            limits = {part: limit.values[-1] for part, limit in design.limits[sketch].items()}
-            events = given.events(sketch, window, limits, oracle, sample)
+        events, oracle = usable_events(sample.offered.within(window), sketch), oracles[sketch]
+        if limited:
+            limits = {part: each.values[-1] for part, each in design.limits.get(sketch, {}).items()}
+            events = given.events(sketch, window, limits, oracle)
         truth = oracle.truth(events, limited)
         return {
             label: value

@@ -95,10 +95,10 @@ class Evaluation:
             chosen += [self._sample.window(int(numbers[int(place)]), tier) for place in places]
         return chosen
 
-    def clamped(self) -> dict[str, int]:
-        """How many admitted records each sketch clamps."""
-        return {
-            name: int(oracle.out_of_bounds(self._events(name)).sum())
+    def bounded(self) -> dict[str, int]:
+        """How many records `max_events` leaves out, and how many lie past each sketch's bounds."""
+        return dict(self._limited(self._sample.design).counts) | {
+            f"clamped by {name}": int(oracle.out_of_bounds(self._events(name)).sum())
             for name, oracle in self._oracles.items()
         }
 
@@ -126,19 +126,16 @@ class Evaluation:
         recorded = oracle.truth(offered, False)
 
         @cache
-        def under(given: LimitedSample | None, *limits: tuple[str, float]) -> Stages:
-            events = usable_events(self._sample.admitted.within(window), sketch)
-            if given:
-                events = given.events(sketch, window, dict(limits), oracle, self._sample)
-            capped = (
-                oracle.truth(events, False) if given or len(events) < len(offered) else recorded
-            )
+        def under(given: LimitedSample, *limits: tuple[str, float]) -> Stages:
+            events = given.events(sketch, window, dict(limits), oracle)
+            is_whole = not limits and len(events) == len(offered)
+            capped = recorded if is_whole else oracle.truth(events, False)
             clamps = oracle.out_of_bounds(events).any()
             return recorded, capped, oracle.truth(events) if clamps else capped
 
         limits = [_limits(summary.sketches[sketch]).items() for summary in summaries]
         return [
-            under(self._limited(design) if limit else None, *limit)
+            under(self._limited(design if limit else self._sample.design), *limit)
             for design, limit in zip(self._designs, limits, strict=True)
         ]
 
@@ -150,7 +147,6 @@ class Evaluation:
             if (shape := _shape(design)) in filled:
                 state.merge(filled[shape])
             else:
-                state.update(self._sample.admitted.within(window))
                 self._limited(design).fill(state, window)
                 filled[shape] = state
             asked = {name: state.sketches[name] for name in self._questions}
@@ -160,11 +156,11 @@ class Evaluation:
 
     def _limited(self, design: Design) -> LimitedSample:
         if (shape := _shape(design)) not in self._given:
-            self._given[shape] = LimitedSample(design, self._sample.offered.parsed)
+            self._given[shape] = LimitedSample(design, self._sample.offered)
         return self._given[shape]
 
     def _events(self, sketch: str) -> Events:
-        return usable_events(self._sample.taken(sketch).parsed, sketch)
+        return usable_events(self._sample.offered.parsed, sketch)
 
     def _usual_questions(self) -> dict[str, list[str]]:
         design = self._sample.design

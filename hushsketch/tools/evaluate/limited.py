@@ -1,6 +1,6 @@
-"""What the sketches with a `limit` are given of a file of test data."""
+"""What each sketch is given of a file of test data, once its units are bounded."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import chain
 
@@ -11,27 +11,30 @@ from hushsketch.core.events import Events
 from hushsketch.core.exact import Oracle
 from hushsketch.ingest.batch import Parsed
 from hushsketch.instants import FOREVER, to_millis
-from hushsketch.pipeline.limiter import Limiter
+from hushsketch.pipeline.limiter import Limiter, closed_cells
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.contributions import Contributions
+from hushsketch.privacy.contributions import CAPPED, Contributions
 from hushsketch.store import MemoryStore
-from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
+from hushsketch.tools.evaluate.sample import RecordsByTime, Window, usable_events
 
 
 class LimitedSample:
-    def __init__(self, design: Design, offered: Parsed) -> None:
-        self._design = design
+    def __init__(self, design: Design, offered: RecordsByTime) -> None:
+        self._design, self._offered = design, offered
+        self.counts = Counter[str]()
         # By sketch and part: what it was given, with the start of each window.
         self._given = defaultdict[tuple[str, str], list[tuple[int, Contributions]]](list)
-        if design.limits:
+        if design.job.privacy.unit:
             limiter = Limiter(design, MemoryStore())
-            limiter.add(offered)
+            limiter.add(offered.parsed)
             for number in limiter.due(FOREVER):
-                for cell, contributions in limiter.close(number):
-                    start = design.schedule.span(number)[0]
+                start = design.schedule.span(number)[0]
+                for cell, contributions in closed_cells([limiter], number, self.counts):
                     self._given[cell.sketch, cell.part].append((start, contributions))
 
     def fill(self, state: WindowState, window: Window) -> None:
+        if self._design.job.privacy.unit is None:
+            state.update(self._offered.within(window))
         for sketch, part in list(self._given):
             for contributions in self._within(sketch, part, window):
                 state.add(sketch, part, contributions)
@@ -45,18 +48,16 @@ class LimitedSample:
         return not any(contributions.sizes[-1] for _, contributions in self._given[sketch, part])
 
     def events(
-        self,
-        sketch: str,
-        window: Window,
-        limits: Mapping[str, float],
-        oracle: Oracle,
-        sample: Sample,
+        self, sketch: str, window: Window, limits: Mapping[str, float], oracle: Oracle
     ) -> Events:
-        """What these limits, by part, left of the window, in a form that the oracle takes."""
-        parts = {}
-        for part, limit in limits.items():
-            count = self._design.limits[sketch][part].values.index(limit) + 1
-            layers = (each.layers[:count] for each in self._within(sketch, part, window))
+        """What these limits, by part, and `max_events` left of the window, for the oracle."""
+        recorded = usable_events(self._offered.within(window), sketch)
+        if self._design.job.privacy.unit is None:
+            return recorded
+        candidates, parts = self._design.limits.get(sketch, {}), {}
+        depths = {part: candidates[part].values.index(limit) + 1 for part, limit in limits.items()}
+        for part, depth in {**depths, CAPPED: 1}.items():
+            layers = (each.layers[:depth] for each in self._within(sketch, part, window))
             batches = [
                 Parsed(np.zeros(len(events), np.int64), None, {sketch: events}, {})
                 for events in chain(*layers)
@@ -64,11 +65,9 @@ class LimitedSample:
             ]
             if batches:
                 parts[part] = Parsed.concatenate(batches).events[sketch]
-        recorded, capped = (
-            usable_events(each.within(window), sketch) for each in (sample.offered, sample.admitted)
-        )
-        if not parts and "" in limits:
-            return recorded[:0]
+        capped = parts.pop(CAPPED, recorded[:0])
+        if not limits or (not parts and "" in limits):
+            return capped
         is_keyed = any(each.range for each in self._design.job.sketches[sketch].limits().values())
         return oracle.restored(parts, recorded, capped) if is_keyed else parts[""]
 

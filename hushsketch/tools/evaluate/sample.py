@@ -22,9 +22,7 @@ from hushsketch.ingest.files import check_file, read_chunks
 from hushsketch.ingest.text import Progress
 from hushsketch.ingest.topic_review import review_topic
 from hushsketch.instants import from_millis, to_millis
-from hushsketch.pipeline.capper import Capper
 from hushsketch.pipeline.intake import Intake
-from hushsketch.store import MemoryStore
 from hushsketch.transport.address import KafkaAddress, Location, parse_address
 from hushsketch.transport.sampling import Trim, sample_topic
 
@@ -66,8 +64,7 @@ class RecordsByTime:
 @dataclass(frozen=True)
 class Sample:
     design: Design
-    offered: RecordsByTime  # before the per-unit cap
-    admitted: RecordsByTime
+    offered: RecordsByTime  # before units are bounded
     counts: Counter[str]
 
     @classmethod
@@ -83,16 +80,7 @@ class Sample:
         offered = list(map(Intake(design, counts).admit, batches))
         if not offered:
             raise InputError(f"{address} holds no records; give a file of test data")
-        records = RecordsByTime.of(offered)
-        if job.privacy.unit is None:
-            return cls(design, records, records, counts)
-        admitted = Capper(design, MemoryStore(), counts).admit(records.parsed)
-        return cls(design, records, RecordsByTime.of([admitted]), counts)
-
-    def taken(self, sketch: str | None = None) -> RecordsByTime:
-        """The records that reach a sketch or its limit; by default, that reach any."""
-        limits = self.design.limits
-        return self.offered if (sketch in limits if sketch else limits) else self.admitted
+        return cls(design, RecordsByTime.of(offered), counts)
 
     def numbers(self, tier: int) -> range:
         """Of the schedule's windows. Where a live job leaves an end open, the data stands in."""

@@ -43,10 +43,9 @@ def sweep(
         truths[window] = asked, cache(oracle.truth(events, False))
     tried: list[Tried] = []
     for design in _designs(sample, sketch, part):
-        given, errors = LimitedSample(design, sample.offered.parsed), list[float]()
+        given, errors = LimitedSample(design, sample.offered), list[float]()
         for window, (asked, truth) in truths.items():
             given.fill(state := WindowState(design), window)
-            state.update(sample.admitted.within(window))
             for _ in range(_RELEASES // len(truths)):
                 summary = release(state.sketches, design.allowances, design.job.guarantee, "")
                 errors += _errors(summary[sketch], asked, truth)

@@ -71,6 +71,6 @@ def _protection(plan: Plan) -> Iterator[Caution]:
     if plan.guarantee.unit is None:
         yield Caution(
             "no-unit",
-            "there is no `privacy.unit`, so each event is protected and a person with many is "
-            "not; if people send several, name the field that identifies them",
+            "each event is protected, and a person with many is not; if people send several, "
+            "name the field that identifies them in `privacy.unit.field`",
         )

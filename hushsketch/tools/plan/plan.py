@@ -25,7 +25,6 @@ from hushsketch.tools.plan.costs import UsualCost, usual_costs
 from hushsketch.tools.plan.traps import Caution, traps
 
 _ONE_SIDED = 1.645  # standard deviations that noise stays above 95% of the time
-_BYTES_PER_UNIT = 24  # a hash and a count
 _STATE_HEADER = 1024  # at most
 _DAY = 86_400_000
 
@@ -72,7 +71,6 @@ class Plan:
     costs: list[UsualCost]
     sketches: dict[str, SketchPlan]
     state_bytes: int
-    state_bytes_per_unit: int
     summary_bytes: int
     traps: list[Caution]
     running_growth: float | None = None  # the noise of a whole running span, over one window's
@@ -94,7 +92,6 @@ class Plan:
             usual_costs(design),
             sketches,
             sum(sketch.state_bytes for sketch in sketches.values()),
-            _BYTES_PER_UNIT if job.has_cap else 0,
             len(encode(noise)),
             traps(design),
             _running_growth(design),

@@ -24,14 +24,19 @@ def traps(design: Design) -> list[Caution]:
 
 def _long_period(design: Design) -> Iterator[Caution]:
     job, unit = design.job, design.job.privacy.unit
-    if unit and unit.per is None and job.time and job.time.rollups:
+    if not (unit and unit.per is None and job.time and job.budget_period != job.time.window):
+        return
+    limits = (
+        design.limits[name][part] for name, each in job.sketches.items() for part in each.parts()
+    )
+    if job.has_cap or not all(limit.auto for limit in limits):
         window, period = job.time.window, job.budget_period
         bound = "`max_events`" if job.has_cap else "each `limit`"
         yield Caution(
             "long-period",
-            f"the {period} rollup makes the budget period {period}, so {bound} must last "
-            f"a {unit.field} that long, and the later {window} windows get only what is left; "
-            f"raise it to cover {period} and set `per: {period}`, or drop the rollup and add "
+            f"the longest span makes the budget period {period}, so {bound} must last a "
+            f"{unit.field} that long, and the later {window} windows get only what is left; "
+            f"raise it to cover {period} and set `per: {period}`, or drop the span and add "
             "windows up when you read them",
         )
 
@@ -60,10 +65,8 @@ def _crowded_rollup(design: Design) -> Iterator[Caution]:
 
 
 def _sketches(design: Design) -> Iterator[Caution]:
-    for name, sketch in design.job.sketches.items():
-        for code, message in sketch.traps().items():
-            yield Caution(code, f"{name} {message}", name)
-        windows = max((each.windows for each in design.limits.get(name, {}).values()), default=1)
+    for name, limits in design.limits.items():
+        windows = max(each.windows for each in limits.values())
         if windows > 1:
             yield Caution(
                 "auto-over-windows",
