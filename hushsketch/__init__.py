@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from hushsketch.summary.summaries import GapWarning, Summaries
     from hushsketch.summary.summary import Summary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BoundingWarning",

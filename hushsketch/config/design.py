@@ -12,7 +12,7 @@ from hushsketch.config.job import Job
 from hushsketch.config.periods import periods_in_a_summary
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
-from hushsketch.config.terms import digest, written_terms
+from hushsketch.config.terms import digest, upgrade_advice, written_terms
 from hushsketch.core.exact import Oracle
 from hushsketch.core.keyed import KeyedSketch, auto_range
 from hushsketch.core.registry import empty_sketch, sketch_type
@@ -155,7 +155,8 @@ class Design(Generic[S]):
                 if schedule.running:
                     design.longest_filter().require_room(empty.sensitivity(), allowances[name])
             except ValueError as error:
-                raise JobError(f"sketches.{name}: {error}") from error
+                advice = upgrade_advice(job, ["sketches"]) if sketch.limit == "auto" else ""
+                raise JobError(f"sketches.{name}: {error}{advice}") from error
         return design
 
     def allowances_in(self, tier: int) -> Mapping[str, Allowance]:

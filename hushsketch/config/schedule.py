@@ -20,7 +20,7 @@ class Schedule:
     """An undated job has one window, number 0, that runs from BEGINNING to FOREVER."""
 
     grids: tuple[Grid, ...] = ()  # by tier: the window, then each rollup
-    periods: Grid | None = None  # None when the cap never resets
+    periods: Grid | None = None  # None when units' bounds never reset
     start: int = BEGINNING
     end: int = FOREVER
     sliding: tuple[int, ...] = ()  # the later tiers: how many windows each of their spans holds

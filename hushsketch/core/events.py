@@ -55,8 +55,8 @@ class Events:
     """
 
     columns: Mapping[str, Keys | NDArray[Any]]
-    # With `privacy.unit`: an (n, 2) hash of each event's unit and budget period. The cap lets
-    # at most `max_events` events share one.
+    # With `privacy.unit`: an (n, 2) hash of each event's unit and budget period. No more events
+    # share one than the unit's bound allows.
     units: NDArray[np.uint64] | None = None
 
     def __len__(self) -> int:

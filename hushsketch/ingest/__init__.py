@@ -1,1 +1,1 @@
-"""From bytes to clean columns, and the per-unit cap."""
+"""From bytes to clean columns."""

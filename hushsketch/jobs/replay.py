@@ -72,7 +72,7 @@ def _spool(
     """Copies the records to disk, and returns each window's pieces as (position, size, count)."""
     places, seen = defaultdict(list), 0
     for values, times, units in read_for_replay(path, job):
-        # A unit keeps to one partition, so that its cap sees its records in the file's order.
+        # A unit keeps to one partition, as it does in a topic that is keyed by it.
         hashes = np.arange(seen, seen + len(values), dtype=np.uint64) if units is None else units
         seen += len(values)
         dated = (times != BEGINNING) & (times >= schedule.start) & (times < schedule.end)

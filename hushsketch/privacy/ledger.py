@@ -1,8 +1,8 @@
 """The rules that let each window be published once. Every reader of a ledger reaches one verdict.
 
 A claim is valid unless an earlier valid claim has its window, or has touched its budget periods on
-behalf of another run. Two runs may keep different events of one unit under the cap, so their
-summaries together could cover more events than the cap allows. A run shows that a period is its own
+behalf of another run. Two runs may keep different events of one unit, so their
+summaries together could cover more of it than its bound allows. A run shows that a period is its own
 by naming, as `previous`, the latest valid claim in its tier that touched it. A window of
 running totals touches its whole span so far, so only the run that holds their noise goes on.
 

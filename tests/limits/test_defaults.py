@@ -133,3 +133,8 @@ def test_a_job_that_relied_on_an_earlier_default_is_told_how_to_go_on(
     windows = [each for (tier, _), each in published("out").items() if not tier]
     assert [each.edition for each in windows] == [0, 0, 1, 1]
     assert windows[-1].guarantee.limits == "all"
+
+
+def test_a_job_that_auto_cannot_serve_is_told_how_it_ran_before():
+    with pytest.raises(hs.JobError, match=r"endless windows.*write `max_events: 1`"):
+        Design.of(job_of(unit=UNIT | {"per": "forever"}, time={"window": "1d"}))
