@@ -63,10 +63,10 @@ class InputConfig(PinnedSection):
     line, decides among comma, semicolon, tab and bar."""
     quote: Literal['"', "'", "none"] = '"'
     """CSV: the character around cells that hold a separator, or `none`."""
-    multiline: bool | Literal["split"] = True
-    """CSV: a row with a quoted line break is read (true) or skipped (false). Write `split`, and
-    every line stands alone, if the writer escapes nothing. Jobs that set `false` to that end
-    should change it; their version 1 savepoints from mid-file are refused."""
+    multiline: bool | Literal["split"] | None = None
+    """CSV: a row with a quoted line break is read (true, and by default) or skipped (false). Write
+    `split`, and every line stands alone, if the writer escapes nothing. Unless it is `true` or
+    `split`, a quoted cell that holds many lines that read as rows stops the job."""
     escape: Literal["\\"] | None = None
     """CSV: a backslash, if one comes before a quote, separator or backslash that is text."""
     joined: bool = False
@@ -164,6 +164,10 @@ class InputConfig(PinnedSection):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("write a URL such as https://registry.example.com:8081")
         return url.rstrip("/")
+
+    def terms(self) -> dict[str, Any]:
+        """Unset, `multiline` reads whatever it accepts as `true` does."""
+        return {name: value for name, value in super().terms().items() if value is not None}
 
     @property
     def is_framed(self) -> bool:

@@ -154,6 +154,9 @@ def _chunks(
             raise
         tag = CSV + dialect.to_line()
         blocks = csv.whole_rows(itertools.chain([first[header.end :]], lines), dialect)
+        if config.multiline is not True:
+            line = first.count(b"\n", 0, header.end) + 1
+            blocks = csv.without_swallowed_rows(path, blocks, dialect, line)
     return (tag + block for block in blocks)
 
 

@@ -134,7 +134,7 @@ def _review_records(
         "each line must be one whole JSON object, in UTF-8; see `input.encoding` and `input.joined`"
     )
     if chunk.startswith(CSV):
-        if csv.rows_lie_in_quotes(chunk[1:]):
+        if job.input.multiline is not True and csv.rows_lie_in_quotes(chunk[1:]):
             _log.warning(
                 "%s: a quoted cell spans lines that look like rows, and they are taken as its "
                 "text; if the quotes are stray, set `input.multiline: split`",

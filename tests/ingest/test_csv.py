@@ -95,9 +95,31 @@ def test_two_stray_quotes_that_pair_up_get_a_warning_and_a_setting(write, caplog
     assert "`input.multiline: split`" in caplog.text
 
 
+@pytest.mark.parametrize("settings", [{}, {"multiline": False}, {"check": "warn"}])
+@pytest.mark.parametrize(("before", "between"), [(0, 10), (50_000, 20_000)])
+def test_two_stray_quotes_around_many_rows_stop_the_job(
+    write, monkeypatch, settings, before, between
+):
+    monkeypatch.setattr("hushsketch.ingest.text.BLOCK_BYTES", 30_000)
+    path = write("n,k\n" + "1,a\n" * before + '1,"big\n' + "2,b\n" * between + '4,12"\n5,c\n')
+    cures = "`input.multiline: split`, or `input.quote: none`.*`input.multiline: true`"
+    with pytest.raises(InputError, match=f"line {before + 2}: .*{cures}"):
+        read(path, make_job(**settings))
+    for cure in ({"multiline": "split"}, {"quote": "none"}):
+        assert column(read(path, make_job(**cure))).count("b") == between
+    assert len(column(read(path, make_job(multiline=True)))) == before + 2
+
+
+def test_a_long_text_in_quotes_is_one_cell(write):
+    letter = "Dear Ann, hello\n\nthis line has no comma\nnor has this\n" * 40
+    assert column(read(write(f'n,k\n1,"{letter}"\n2,b\n'), make_job())) == [letter, "b"]
+
+
 @pytest.mark.parametrize("lines", [1000, 700_000])
 def test_text_in_a_quoted_cell_never_poses_as_rows(write, lines):
-    result, counts = read(write('k,note\na,"' + "\nforged,1" * lines + '"\nb,\n'), make_job())
+    result, counts = read(
+        write('k,note\na,"' + "\nforged,1" * lines + '"\nb,\n'), make_job(multiline=True)
+    )
     assert [row["a"] for row in result] == (["a", "b"] if lines == 1000 else ["b"])
     assert counts["read"] == 2
 
@@ -172,7 +194,7 @@ def test_a_field_that_is_both_key_and_number_replays_alike(write):
     ],
 )
 def test_whatever_else_is_wrong_with_a_row_its_quoted_cell_stays_text(write, row, last, multiline):
-    cell = '"' + "\nforged,1,1" * 50 + last + '"'
+    cell = '"' + "\nforged,1,1" * (50 if multiline else 3) + last + '"'
     result, counts = read(
         write(f"k,a,b\na,1,1\n{row.format(cell)}\nb,1,1\n"), make_job(multiline=multiline)
     )

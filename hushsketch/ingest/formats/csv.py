@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import FormatError
+from hushsketch.errors import FormatError, InputError
 from hushsketch.ingest.cells import SOUND, Cells, Table, blank_spans
 from hushsketch.ingest.formats.header import CsvHeader, sources_of
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.kernels import csv as kernels
 from hushsketch.ingest.text import BLOCK_BYTES
 
-_MULTILINE = {True: kernels.JOIN, False: kernels.SKIP, "split": kernels.SPLIT}
+_MULTILINE = {None: kernels.JOIN, True: kernels.JOIN, False: kernels.SKIP, "split": kernels.SPLIT}
+_MANY_ROWS = 10  # in one quoted cell
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,51 @@ def scan(text: bytes | memoryview, fields: Sequence[str], step: int) -> Iterator
 def rows_lie_in_quotes(text: bytes) -> bool:
     """Whether some quoted cell spans lines that would be rows on their own."""
     dialect, data = _opened(text)
-    if dialect.multiline == kernels.SPLIT or not dialect.quote or dialect.width == 1:
-        return False
-    rules = kernels.JOIN, kernels.SPLIT
-    scanners = (_Scanner(replace(dialect, multiline=rule, positions=())) for rule in rules)
-    joined, apart = (np.sum(scanner.scan(data, 0, True)[0] == SOUND) for scanner in scanners)
-    return bool(apart > joined)
+    return dialect.width > 1 and _first_swallowing(data[1:].tobytes(), dialect, 1) is not None
+
+
+def without_swallowed_rows(
+    path: Path, blocks: Iterable[bytes], dialect: Dialect, line: int
+) -> Iterator[bytes]:
+    """Stops where two stray quotes may have made text of many rows. The blocks begin at `line`."""
+    for block in blocks:
+        if (at := _first_swallowing(block, dialect, _MANY_ROWS)) is not None:
+            line += block.count(b"\n", 0, at)
+            raise InputError(
+                f"{path}, line {line}: a quoted cell holds many lines that read as rows. If its "
+                "quotes are stray, set `input.multiline: split`, or `input.quote: none` if no cell "
+                "is quoted. If those lines are the cell's text, set `input.multiline: true`"
+            )
+        line += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        yield block
+
+
+def _first_swallowing(text: bytes, dialect: Dialect, least: int) -> int | None:
+    """The end of the first line of a row whose later lines are mostly rows, `least` or more."""
+    if (
+        dialect.multiline == kernels.SPLIT
+        or not dialect.quote
+        or dialect.quote.encode() not in text
+    ):
+        return None
+    data = np.frombuffer(text, np.uint8).copy()
+    feeds = np.count_nonzero(data == ord("\n"))
+
+    def rows(multiline: int) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        scanner = _Scanner(replace(dialect, multiline=multiline, positions=(), header=""))
+        ends = np.zeros(feeds, np.int64)
+        faults = scanner.scan(data, 0, True, feeds, ends)[0]
+        return faults, ends[: len(faults)]
+
+    row_ends = rows(dialect.multiline)[1]
+    if feeds - len(row_ends) < least:
+        return None
+    faults, line_ends = rows(kernels.SPLIT)
+    owners = np.searchsorted(row_ends, line_ends)
+    is_later = np.append(False, owners[1:] == owners[:-1])
+    lines, sound = (np.bincount(owners, each) for each in (is_later, is_later & (faults == SOUND)))
+    found = np.flatnonzero((sound >= least) & (2 * sound > lines))
+    return int(line_ends[np.searchsorted(owners, found[0])]) if len(found) else None
 
 
 def escaped_lines(text: bytes) -> bytes:
@@ -140,14 +180,20 @@ class _Scanner:
         self._header = header[~np.isin(self._roles[header], (kernels.PADDING, kernels.QUOTE))]
 
     def scan(
-        self, data: NDArray[np.uint8], at: int, is_last: bool, room: int = sys.maxsize
+        self,
+        data: NDArray[np.uint8],
+        at: int,
+        is_last: bool,
+        room: int = sys.maxsize,
+        row_ends: NDArray[np.int64] | None = None,
     ) -> tuple[NDArray[np.uint8], dict[int, Cells], int]:
         dialect, room = self._dialect, min(room, len(data) - at)
         marks = self._roles, self._escape, self._header
         rules = *marks, dialect.multiline, dialect.keep_blank, self._slots, dialect.least
         scratch = np.zeros((len(self._columns), 3), np.int64)
         faults, spans = np.zeros(room, np.uint8), blank_spans(len(self._columns), room)
-        rows, used = kernels.scan_rows(data[at:], is_last, *rules, scratch, faults, *spans)
+        outputs = np.zeros(0, np.int64) if row_ends is None else row_ends, faults, *spans
+        rows, used = kernels.scan_rows(data[at:], is_last, *rules, scratch, *outputs)
         own = data[at : at + used + 1]  # readers of cells pass over all of their bytes
         columns = {
             position: Cells(own, starts, ends, kinds, dialect.or_windows_1252)[:rows]

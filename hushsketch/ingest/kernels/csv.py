@@ -173,6 +173,7 @@ def scan_rows(
     slots: Integers,
     least: int,
     cells: Integers,
+    row_ends: Integers,
     faults: Bytes,
     starts: Integers,
     ends: Integers,
@@ -182,6 +183,7 @@ def scan_rows(
 
     `slots` gives each column's field or -1, `least` is how many cells a row needs, and `cells`
     is scratch. Unless the text `is_last`, scanning stops before a row that may continue past it.
+    `row_ends` gets the place of each row's last line feed, unless it is empty.
     """
     row, at, last = 0, 0, len(data) - 1
     while at <= last and row < len(faults):
@@ -204,6 +206,8 @@ def scan_rows(
         elif _is_header(data, start, stop, roles, header):  # of another part, joined to this one
             continue
         faults[row] = fault
+        if len(row_ends):
+            row_ends[row] = stop
         for slot in range(len(kinds)):
             start, end = cells[slot, 0], cells[slot, 1]
             kind = cells[slot, 2] if fault == SOUND else ABSENT
