@@ -22,7 +22,7 @@ from hushsketch.ingest.layers import interleaved
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.values import Ambiguous
-from hushsketch.ingest.values.keys import read_keys
+from hushsketch.ingest.values.keys import WHOLE_IDS, read_keys
 from hushsketch.ingest.values.numbers import number_of, read_numbers, read_vectors
 from hushsketch.ingest.values.times import TimeReader
 from hushsketch.instants import BEGINNING, now_millis, to_millis
@@ -140,7 +140,10 @@ class _Sample:
 
     def review_keys(self, field: str) -> None:
         cells = self.table.fields[field]
-        cure = "name a field of text or numbers, and check `input.encoding`"
+        cure = (
+            "name a field of text or numbers, and check `input.encoding`. A float from 2^53 on "
+            f"(2^24 in float32) could be any of several ids; {WHOLE_IDS}"
+        )
         self.judge(field, read_keys(cells)[1], "a key", cure)
         if cells.or_windows_1252:
             rows = np.flatnonzero(cells.kinds == TEXT)

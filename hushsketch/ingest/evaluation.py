@@ -20,7 +20,7 @@ from hushsketch.config.expressions.kinds import Formula
 from hushsketch.core.events import Keys
 from hushsketch.core.tokens import joined
 from hushsketch.ingest.cells import MAX_RECORD_BYTES, NUMBER, TEXT, Cells
-from hushsketch.ingest.values.keys import read_keys
+from hushsketch.ingest.values.keys import EXACT_BELOW, read_keys
 from hushsketch.ingest.values.numbers import read_numbers
 from hushsketch.ingest.values.times import TimeReader
 from hushsketch.instants import BEGINNING, from_millis, to_millis
@@ -180,6 +180,8 @@ class Evaluator:
 
     def _cast(self, value: Value, kind: str, wanted: str) -> tuple[Any, Any]:
         data, states = value
+        if (kind, wanted) == ("number", "text"):
+            states = _failing(states, np.abs(data) >= EXACT_BELOW)
         if wanted == "text":
             return _written(data, kind), states
         if wanted == "number" and kind != "text":
@@ -266,7 +268,10 @@ def _written(data: Any, kind: str) -> pa.Array:
         texts = pa.array(data.view("M8[ms]")).cast(pa.large_string())
         return pc.replace_substring_regex(texts, r" 00:00:00\.000$|\.000$", "")
     texts = pa.array(data + 0.0 if kind == "number" else data).cast(pa.large_string())
-    return _texts(read_keys(_cells(texts, NUMBER))[0]) if kind == "number" else texts
+    if kind != "number":
+        return texts
+    keys, usable = read_keys(_cells(texts, NUMBER))
+    return pc.if_else(pa.array(usable), _texts(keys), texts)  # epoch nanoseconds are no key
 
 
 def _truths(texts: pa.Array) -> tuple[Mask, Mask]:

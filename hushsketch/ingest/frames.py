@@ -30,8 +30,14 @@ from hushsketch.ingest.digits import integer_cells
 from hushsketch.ingest.formats.header import sources_of
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.items import with_items
-from hushsketch.ingest.nested import cells_at, flattened, is_readable, listed_items
-from hushsketch.ingest.objects import object_cells
+from hushsketch.ingest.nested import (
+    cells_at,
+    flattened,
+    is_readable,
+    listed_items,
+    refuse_rounded_keys,
+)
+from hushsketch.ingest.objects import floats_among, object_cells
 from hushsketch.ingest.parser import Parser, Values
 from hushsketch.ingest.typed import cell_kind, plain, widened
 
@@ -60,6 +66,11 @@ class FrameParser(Parser):
                 self._require_type(name, column.type)
             elif self._job.input.check == "refuse":
                 self._require_some_value(name, column[: self.fields.rows_at_once][:_ROWS_CHECKED])
+            if name in fields.keys or name == fields.each:
+                for part in (
+                    floats_among(column) if isinstance(column, np.ndarray) else column.chunks
+                ):
+                    refuse_rounded_keys(name, part, paths[name], fields)
         step = min(self.fields.rows_at_once, _ROWS_AT_ONCE)
         if not columns:  # a job that only counts rows
             return iter(

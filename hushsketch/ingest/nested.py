@@ -1,6 +1,7 @@
 """Finds the job's fields in Arrow columns: structs, maps, lists of items, and JSON text."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +9,13 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from hushsketch.config.input import lies_in
+from hushsketch.errors import InputError
 from hushsketch.ingest import typed
 from hushsketch.ingest.cells import Cells
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.items import Items
+from hushsketch.ingest.values.keys import WHOLE_IDS
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -63,6 +66,21 @@ def listed_items(
     items = found[0].flatten().filter(pa.array(places < fields.max_items))
     cells = {name: cells_at(name, items, path, fields) for name, path in fields.of_items.items()}
     return Items(counts, np.zeros(len(items), np.uint8), cells)
+
+
+def refuse_rounded_keys(name: str, column: pa.Array, path: str, fields: Fields) -> None:
+    """Skipping them instead would leave out everyone with a large id."""
+    if (found := reach(column, path)) is None:
+        return
+    values = found[0]
+    if name == fields.each and typed.is_list(values.type):
+        for field, inner in fields.of_items.items():
+            refuse_rounded_keys(field, values.flatten(), inner, replace(fields, each=None))
+    elif name in fields.keys and types.is_floating(values.type) and typed.are_rounded(values).any():
+        raise InputError(
+            f"the column {name!r} is a key or unit, and holds floats so large that several ids "
+            f"have become one (from 2^53 on, or 2^24 in float32); {WHOLE_IDS} from their source"
+        )
 
 
 def is_readable(name: str, kind: pa.DataType, path: str, fields: Fields) -> bool:

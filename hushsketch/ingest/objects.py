@@ -29,6 +29,12 @@ def object_cells(values: np.ndarray) -> Cells:
     return Cells(data, edges[:-1], edges[1:], kinds)
 
 
+def floats_among(values: np.ndarray) -> list[pa.Array]:
+    """A column for each width."""
+    kinds = (kind for kind in set(map(type, values)) if issubclass(kind, float | np.float32))
+    return [pa.array(np.array([each for each in values if type(each) is kind])) for kind in kinds]
+
+
 def _cell(value: object) -> tuple[bytes, int]:
     try:
         if isinstance(value, np.float32 | np.float16):

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import types
 
-from hushsketch.ingest.cells import ARRAY, NULL, NUMBER, TEXT, Cells, Integers
+from hushsketch.ingest.cells import ARRAY, NULL, NUMBER, OBJECT, TEXT, Cells, Integers
+from hushsketch.ingest.layers import patched
 from hushsketch.ingest.values.binary import in_base64, spelt
 
 DAY_NANOS = 86_400 * 10**9
@@ -51,6 +53,10 @@ def cells_of(column: pa.Array, is_vector: bool = False, is_key: bool = False) ->
     is_clocked = types.is_timestamp(kind) or types.is_time(kind)
     text = _iso(column) if is_key and is_clocked else _as_text(column)
     cells = _cells(text, cell_kind(kind) or NULL)
+    if is_key and (types.is_float32(kind) or types.is_float16(kind)):
+        # Its text wouldn't show how narrow it was, so it becomes something that is no key.
+        rows = np.flatnonzero(are_rounded(column))
+        return patched(cells, rows, Cells.of([b"{}"] * len(rows), OBJECT))
     if types.is_timestamp(kind):
         counts = column.view(pa.int64()).fill_null(0).to_numpy()
         return replace(cells, moments=moments_of(counts, NANOS[kind.unit], not kind.tz))
@@ -58,6 +64,12 @@ def cells_of(column: pa.Array, is_vector: bool = False, is_key: bool = False) ->
         days = column.view(pa.int32()).fill_null(0).to_numpy().astype(np.int64)
         return replace(cells, moments=moments_of(days, DAY_NANOS, True))
     return cells
+
+
+def are_rounded(floats: pa.Array) -> NDArray[np.bool_]:
+    """Which are so large that several whole numbers give the same float."""
+    values = floats.to_numpy(zero_copy_only=False)
+    return np.isfinite(values) & (np.abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1))
 
 
 def moments_of(counts: Integers, nanos: int, is_local: bool) -> Integers:

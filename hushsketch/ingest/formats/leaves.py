@@ -66,7 +66,7 @@ def binary(found: Found) -> Cells:
 def number(numbers: Numbers, found: Found) -> Cells:
     values = numbers(found.a)
     if values.dtype.kind == "f":
-        return typed.cells_of(pa.array(values))
+        return typed.cells_of(pa.array(values), is_key=found.is_key)
     return integer_cells(values, np.ones(len(values), np.bool_))
 
 

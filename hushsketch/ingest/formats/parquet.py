@@ -16,7 +16,13 @@ from hushsketch.ingest.cells import Table
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import MissingColumn, sources_of
 from hushsketch.ingest.items import with_items
-from hushsketch.ingest.nested import cells_at, flattened, is_readable, listed_items
+from hushsketch.ingest.nested import (
+    cells_at,
+    flattened,
+    is_readable,
+    listed_items,
+    refuse_rounded_keys,
+)
 from hushsketch.ingest.text import BLOCK_BYTES, Progress
 from hushsketch.ingest.typed import cell_kind, plain
 
@@ -59,6 +65,8 @@ def read_batches(
                 columns[name] = plain(flat[name].combine_chunks())
                 if name in instants:
                     columns[name] = columns[name].view(pa.timestamp("ms", "UTC"))
+            for field, (name, inner) in sources.items():
+                refuse_rounded_keys(field, columns[name], inner, fields)
             nulls = pa.nulls(len(flat))
             chosen = [columns[sources[f][0]] if f in sources else nulls for f in fields.in_value]
             table = pa.table(

@@ -49,9 +49,10 @@ def trim_keys(
             at += 1
             while at < end and data[at] == ZERO:
                 at += 1
-        if whole and at == end:
+        if whole and at == end and not (point - first == 16 and end == point + 2):
             ends[row], marks[row] = point, DONE
-        elif kind == NUMBER:
+        elif kind == NUMBER or (whole and (at == end or data[max(end - 3, start)] == PLUS)):
+            # These include a large float as pandas writes it: 9007199254740994.0 or 1.5e+18.
             marks[row] = UNUSUAL
         else:
             bits = 0

@@ -1,5 +1,6 @@
 """Cells as keys, and as members of a public list."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -12,6 +13,10 @@ from hushsketch.ingest.kernels.siphash import siphash
 from hushsketch.ingest.kernels.values import DONE, NOT_ASCII, UNUSUAL, trim_keys
 from hushsketch.ingest.layers import gathered
 from hushsketch.keys import canonical_key
+
+EXACT_BELOW = 2**53  # from here on, several whole numbers round to the same float64
+WHOLE_IDS = "pandas makes floats of ids once one is missing, so load them as Int64 or as text"
+_FLOAT_AS_TEXT = re.compile(r"-?(\d\.\d+[eE]\+\d\d|9\d{15}\.0)")
 
 
 def read_keys(cells: Cells) -> tuple[Keys, NDArray[np.bool_]]:
@@ -37,6 +42,8 @@ def read_keys(cells: Cells) -> tuple[Keys, NDArray[np.bool_]]:
 
 def key_of(text: str, kind: int) -> str:
     """Whole numbers in plain digits never get here, so they keep every digit."""
+    if (kind == NUMBER or _FLOAT_AS_TEXT.fullmatch(text)) and abs(float(text)) >= EXACT_BELOW:
+        raise ValueError("a float this large could be any of several ids")
     return canonical_key(float(text) if kind == NUMBER else text)
 
 
