@@ -76,9 +76,7 @@ def test_a_records_fate_is_the_same_alone_and_in_any_batch():
 
 
 TEXT = st.text('k.01"\\/\n\0\x7fé\u0301\u07ff\u0800\uffff\U00010000\U0010ffff', max_size=6)
-SCALARS = st.one_of(
-    TEXT, st.integers(), st.floats(allow_nan=False, allow_infinity=False), st.booleans(), st.none()
-)
+SCALARS = st.one_of(TEXT, st.integers(), st.floats(1 - 2**53, 2**53 - 1), st.booleans(), st.none())
 VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6
 )

@@ -24,10 +24,10 @@ def frame_of(first, kind="float64"):
 @pytest.mark.parametrize(("limit", "kind"), [(2**53, "float64"), (2**24, "float32")])
 def test_a_frame_or_its_parquet_file_is_refused(tmp_path, job, limit, kind):
     summarizer, frame = Summarizer(job), frame_of(limit - 19_999, kind)
-    for form in (frame, frame.astype(object), frame.astype("category"), pa.table(frame)):
-        if kind == "float64" or form.__class__ is pa.Table or form["id"].dtype == kind:
-            with pytest.raises(InputError, match=CURE):
-                summarizer.update(form)
+    objects = frame.assign(id=pd.Series(list(frame["id"].to_numpy()), dtype=object))
+    for form in (frame, objects, frame.astype("category"), pa.table(frame)):
+        with pytest.raises(InputError, match=CURE):
+            summarizer.update(form)
     assert not summarizer.counts
     frame.to_parquet(path := tmp_path / "a.parquet")
     with pytest.raises(InputError, match=CURE):

@@ -29,7 +29,7 @@ EXACT = Context(prec=60)
 COLOURS = ["red", "green"]
 MOMENTS = st.datetimes(datetime(1801, 1, 1), datetime(2399, 1, 1), timezones=st.just(UTC))
 WORDS = st.text('ab é,"\n1', min_size=1, max_size=6).filter(str.strip).map(str.strip)
-FLOATS = st.floats(allow_nan=False, allow_infinity=False)
+FLOATS = st.floats(1 - 2**53, 2**53 - 1)  # larger ones are no keys
 
 
 def logical(kind, name, /, **more):
@@ -67,9 +67,7 @@ COLUMNS = {  # the values, and their types in Arrow, Avro and Protobuf
     "small": (st.integers(-(2**31), 2**31 - 1), pa.int32(), "int", ".google.protobuf.Int32Value"),
     "large": (st.integers(-(2**63), 2**63 - 1), pa.int64(), "long", "optional sint64"),
     "single": (
-        st.floats(width=32, allow_nan=False, allow_infinity=False).map(
-            lambda x: float(str(np.float32(x)))
-        ),
+        st.floats(1 - 2**24, 2**24 - 1, width=32).map(lambda x: float(str(np.float32(x)))),
         pa.float32(),
         "float",
         "optional float",

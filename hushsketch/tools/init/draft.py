@@ -36,7 +36,6 @@ _PERSON = re.compile(
 _WINDOWS = ("1h", "1d", "1w", "1mo", "3mo", "12mo")
 _MAX_WINDOWS = 60
 _EVENTS_PER_WINDOW = 10_000
-_LIMIT = "limit: auto  # the most that one unit adds; `hushsketch evaluate` suggests a number"
 _PREAMBLE = """\
 # Drafted by `hushsketch init`. Everything in a job file is published with its summaries, and the
 # settings listed here were chosen by looking at your private data. Check that each is right and is
@@ -91,9 +90,9 @@ def _unit(person: Guess | None) -> Iterator[str]:
     if person:
         yield f"  unit: {{field: {_text(person.name)}}}  # check that this identifies a person"
     else:
-        yield "  # As it stands, each record is protected alone. To protect all of a person's"
-        yield "  # records, name the field that identifies them, and give each sketch a `limit`:"
-        yield "  # unit: {field: user_id}"
+        yield "  # No column looks like a person's id, so each record is protected alone. For"
+        yield "  # all of a person's records, write `unit: {field: user_id}` instead."
+        yield "  unit: event"
 
 
 def _input(
@@ -172,7 +171,6 @@ def _sketches(guesses: Sequence[Guess], person: Guess | None, decimal: str | Non
         while name in taken:
             name += "_"
         taken.add(name)
-        settings.append(_LIMIT if person else f"# {_LIMIT}")
         lines = [f"{_text(name)}:  # {purpose}", *(f"  {setting}" for setting in settings)]
         return [f"  {line}" if active else f"  # {line}" for line in lines]
 
