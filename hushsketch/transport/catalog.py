@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hushsketch.errors import FormatError, TransportError
 from hushsketch.summary.searched import SearchedSummaries
-from hushsketch.summary.spans import EARLIEST, LATEST, Gap, PublishedSpan, gaps_in
+from hushsketch.summary.spans import EARLIEST, LATEST, Gap, PublishedSpan
 from hushsketch.summary.stored import OneJob, Stored, by_tier
 from hushsketch.summary.summaries import Summaries
 from hushsketch.text import printable
@@ -86,13 +86,7 @@ class Catalog:
         if len(self._searched) >= self._index.most_searches or (first, last) == (EARLIEST, LATEST):
             return self._scan()
         self._admit(self._index.search(first, last, reaching))
-        # A search trusts the sink's order and names only if what it finds leaves no window out.
-        windows = self._dated_windows()
-        inside = [window for window in windows if window.start < last and first < window.end]
-        # The newest may lack a chunk still, so it isn't missed.
-        settled = self.extent()[1] - (windows[-1].end - windows[-1].start)
-        gaps = gaps_in(inside, first, min(last, settled))
-        if self._is_misnamed or (gaps and self._index.may_hide(gaps)):
+        if self._is_misnamed or self._index.has_missed(first, last, reaching):
             self._scan()
         self._searched.append((first, last, reaching))
 

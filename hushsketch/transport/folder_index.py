@@ -1,7 +1,7 @@
 """Finds summaries in a folder by their files' names."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -40,11 +40,10 @@ class FolderIndex:
         return self._unread(
             name
             for name, span in self._spans.items()
-            if span and span.start < last and first < span.end
-            if reaching or span.is_window or span.end <= last
+            if span and span.is_wanted(first, last, reaching)
         )
 
-    def may_hide(self, gaps: Sequence[Gap]) -> bool:
+    def has_missed(self, first: datetime, last: datetime, reaching: bool) -> bool:
         return False
 
     def _unread(self, names: Iterable[str]) -> Iterator[Fetched]:

@@ -4,7 +4,7 @@ A name only says where to look. A summary's span is the one in its header.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,11 @@ class NamedSpan(NamedTuple):
     start: datetime
     end: datetime
     is_window: bool
+
+    def is_wanted(self, first: datetime, last: datetime, reaching: bool) -> bool:
+        """Whether it overlaps [first, last). A rollup that ends later counts only if `reaching`."""
+        overlaps = self.start < last and first < self.end
+        return overlaps and (reaching or self.is_window or self.end <= last)
 
 
 class Fetched(NamedTuple):
@@ -43,10 +48,10 @@ class SinkIndex(Protocol):
         """Where the oldest and newest end, once `edges` is read. None rules out searching."""
 
     def search(self, first: datetime, last: datetime, reaching: bool) -> Iterator[Fetched]:
-        """What overlaps [first, last), but rollups that end later only if `reaching`."""
+        """The spans that `is_wanted` accepts, unless `has_missed` then says otherwise."""
 
-    def may_hide(self, gaps: Sequence[Gap]) -> bool:
-        """Whether a scan might find windows in these stretches, where a search found none."""
+    def has_missed(self, first: datetime, last: datetime, reaching: bool) -> bool:
+        """Whether a scan might find more than that search did."""
 
 
 def named_span(name: str) -> NamedSpan | None:

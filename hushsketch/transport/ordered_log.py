@@ -14,7 +14,7 @@ _MOST_STRAYS = 100  # in a row, before a probe gives up
 
 
 class OrderedLog:
-    """A sink's first partition, or its ledger. It remembers every probe."""
+    """A sink's partition. It remembers every probe."""
 
     def __init__(
         self, partition: TopicPartition, offsets: range, span_of: Callable[[Any], NamedSpan | None]

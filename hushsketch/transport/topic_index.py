@@ -1,10 +1,15 @@
-"""Finds summaries in a topic. A job writes them in the order of their ends, named in their keys."""
+"""Finds summaries in a topic, by the names in their keys.
+
+A job writes them in the order of their ends, so a search bisects. But a backfill or a second run
+can leave them in any order, which no sample of records is sure to show. The ledger lists all that
+was published, so every search is checked against it. Without a ledger, the whole topic is read.
+"""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from kafka import KafkaConsumer
@@ -12,9 +17,8 @@ from kafka import KafkaConsumer
 from hushsketch.errors import FormatError, TransportError
 from hushsketch.instants import from_millis
 from hushsketch.privacy.claims import Claim
-from hushsketch.summary.codec import peek
 from hushsketch.summary.spans import Gap
-from hushsketch.transport import clients, ledger_format
+from hushsketch.transport import clients, ledger_format, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.chunks import Joiner, digest_in
 from hushsketch.transport.index import Fetched, NamedSpan, named_span
@@ -27,8 +31,6 @@ _NEAR_RECORDS = 8
 _PROBE_BYTES = 1 << 14  # a broker sends at least one batch, whatever its size
 _READ_AHEAD_BYTES = 8 << 20
 _READ_AHEAD_RECORDS = 500
-_MOST_CLAIMS_AHEAD = 10_000  # a rollup that ends later says next to nothing of the stretch
-_WINDOW = b'"tier":0,'  # in a claim that needn't be parsed
 _TICK = timedelta(microseconds=1)
 
 
@@ -38,11 +40,11 @@ class TopicIndex:
     def __init__(self, address: KafkaAddress) -> None:
         self._address = address
         offsets = readable_offsets(address)
-        self._logs = [OrderedLog(*each, _span_of_summary) for each in offsets.items() if each[1]]
+        self._logs = [OrderedLog(*each, _span_in_key) for each in offsets.items() if each[1]]
         self._tail = 0  # from here on, `edges` gives everything
         self._outer_ends: Gap | None = None
-        self._claims_read: set[int] = set()  # offsets in the ledger
-        self._rollups: set[NamedSpan] = set()  # among those claims
+        self._claimed: list[NamedSpan] = []  # in the ledger's order
+        self._found: set[NamedSpan | None] = set()
         self.size = sum(map(len, offsets.values()))
         self.most_searches: float = max(20, self.size // 200)
 
@@ -53,20 +55,23 @@ class TopicIndex:
                 yield from self._joined(log, records)
 
     def edges(self) -> Iterator[Fetched]:
-        if len(self._logs) != 1:
+        if len(self._logs) != 1 or not (claimed := self._read_ledger()):
             return
-        (log,) = self._logs
+        (log,), self._claimed = self._logs, claimed
         with self._consumer(_PROBE_BYTES) as consumer:
             self._tail = log.in_order_until(consumer)
-            if (oldest := log.end_at(consumer, log.offsets[0])) is None:
+            if (first := log.end_at(consumer, log.offsets[0])) is None:
                 return
-            if self._tail > log.offsets[0]:
-                yield from self._ending(consumer, oldest - _TICK, oldest)
-            newest = log.end_at(consumer, self._tail) or oldest
-            for each in self._read(consumer, self._tail, log.offsets.stop):
-                newest = max(newest, each.named.end if each.named else newest)
-                yield each
-            self._outer_ends = oldest, newest
+            ends = [span.end for span in claimed]
+            if log.offsets[0] and first in ends:  # retention has taken what was published before
+                ends = ends[ends.index(first) :]
+            oldest, newest = min(ends), max(ends)
+            yield from self._read(consumer, self._tail, log.offsets.stop)
+            for end in (oldest, newest):
+                yield from self._ending(consumer, end - _TICK, end)
+        found = {span.end for span in self._found if span}
+        if oldest in found and newest in found:
+            self._outer_ends = min(found), max(found)
 
     def outer_ends(self) -> Gap | None:
         return self._outer_ends
@@ -75,26 +80,19 @@ class TopicIndex:
         oldest, newest = self._outer_ends or (last, last)
         with self._consumer(_PROBE_BYTES) as consumer:
             yield from self._ending(consumer, first, last)
-            if reaching and last < newest:
-                ends = [
-                    end for end in self._ends_of_rollups_across(consumer, last) if end <= newest
-                ]
+            if reaching:
+                ends = {
+                    span.end
+                    for span in self._claimed
+                    if not span.is_window and span.start < last < span.end
+                }
                 # Sliding spans end with every window, and are cheaper to read than to search for.
                 for start, end in _runs(ends, (newest - oldest) / self.size * _NEAR_RECORDS):
                     yield from self._ending(consumer, start - _TICK, end)
 
-    def may_hide(self, gaps: Sequence[Gap]) -> bool:
-        """Not if the ledger shows that nothing was ever published there."""
-        if (ledger := self._ledger) is None:
-            return True
-        with self._consumer() as consumer:
-            records = ledger.records(consumer, ledger.offsets[0], ledger.offsets.stop)
-            claims = filter(None, map(_span_of_claim, records))
-            return any(
-                claim.is_window and claim.start < end and start < claim.end
-                for claim in claims
-                for start, end in gaps
-            )
+    def has_missed(self, first: datetime, last: datetime, reaching: bool) -> bool:
+        wanted = (span for span in self._claimed if span.is_wanted(first, last, reaching))
+        return not self._found.issuperset(wanted)
 
     def _ending(
         self, consumer: KafkaConsumer, first: datetime, last: datetime
@@ -108,35 +106,18 @@ class TopicIndex:
         # The tail may begin among one summary's chunks.
         return self._read(consumer, start, stop if stop < self._tail else log.offsets.stop)
 
-    def _ends_of_rollups_across(self, prober: KafkaConsumer, moment: datetime) -> set[datetime]:
-        """Summaries don't say which rollups their job has, but the ledger lists them in brief."""
-        if (ledger := self._ledger) is None:
-            return set()
-        start = ledger.first_after(prober, moment, ledger.offsets[0], ledger.offsets.stop)
-        stop = min(start + _MOST_CLAIMS_AHEAD, ledger.offsets.stop)
-        unread = [offset for offset in range(start, stop) if offset not in self._claims_read]
-        if unread:
-            with self._consumer(1 << 20) as consumer:
-                records = ledger.records(consumer, unread[0], unread[-1] + 1)
-                others = (record for record in records if _WINDOW not in (record.value or b""))
-                claims = map(_span_of_claim, others)
-                self._rollups.update(claim for claim in claims if claim and not claim.is_window)
-            self._claims_read.update(unread)
-        return {rollup.end for rollup in self._rollups if rollup.start < moment < rollup.end}
-
-    @cached_property
-    def _ledger(self) -> OrderedLog | None:
-        """A copy of a sink may have none, and a reader may have no right to it."""
+    def _read_ledger(self) -> list[NamedSpan]:
+        """Nothing, unless it is whole. A copied sink may have none, or a reader no right to it."""
         address = KafkaAddress(self._address.servers, self._address.topic + LEDGER_SUFFIX)
-        with contextlib.suppress(TransportError):
-            for partition, offsets in readable_offsets(address).items():
-                if partition.partition == 0 and offsets:
-                    ledger = OrderedLog(partition, offsets, _span_of_claim)
-                    with self._consumer(_PROBE_BYTES) as consumer:
-                        for offset in (offsets[0], offsets[-1]):
-                            ledger.end_at(consumer, offset)
-                    return ledger
-        return None
+        with contextlib.suppress(TransportError, FormatError, OverflowError):
+            (partition, offsets), *others = readable_offsets(address).items()
+            if not (others or offsets.start):
+                with self._consumer(1 << 20) as consumer:
+                    consumer.assign([partition])
+                    records = topics.read_until(consumer, {partition: offsets.stop})
+                    records = (record for record in records if record.offset in offsets)
+                    return list(filter(None, map(_span_of_claim, records)))
+        return []
 
     def _read(self, prober: KafkaConsumer, start: int, stop: int) -> Iterator[Fetched]:
         (log,) = self._logs
@@ -160,7 +141,8 @@ class TopicIndex:
             if payload:
                 place = place_of(record.topic, record.partition, record.offset)
                 again = partial(self._again, log, start, record.offset + 1)
-                yield Fetched(place, payload, _span_in_key(record), again)
+                yield Fetched(place, payload, named := _span_in_key(record), again)
+                self._found.add(named)  # only now, so that one that was refused is sought again
 
     def _consumer(self, fetch_bytes: int = 8 << 20) -> AbstractContextManager[KafkaConsumer]:
         return clients.consumer(
@@ -194,19 +176,8 @@ def _span_in_key(record: Any) -> NamedSpan | None:
     return named_span((record.key or b"").partition(b" ")[0].decode("latin-1"))
 
 
-def _span_of_summary(record: Any) -> NamedSpan | None:
-    if span := _span_in_key(record):
-        return span
-    with contextlib.suppress(FormatError):  # another program may have copied it without its key
-        heading = peek(record.value or b"")
-        if heading.start and heading.end:
-            return NamedSpan(heading.start, heading.end, not heading.tier)
-    return None
-
-
 def _span_of_claim(record: Any) -> NamedSpan | None:
-    with contextlib.suppress(FormatError, OverflowError):  # it is for publishers to refuse
-        claim = ledger_format.decode(record.value or b"", "", checksummed=True)
-        if isinstance(claim, Claim) and claim.start is not None and claim.end is not None:
-            return NamedSpan(from_millis(claim.start), from_millis(claim.end), not claim.tier)
+    claim = ledger_format.decode(record.value or b"", "", checksummed=True)
+    if isinstance(claim, Claim) and claim.start is not None and claim.end is not None:
+        return NamedSpan(from_millis(claim.start), from_millis(claim.end), not claim.tier)
     return None

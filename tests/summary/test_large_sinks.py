@@ -7,6 +7,7 @@ from functools import cache
 from itertools import chain
 
 import pytest
+from kafka import TopicPartition
 
 import hushsketch as hs
 from hushsketch.cli import report
@@ -15,7 +16,7 @@ from hushsketch.instants import to_millis
 from hushsketch.privacy.claims import Claim
 from hushsketch.summary.codec import peek
 from hushsketch.summary.searched import SearchedSummaries
-from hushsketch.transport import catalog, chunks, folder_index, ledger_format, topics
+from hushsketch.transport import catalog, chunks, clients, folder_index, ledger_format, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.sink import window_name
 from tests.summary.made_up import day, payload
@@ -223,9 +224,36 @@ def test_a_topic_out_of_order_gives_the_same_answers(log, disorder):
     assert_answers_as_if_read_whole(log.write(summaries), summaries, [(92, 97)])
 
 
-def test_chunks_are_searched_and_fetched_again_without_a_ledger(log, monkeypatch):
+@pytest.mark.parametrize("ledger", [True, False])
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [(0, 88), (178, 200), (88, 178)],
+        [(0, 20), (110, 132), (20, 110), (132, 140)],
+        [(60, 140), (0, 5), (140, 200)],
+    ],
+    ids=["the newest before a backfill", "a backfill in the middle", "the oldest in the middle"],
+)
+def test_windows_are_found_wherever_a_backfill_left_them(log, runs, ledger):
+    days = [number for run in runs for number in range(*run)]
+    summaries = [payload(number, number + 1) for number in days]
+    uri, newest = log.write(summaries, ledger=ledger), max(days)
+    assert hs.read(uri).latest().start == day(newest)
+    assert len(hs.read(uri).within(day(newest - 29))) == 30
+    assert hs.read(uri)._extent() == (day(0), day(newest + 1))
+    assert_answers_as_if_read_whole(uri, summaries, [(2, 4), (105, 115), (175, None)])
+
+
+def test_a_topic_that_has_let_old_summaries_go_is_still_searched(log):
+    address = parse_address(log.write(in_order()))
+    with clients.admin(address, "sink") as admin:
+        admin.delete_records({TopicPartition(address.topic, 0): 100})
+    assert hs.read(log.uri).latest().start == day(DAYS - 1) and len(log.fetched) < 40
+
+
+def test_chunks_are_searched_and_fetched_again(log, monkeypatch):
     monkeypatch.setattr(catalog, "_KEPT_BYTES", 0)
-    log.write(in_order(), limit=200, ledger=False)
+    log.write(in_order(), limit=200)
     send(log.uri, chunks.split(name_of(payload(DAYS, DAYS + 1)), payload(DAYS, DAYS + 1), 200)[:1])
     summaries = hs.read(log.uri)
     week = summaries.within(day(70), day(77))
