@@ -69,6 +69,9 @@ class Container:
         """Verify the checksum and read the header, without inflating any array."""
         return self._opened(data)[0]
 
+    def version_of(self, data: bytes) -> int:
+        return int(_PREFIX.unpack_from(self._verified_body(data))[1])
+
     def malformed(self, error: Exception) -> FormatError:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
         return FormatError(

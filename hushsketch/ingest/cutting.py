@@ -82,10 +82,14 @@ def chunks_of(
 
 
 def is_cut_as_in_version_1(source: Path, config: InputConfig, fields: Fields) -> bool:
+    """Into the same chunks, which give the same keys."""
     if source.is_file() and format_of(source, config) == "parquet":
         from hushsketch.ingest.formats import parquet
+        from hushsketch.ingest.respelt import respelt_in_parquet
 
-        return parquet.is_read_in_whole_batches(source, fields.in_a_file)
+        fields = fields.in_a_file
+        is_cut_alike = parquet.is_read_in_whole_batches(source, fields)
+        return is_cut_alike and not respelt_in_parquet(source, fields)
     return config.multiline is not False
 
 

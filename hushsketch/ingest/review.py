@@ -50,8 +50,9 @@ def review(path: Path, job: Job) -> None:
     for number, (chunk, table) in enumerate(itertools.islice(scanned, _SEARCHED)):
         seen.append((chunk, table))
         poll = Poll.of(parser, table)[table.faults == SOUND]
-        scope = -1 if poll.has_units else number  # records are numbered within their table
-        voters.update((scope, voter) for voter in np.unique(poll.voters)[:_ENOUGH].tolist())
+        if poll.has_units or not parser.fields.unit:
+            scope = -1 if poll.has_units else number  # records are numbered within their table
+            voters.update((scope, voter) for voter in np.unique(poll.voters)[:_ENOUGH].tolist())
         if len(voters) >= _ENOUGH:  # one unit, or one huge record, may fill a table of its own
             break
     if not any(len(table) for _, table in seen):

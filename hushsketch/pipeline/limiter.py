@@ -48,7 +48,7 @@ class Limiter:
     """All of a unit's records must reach the same limiter. Its keys in the store start `prefix`."""
 
     def __init__(self, design: Design[Spec], store: Store, prefix: str = "limit") -> None:
-        self._schedule = design.schedule
+        self.job, self._schedule = design.job, design.schedule
         self._bounders = design.bounders()
         self._store, self._prefix = store, prefix
         saved = store.get(prefix)
@@ -241,7 +241,7 @@ def closed_cells(
 
 def migrate_caps(store: Store, shards: Sequence[Limiter]) -> None:
     """Turns any caps that version 0.1.0 stored into what units have spent."""
-    if caps := take_caps(store):
+    if shards and (caps := take_caps(store, shards[0].job)):
         horizon, admitted = caps
         for period, units, counts in admitted:
             for shard, rows in groups(shards_of(units, len(shards))):

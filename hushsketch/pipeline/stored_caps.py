@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.config.spec import Spec
 from hushsketch.core.tokens import Integers
 from hushsketch.delta_log import DeltaLog
+from hushsketch.errors import JobError
+from hushsketch.ingest.fields import Fields
 from hushsketch.instants import BEGINNING
 from hushsketch.packing import MALFORMED, Container
 from hushsketch.store import Store
@@ -25,12 +28,29 @@ class Admitted(NamedTuple):
     counts: Integers
 
 
-def take_caps(store: Store) -> tuple[int, Iterator[Admitted]] | None:
+def take_caps(store: Store, job: Spec) -> tuple[int, Iterator[Admitted]] | None:
     """The time before which counts were forgotten, and the rest. Reading them removes them."""
     if not (saved := store.get(_KEY)):
         return None
     index = _INDEX.header(saved)
+    if _INDEX.version_of(saved) == 1 and index.get("periods"):
+        _refuse_respelt_keys(job)
     return index.get("horizon", BEGINNING), _taken(store, index.get("periods", []))
+
+
+def _refuse_respelt_keys(job: Spec) -> None:
+    """Version 1 of the index is the first release's. A file's reader refuses its own savepoints."""
+    if job.input.avro_schema is None:
+        return
+    from hushsketch.ingest.respelt import respelt_in_avro  # only Avro jobs import Arrow
+
+    if respelt := respelt_in_avro(job.input.avro_schema, Fields.of(job)):
+        raise JobError(
+            f"this state is from the first release, which spelt {respelt[0]!r} otherwise, so a "
+            "unit could get its bound twice, or a key's count be split. Let that release finish "
+            "the budget period, then start this one without the state (--fresh, or no savepoint); "
+            "under `per: forever`, that needs a new sink"
+        )
 
 
 def _taken(store: Store, periods: list[int]) -> Iterator[Admitted]:

@@ -80,7 +80,8 @@ COLUMNS = {  # the values, and their types in Arrow, Avro and Protobuf
         ".confluent.type.Decimal",
     ),
     "wide": (
-        decimals(38, 18),
+        # From 2^53 on, only a whole number is a key.
+        decimals(33, 18) | decimals(20, 0).map(lambda n: EXACT.quantize(n, Decimal("1e-18"))),
         pa.decimal128(38, 18),
         logical("fixed", "decimal", precision=38, scale=18, size=16, name="Wide"),
         ".confluent.type.Decimal",

@@ -45,6 +45,14 @@ def column_names(path: Path) -> list[str]:
     return [field.name for field in table.schema if cell_kind(field.type) is not None]
 
 
+def column_types(path: Path, fields: Fields) -> dict[str, pa.DataType]:
+    """By field, of those that have a column."""
+    with _opened(path) as file:
+        schema = flattened(file.schema_arrow.empty_table()).schema
+    sources = _sources(path, schema, fields, may_lack=True).items()
+    return {field: plain(pa.nulls(0, schema.field(name).type)).type for field, (name, _) in sources}
+
+
 def read_batches(
     path: Path, fields: Fields, progress: Progress | None, partition: Partition, may_lack: bool
 ) -> Iterator[bytes]:

@@ -60,12 +60,12 @@ class SchemaTree(ABC):
         self.offered: dict[str, None] = {}  # names beside the wanted ones, for messages
         self._nodes: list[tuple[int, int, int, int]] = []
         self._links: list[int] = []
-        self._leaves: list[Leaf] = []
+        self.leaves: list[Leaf] = []
         self._has_items = False  # else they are in JSON text, if anywhere
 
     @property
     def missing(self) -> list[str]:
-        wants = [want for leaf in self._leaves for want in leaf.wants]
+        wants = [want for leaf in self.leaves for want in leaf.wants]
         reached = {want.field for want in wants}
         if any(map(self._is_each, wants)):
             reached |= set(self.fields.of_items)
@@ -76,7 +76,7 @@ class SchemaTree(ABC):
     @property
     def members(self) -> list[tuple[str, Member]]:
         """The job's fields, each with any field of the schema that it is read from."""
-        return [(w.field, w.member) for leaf in self._leaves for w in leaf.wants if w.member]
+        return [(w.field, w.member) for leaf in self.leaves for w in leaf.wants if w.member]
 
     def scan(self, data: Bytes, starts: Integers, ends: Integers, faults: Bytes) -> Table:
         """Records that already have a fault keep it."""
@@ -131,8 +131,8 @@ class SchemaTree(ABC):
         holds_items = any(map(self._is_each, leaf.wants))
         wants = [want for want in leaf.wants if not (holds_items and want.of_item)]
         wants = [want for want in wants if is_text or not (want.path or self._is_each(want))]
-        self._leaves.append(replace(leaf, wants=wants))
-        return len(self._leaves) - 1
+        self.leaves.append(replace(leaf, wants=wants))
+        return len(self.leaves) - 1
 
     def _of_list(self, wants: Sequence[Want]) -> tuple[list[Want], bool]:
         """What is wanted of a list's items, and whether they are the events."""
@@ -148,13 +148,13 @@ class SchemaTree(ABC):
             self.offered |= dict.fromkeys(f"{prefix}.{name}".lstrip(".") for name in names)
 
     def _layers(self, data: Bytes, hits: Integers) -> Mapping[tuple[str, bool], list[Layer]]:
-        ends, columns = np.zeros(len(self._leaves), np.int64), np.empty((4, len(hits)), np.int64)
+        ends, columns = np.zeros(len(self.leaves), np.int64), np.empty((4, len(hits)), np.int64)
         sort_by_leaf(hits, ends, columns)
         own = np.split(columns, ends[:-1], axis=1)
-        zeros = {n: own[at][1] for at, leaf in enumerate(self._leaves) for n in leaf.implied}
+        zeros = {n: own[at][1] for at, leaf in enumerate(self.leaves) for n in leaf.implied}
         layers: dict[tuple[str, bool], list[Layer]] = defaultdict(list)
         lists: dict[tuple[str, bool], list[tuple[Integers, Leaf]]] = defaultdict(list)
-        for number, leaf in enumerate(self._leaves):
+        for number, leaf in enumerate(self.leaves):
             if not (leaf.wants and leaf.read):
                 continue
             places, owners, a, b = own[number]
