@@ -50,6 +50,11 @@ def run(args: argparse.Namespace) -> int:
         _export_all(exporter, _published(args), args)
         rows = counted(exporter.rows_written, "new row")
         print(f"Wrote {rows} to {destination.name}.", flush=True)
+        if exporter.unchecked:
+            remark(
+                f"{counted(len(exporter.unchecked), 'answer')} had rows with no `summary_id`, "
+                "which were taken to be from this sink; if they aren't, export it somewhere else"
+            )
         for stored in follow_stored(args.sink) if args.follow else ():
             if stored.lies_within(start, None) and (args.rollups or not stored.heading.tier):
                 exporter.export([stored])

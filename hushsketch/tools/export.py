@@ -9,7 +9,14 @@ from hushsketch.summary.rows import answer_rows, usual_questions
 from hushsketch.summary.stored import Stored
 from hushsketch.summary.summary import Summary
 from hushsketch.transport.export.destination import Destination
-from hushsketch.transport.export.rows import Asking, ExportRow, export_row, storable
+from hushsketch.transport.export.rows import (
+    Asking,
+    ExportRow,
+    export_row,
+    is_written,
+    storable,
+    written_by,
+)
 
 _BATCH_ROWS = 20_000
 _BATCH_SUMMARIES = 500  # so that little work is lost to a kill
@@ -28,9 +35,10 @@ class Exporter:
     ) -> None:
         """Without a sketch, every one is asked. Without questions, its usual ones."""
         self.rows_written = 0
+        self.unchecked: set[Asking] = set()  # passed over, for rows that have no `summary_id`
         self._destination, self._confidence = destination, confidence
         self._sketch, self._questions = sketch, list(dict.fromkeys(questions))
-        self._written = set(destination.written())
+        self._written = dict(destination.written())
         self._answered = {(each.sketch, each.asked) for each in self._written}
         self._refusals: dict[Asked, QueryError] = {}
         self._reported: set[Asked] = set()
@@ -49,7 +57,7 @@ class Exporter:
     def _write(self, batch: list[ExportRow]) -> None:
         if batch:
             self.rows_written += self._destination.append(batch)
-            self._written.update(row.asking for row in batch)
+            self._written.update(written_by(batch))
             batch.clear()
 
     def _new_rows(self, stored: Stored) -> Iterator[ExportRow]:
@@ -68,7 +76,10 @@ class Exporter:
                 self._refusals.setdefault((sketch, question), refusal)
             else:
                 self._answered.add((storable(sketch), storable(question)))
-                yield from (export_row(summary, question, row, self._confidence) for row in rows)
+                yield from (
+                    export_row(summary, _id_of(stored), question, row, self._confidence)
+                    for row in rows
+                )
 
     def _plan(self, summary: Summary) -> list[Asked]:
         plan = []
@@ -84,9 +95,14 @@ class Exporter:
     def _missing(self, stored: Stored, plan: list[Asked]) -> list[Asked]:
         heading = stored.heading
         span = storable(heading.job), heading.start, heading.end, heading.tier
-        return [
-            (s, q) for s, q in plan if Asking(*span, storable(s), storable(q)) not in self._written
-        ]
+        missing = []
+        for sketch, question in plan:
+            asking = Asking(*span, storable(sketch), storable(question))
+            if not is_written(asking, _id_of(stored), self._written):
+                missing.append((sketch, question))
+            elif self._written[asking] is None:
+                self.unchecked.add(asking)
+        return missing
 
     def _report_refusals(self) -> None:
         for (sketch, question), refusal in self._refusals.items():
@@ -95,3 +111,8 @@ class Exporter:
             if (sketch, question) not in self._reported:
                 self._reported.add((sketch, question))
                 logging.getLogger("hushsketch").warning(f"some summaries give no rows: {refusal}")
+
+
+def _id_of(stored: Stored) -> str:
+    """The same in every copy of a sink. The letter keeps spreadsheets from reading a number."""
+    return f"s{stored.checksum[:8].hex()}"

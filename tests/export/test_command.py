@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -45,6 +46,28 @@ def test_it_writes_what_query_prints_and_then_only_what_is_new(sink, export, pla
     assert [rows[0][name] for name in ("job", "start", "end", "tier", "asked", "question")] == (
         ["shop", day(0), day(1), 0, "top-keys:2", ODD_KEY]
     )
+
+
+def test_a_second_sink_with_the_same_job_name_is_refused_and_a_copy_is_not(sink, export, place):
+    write(sink, payloads())
+    export(place, "items total")
+    assert (
+        main(
+            [
+                "export",
+                str(shutil.copytree(sink, sink.with_name("copy"))),
+                "items",
+                "total",
+                "--to",
+                place.address,
+            ]
+        )
+        == 0
+    )
+    for path in sink.glob("*.hush"):
+        path.write_bytes(edited(path.read_bytes(), ("guarantee", "epsilon"), 7.0))
+    assert "another sink whose job is also named" in export(place, "items total", status=2).err
+    assert len(place.rows()) == 4
 
 
 def test_an_undated_table_is_exported_once_with_its_keys(sink, place):

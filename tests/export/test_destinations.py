@@ -7,7 +7,9 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import orjson
 import psycopg
+import pyarrow.parquet as pq
 import pytest
 from kafka import KafkaProducer
 
@@ -19,12 +21,12 @@ from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.export import csv_file, receipts
 from hushsketch.transport.export.destination import open_destination
-from hushsketch.transport.export.rows import export_row
+from hushsketch.transport.export.rows import export_row, written_by
 from tests.export.postgres_server import PASSWORD
 from tests.jobs.support import wait_for
 from tests.summary.made_up import day
 from tests.summary.published import payloads, write
-from tests.transport.support import admin, unused_socket
+from tests.transport.support import admin, send, unused_socket
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 TEXTS = [
@@ -39,9 +41,9 @@ TEXTS = [
 ]
 
 
-def rows_of(*days, texts=("a", "b")):
+def rows_of(*days, texts=("a", "b"), source="s1"):
     return [
-        export_row(summary, text, Row(None, None, text, text, 1.0, 0.0, float("inf")), 0.95)
+        export_row(summary, source, text, Row(None, None, text, text, 1.0, 0.0, float("inf")), 0.95)
         for summary in (Summary("shop", day(n), day(n + 1), 0, Guarantee(1, 0), {}) for n in days)
         for text in texts
     ]
@@ -56,7 +58,7 @@ def test_users_text_comes_back_as_it_was_and_is_known_again(place):
     assert open_destination(place.address).append(rows) == len(TEXTS)
     assert place.rows() == as_dicts(rows)
     assert [row["question"] for row in place.rows()] == [*TEXTS[:-1], r"\x00\ud800"]
-    assert open_destination(place.address).written() == {row.asking for row in rows}
+    assert open_destination(place.address).written() == {row.asking: "s1" for row in rows}
 
 
 def test_no_cell_of_a_csv_starts_a_formula(in_csv):
@@ -92,10 +94,52 @@ def test_a_csv_cut_at_any_byte_of_an_append_is_finished(in_csv, monkeypatch):
 
 
 def test_the_first_journal_and_receipt_are_still_read(in_csv, tmp_path):
-    askings = [row.asking for row in rows_of(0)]
+    askings = {row.asking: None for row in rows_of(0)}
     shutil.copy(GOLDEN / "export-v1.journal", tmp_path / ".a.csv.journal")
-    assert open_destination(in_csv.address).written() == set(askings)
+    assert open_destination(in_csv.address).written() == askings
     assert receipts.askings_in((GOLDEN / "receipt-v1.json").read_bytes(), "id", "") == askings
+
+
+def test_a_receipt_of_version_2_is_as_it_was():
+    written, golden = written_by(rows_of(0)), (GOLDEN / "receipt-v2.json").read_bytes()
+    assert [*receipts.receipts_for(written, "id")] == [golden]
+    assert receipts.askings_in(golden, "id", "") == written
+
+
+def test_answers_from_another_summary_of_the_window_are_refused(place):
+    one, other = open_destination(place.address), open_destination(place.address)
+    assert not other.written() and one.append(rows_of(0)) == 2
+    with pytest.raises(hs.JobError, match="another sink whose job is also named 'shop'"):
+        other.append(rows_of(0, 1, source="s2"))
+    assert other.append(rows_of(1, source="s2")) == 2
+    assert len(place.rows()) == 4
+
+
+def as_version_1(address):
+    """Leaves the rows of day 0 there, as a version without `summary_id` did."""
+    if address.endswith(".csv"):
+        return shutil.copy(GOLDEN / "export-v1.journal", Path(address).with_name(".a.csv.journal"))
+    if address.startswith("kafka"):
+        open_destination(address)
+        with admin(address) as client:
+            topic_id = topics.describe(client, parse_address(address).topic).id
+        receipt = (GOLDEN / "receipt-v1.json").read_text().replace('"id"', f'"{topic_id}"')
+        rows = (row._replace(summary_id=None)._asdict() for row in rows_of(0))
+        send(address, map(orjson.dumps, rows))
+        return send(f"{address}.exported", [receipt.encode()])
+    open_destination(address).append(rows_of(0))
+    if address.endswith(".parquet"):
+        return pq.write_table(pq.read_table(address).drop_columns("summary_id"), address)
+    server, _, table = address.partition("?table=")
+    with psycopg.connect(server) as connection:
+        return connection.execute(f'ALTER TABLE "{table}" DROP COLUMN summary_id')
+
+
+def test_what_version_1_wrote_is_kept_and_not_written_again(place):
+    as_version_1(place.address)
+    assert [open_destination(place.address).append(rows_of(0, 1)) for _ in range(2)] == [2, 0]
+    old = [row._replace(summary_id=None) for row in rows_of(0)]
+    assert sorted(place.rows(), key=lambda row: row["start"]) == as_dicts(old + rows_of(1))
 
 
 @pytest.mark.parametrize(
@@ -143,6 +187,25 @@ def test_receipts_outlast_the_rows_but_not_their_topic(in_topic, topic):
         client.delete_topics([topic])
         wait_for(lambda: not topics.describe(client, topic), "the topic to go")
     assert open_destination(in_topic.address).append(rows_of(0)) == 2
+
+
+def test_receipts_must_be_seen_to_be_kept_forever(in_topic, monkeypatch):
+    receipts = parse_address(f"{in_topic.address}.exported")
+    topics.ensure_topic(receipts, "export", 1, topics.KEEP_FOREVER | {"retention.ms": "1000"})
+    with pytest.raises(hs.TransportError, match=r"set retention\.ms=-1 on it"):
+        open_destination(in_topic.address)
+    monkeypatch.setattr(topics, "settings_of", lambda *_: {})  # as when the broker denies it
+    with pytest.raises(hs.TransportError, match="allow DescribeConfigs"):
+        open_destination(in_topic.address)
+
+
+def test_receipts_that_have_been_lost_stop_an_export(in_topic, topic):
+    open_destination(in_topic.address).append(rows_of(0))
+    with admin(in_topic.address) as client:
+        partitions = topics.describe(client, f"{topic}.exported").partitions
+        client.delete_records(topics.log_ends(client, partitions))
+    with pytest.raises(hs.TransportError, match="has lost its first records"):
+        open_destination(in_topic.address)
 
 
 def test_a_sink_is_no_destination(in_topic):

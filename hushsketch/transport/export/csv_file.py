@@ -4,6 +4,7 @@ The journal, version 1, is the line `hushsketch-append 1 OFFSET`, and then the b
 that offset of the file.
 """
 
+import codecs
 import csv
 import io
 import os
@@ -14,21 +15,23 @@ from datetime import datetime
 from hushsketch.errors import FormatError
 from hushsketch.summary.rows import spreadsheet_cell
 from hushsketch.transport.export.locked_file import LockedFile
-from hushsketch.transport.export.rows import Asking, ExportRow
+from hushsketch.transport.export.rows import FIRST_COLUMNS, Asking, ExportRow
 
 _JOURNAL = re.compile(rb"hushsketch-append 1 ([0-9]+)\n(.*)", re.DOTALL)
 _LONGEST_CELL = 1 << 24
 
 
 class CsvExport(LockedFile):
-    def _askings(self) -> Iterator[Asking]:
+    def _askings(self) -> Iterator[tuple[Asking, str | None]]:
         csv.field_size_limit(_LONGEST_CELL)
         with self._path.open(encoding="utf-8-sig", newline="") as file:
             lines = csv.reader(file, strict=True)
             try:
-                if tuple(next(lines, ())) != ExportRow._fields:
+                if (header := tuple(next(lines, ()))) not in (ExportRow._fields, FIRST_COLUMNS):
                     raise self._foreign("its first line isn't an export's header")
-                yield from (_asking(cells) for cells in lines if "".join(cells).strip())
+                yield from (
+                    _asking(cells, len(header)) for cells in lines if "".join(cells).strip()
+                )
             except FormatError:
                 raise
             except UnicodeError:
@@ -37,6 +40,8 @@ class CsvExport(LockedFile):
                 raise self._foreign(f"line {lines.line_num}: {error}") from None
 
     def _append(self, rows: Sequence[ExportRow]) -> None:
+        if self._size():
+            self._add_summary_ids()
         text, offset = io.StringIO(), self._size()
         writer = csv.writer(text)
         if not offset:
@@ -47,6 +52,16 @@ class CsvExport(LockedFile):
         with self._replacing(self._beside("journal")) as journal:
             journal.write(f"hushsketch-append 1 {offset}\n{text.getvalue()}".encode())
         self._recover()
+
+    def _add_summary_ids(self) -> None:
+        """Gives a file of version 1 that column, empty in the rows that it has."""
+        with self._path.open(encoding="utf-8-sig", newline="") as file:
+            lines = csv.reader(file)
+            if tuple(next(lines)) == FIRST_COLUMNS:
+                with self._replacing(self._path) as draft:
+                    writer = csv.writer(codecs.getwriter("utf-8")(draft))
+                    writer.writerow(ExportRow._fields)
+                    writer.writerows([*cells, ""] for cells in lines if cells)
 
     def _recover(self) -> None:
         journal = self._beside("journal")
@@ -71,13 +86,14 @@ class CsvExport(LockedFile):
             return file.read()
 
 
-def _asking(cells: list[str]) -> Asking:
-    if len(cells) != len(ExportRow._fields):
-        raise ValueError(f"{len(cells)} cells in place of {len(ExportRow._fields)}")
+def _asking(cells: list[str], columns: int) -> tuple[Asking, str | None]:
+    if len(cells) != columns:
+        raise ValueError(f"{len(cells)} cells in place of {columns}")
     job, start, end, tier, sketch, asked = (cell.removeprefix("'") for cell in cells[:6])
     if not tier.isdecimal():
         raise ValueError("the tier is no whole number")
-    return Asking(job, _moment(start), _moment(end), int(tier), sketch, asked)
+    summary_id = "".join(cells[len(FIRST_COLUMNS) :]) or None
+    return Asking(job, _moment(start), _moment(end), int(tier), sketch, asked), summary_id
 
 
 def _moment(text: str) -> datetime | None:

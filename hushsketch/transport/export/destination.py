@@ -1,12 +1,12 @@
 """Reads DEST. No message repeats it until it is known to be a path, as it may hold a password."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from typing import Protocol
 
 from hushsketch.errors import JobError
 from hushsketch.transport.address import KafkaAddress, parse_address
-from hushsketch.transport.export.rows import Asking, ExportRow
+from hushsketch.transport.export.rows import ExportRow, Written
 
 _FORMS = (
     "--to: write FILE.csv, FILE.parquet, kafka://HOST:PORT/TOPIC or "
@@ -20,7 +20,7 @@ class Destination(Protocol):
 
     name: str  # safe to show
 
-    def written(self) -> Set[Asking]:
+    def written(self) -> Written:
         """What it holds now. It fails here if it is no place for an export."""
 
     def append(self, rows: Sequence[ExportRow]) -> int:

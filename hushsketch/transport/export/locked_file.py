@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from hushsketch.errors import FormatError, TransportError
 from hushsketch.text import printable
-from hushsketch.transport.export.rows import Asking, ExportRow, unwritten
+from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
 
 
 class LockedFile(ABC):
@@ -20,28 +20,28 @@ class LockedFile(ABC):
     def __init__(self, path: Path) -> None:
         self.name = printable(str(path))
         self._path = Path(os.path.realpath(path))  # all its names share one lock
-        self._written: set[Asking] = set()
+        self._written: dict[Asking, str | None] = {}
         self._version: object = None
         if not self._path.parent.is_dir() or (self._path.exists() and not self._path.is_file()):
             raise TransportError(
                 f"--to: can't write {self.name}; name a file in a folder that exists"
             )
 
-    def written(self) -> Set[Asking]:
+    def written(self) -> Written:
         with self._up_to_date():
-            return set(self._written)
+            return dict(self._written)
 
     def append(self, rows: Sequence[ExportRow]) -> int:
         with self._up_to_date():
             if rows := unwritten(rows, self._written):
                 self._append(rows)
-                self._written.update(row.asking for row in rows)
+                self._written.update(written_by(rows))
                 self._version = self._version_now()
             return len(rows)
 
     @abstractmethod
-    def _askings(self) -> Iterable[Asking]:
-        """Of a file that isn't empty."""
+    def _askings(self) -> Iterable[tuple[Asking, str | None]]:
+        """Of a file that isn't empty, each with its `summary_id`."""
 
     @abstractmethod
     def _append(self, rows: Sequence[ExportRow]) -> None: ...
@@ -82,7 +82,7 @@ class LockedFile(ABC):
             with FileLock(self._beside("lock")):
                 self._recover()
                 if (version := self._version_now()) != self._version:
-                    self._written = set(self._askings() if self._size() else ())
+                    self._written = dict(self._askings() if self._size() else ())
                     self._version = version
                 yield
         except OSError as error:

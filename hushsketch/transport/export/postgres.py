@@ -1,7 +1,7 @@
 """An export to a PostgreSQL table. Each append is one transaction, under a lock."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -13,7 +13,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from hushsketch.errors import JobError, TransportError
 from hushsketch.text import printable
-from hushsketch.transport.export.rows import COLUMN_TYPES, Asking, ExportRow, unwritten
+from hushsketch.transport.export.rows import COLUMN_TYPES, Asking, ExportRow, Written, unwritten
 
 _DEFAULT_TABLE = "hushsketch_answers"
 _TYPES = {
@@ -46,7 +46,7 @@ class PostgresTable:
         self._table = Identifier(*table.split("."))
         self.name = f"table {printable(table)}"
 
-    def written(self) -> Set[Asking]:
+    def written(self) -> Written:
         with self._transaction() as cursor:
             return self._askings(cursor, SQL("true"))
 
@@ -65,14 +65,15 @@ class PostgresTable:
                     copy.write_row(row)
         return len(rows)
 
-    def _askings(self, cursor: psycopg.Cursor[Any], condition: Composable) -> set[Asking]:
+    def _askings(self, cursor: psycopg.Cursor[Any], condition: Composable) -> Written:
         query = SQL("SELECT DISTINCT {} FROM {} WHERE {}")
         found = cursor.execute(
-            query.format(_listed(Asking._fields), self._table, condition), binary=True
+            query.format(_listed(["summary_id", *Asking._fields]), self._table, condition),
+            binary=True,
         )
         return {
-            Asking(job, start and start.astimezone(UTC), end and end.astimezone(UTC), *rest)
-            for job, start, end, *rest in found
+            Asking(job, start and start.astimezone(UTC), end and end.astimezone(UTC), *rest): source
+            for source, job, start, end, *rest in found
         }
 
     def _ensure_table(self, cursor: psycopg.Cursor[Any]) -> None:
@@ -84,13 +85,26 @@ class PostgresTable:
             )
             cursor.execute(SQL("CREATE TABLE {} ({})").format(self._table, SQL(", ").join(columns)))
             cursor.execute(SQL("CREATE INDEX ON {} (start)").format(self._table))
-        elif wrong := [
-            f"{name} ({kind})" for name, kind in _COLUMNS.items() if found.get(name) != kind
-        ]:
+            return
+        wrong = [name for name, kind in _COLUMNS.items() if found.get(name) != kind]
+        if wrong == ["summary_id"] and "summary_id" not in found:
+            self._add_summary_ids(cursor)
+        elif wrong:
             raise TransportError(
-                f"{self.name} lacks an export's columns, such as {wrong[0]}; name a new one with "
-                "?table=NAME"
+                f"{self.name} lacks an export's columns, such as {wrong[0]} "
+                f"({_COLUMNS[wrong[0]]}); name a new one with ?table=NAME"
             )
+
+    def _add_summary_ids(self, cursor: psycopg.Cursor[Any]) -> None:
+        """To a table of version 1."""
+        statement = SQL("ALTER TABLE {} ADD COLUMN summary_id text").format(self._table)
+        try:
+            cursor.execute(statement)
+        except psycopg.errors.InsufficientPrivilege:
+            raise TransportError(
+                f"{self.name} needs a new column; ask its owner to run "
+                f"{printable(statement.as_string())}"
+            ) from None
 
     @contextmanager
     def _transaction(self) -> Iterator[psycopg.Cursor[Any]]:

@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from hushsketch.errors import JobError
 from hushsketch.summary.rows import Row
-from hushsketch.summary.summary import Summary
+from hushsketch.summary.summary import Summary, span_text
 
 
 class Asking(NamedTuple):
@@ -37,12 +38,17 @@ class ExportRow(NamedTuple):
     high: float | None
     confidence: float
     kept: float | None
+    summary_id: str  # tells apart the summaries of sinks whose jobs have one name
 
     @property
     def asking(self) -> Asking:
         return Asking(self.job, self.start, self.end, self.tier, self.sketch, self.asked)
 
 
+# The summary that each asking was answered from. Rows that have no `summary_id` give None.
+Written = Mapping[Asking, str | None]
+
+FIRST_COLUMNS = ExportRow._fields[:-1]  # of version 1, which had no `summary_id`
 COLUMN_TYPES: dict[str, type] = (
     dict.fromkeys(ExportRow._fields, str)
     | {"start": datetime, "end": datetime, "tier": int}
@@ -50,7 +56,9 @@ COLUMN_TYPES: dict[str, type] = (
 )
 
 
-def export_row(summary: Summary, asked: str, row: Row, confidence: float) -> ExportRow:
+def export_row(
+    summary: Summary, summary_id: str, asked: str, row: Row, confidence: float
+) -> ExportRow:
     fields, measure = row.cell or ((), None)
     key = json.dumps(fields, ensure_ascii=False) if len(fields) > 1 else next(iter(fields), None)
     predicted = row.value if isinstance(row.value, str) else None
@@ -70,11 +78,27 @@ def export_row(summary: Summary, asked: str, row: Row, confidence: float) -> Exp
         high=_finite(row.high),
         confidence=confidence,
         kept=_finite(row.kept),
+        summary_id=summary_id,
     )
 
 
-def unwritten(rows: Iterable[ExportRow], written: Container[Asking]) -> list[ExportRow]:
-    return [row for row in rows if row.asking not in written]
+def unwritten(rows: Iterable[ExportRow], written: Written) -> list[ExportRow]:
+    return [row for row in rows if not is_written(row.asking, row.summary_id, written)]
+
+
+def is_written(asking: Asking, summary_id: str, written: Written) -> bool:
+    """Refuses an answer from another summary: side by side, the two would be counted twice."""
+    if written.get(asking) not in (None, summary_id):
+        raise JobError(
+            f"--to: it already holds answers for {span_text(asking.start, asking.end)} from "
+            f"another sink whose job is also named {asking.job!r}; export this sink to a file, "
+            "table or topic of its own"
+        )
+    return asking in written
+
+
+def written_by(rows: Iterable[ExportRow]) -> Written:
+    return {row.asking: row.summary_id for row in rows}
 
 
 def storable(text: str) -> str:

@@ -6,16 +6,16 @@ transaction and shuts that holder out, so the receipts that are read next are al
 
 import random
 import time
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 
 import orjson
-from kafka import KafkaAdminClient, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 
 from hushsketch.errors import JobError, TransportError
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.export.receipts import askings_in, receipts_for
-from hushsketch.transport.export.rows import Asking, ExportRow, unwritten
+from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
 from hushsketch.transport.topic_payloads import place_of
 from hushsketch.transport.topic_sink import LEDGER_SUFFIX
 
@@ -35,7 +35,7 @@ class RowTopic:
     def __init__(self, address: KafkaAddress) -> None:
         self.name = f"topic {address.topic}"
         self._address, self._receipts = address, address.topic + _RECEIPTS_SUFFIX
-        self._written: set[Asking] = set()
+        self._written: dict[Asking, str | None] = {}
         self._receipts_read = 0
         with clients.admin(address, "export") as admin:
             is_reserved = address.topic.endswith((LEDGER_SUFFIX, _RECEIPTS_SUFFIX))
@@ -45,17 +45,12 @@ class RowTopic:
             receipts = topics.describe(admin, self._receipts) or topics.create(
                 admin, self._receipts, 1, topics.KEEP_FOREVER
             )
-            settings = topics.settings_of(admin, self._receipts)
+            _require_kept(admin, receipts.partitions[0])
         self._topic_id, self._partition = rows.id, receipts.partitions[0]
-        if wrong := [f"{k}={v}" for k, v in topics.KEEP_FOREVER.items() if settings.get(k, v) != v]:
-            raise TransportError(
-                f"topic {self._receipts} can lose records, so rows could be exported twice; "
-                f"set {', '.join(wrong)} on it"
-            )
 
-    def written(self) -> Set[Asking]:
+    def written(self) -> Written:
         self._catch_up()
-        return set(self._written)
+        return dict(self._written)
 
     def append(self, rows: Sequence[ExportRow]) -> int:
         for attempt in range(_ATTEMPTS):
@@ -84,7 +79,7 @@ class RowTopic:
             return 0
         producer.begin_transaction()
         sent = [producer.send(self._address.topic, _json(row._asdict()), _key(row)) for row in rows]
-        for receipt in receipts_for(dict.fromkeys(row.asking for row in rows), self._topic_id):
+        for receipt in receipts_for(written_by(rows), self._topic_id):
             sent.append(producer.send(self._receipts, receipt, partition=0))
         for future in sent:
             future.get(clients.TIMEOUT_SECONDS * 5)
@@ -104,6 +99,26 @@ class RowTopic:
                 place = place_of(record.topic, record.partition, record.offset)
                 self._written.update(askings_in(record.value or b"", self._topic_id, place))
         self._receipts_read = ends[self._partition]
+
+
+def _require_kept(admin: KafkaAdminClient, receipts: TopicPartition) -> None:
+    """Rows whose receipts are gone would be exported again."""
+    name = f"topic {receipts.topic}"
+    if not (settings := topics.settings_of(admin, receipts.topic)):
+        raise TransportError(
+            f"can't see the settings of {name}, to check that it is kept forever; ask Kafka's "
+            "administrator to allow DescribeConfigs on it"
+        )
+    if wrong := [f"{k}={v}" for k, v in topics.KEEP_FOREVER.items() if settings.get(k) != v]:
+        raise TransportError(
+            f"{name} can lose records, so rows could be exported twice; "
+            f"set {', '.join(wrong)} on it"
+        )
+    if topics.log_starts(admin, [receipts])[receipts]:
+        raise TransportError(
+            f"{name} has lost its first records, so rows could be exported twice; export to a new "
+            "topic"
+        )
 
 
 def _has_ledger(admin: KafkaAdminClient, topic: str) -> bool:
