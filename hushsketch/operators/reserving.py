@@ -16,7 +16,11 @@ _REFERENCE = 1_706_659_200_000  # any fixed time would do
 
 
 def reserve(design: Design, clock: Clock, holder: str, claims: Sequence[Claim]) -> Holding | None:
-    """For all that it has published or may. A live job gives back what it no longer needs."""
+    """For all that it has published or may. A live job gives back what it no longer needs.
+
+    A job over recorded data loses nothing by a late refusal, so it only checks that there is room,
+    and reserves as it first publishes. If it is killed or fails before then, it holds nothing.
+    """
     job = design.job
     if job.account is None:
         return None
@@ -30,10 +34,15 @@ def reserve(design: Design, clock: Clock, holder: str, claims: Sequence[Claim]) 
     since = max(since, *(_periods_around(design, c.span[1] - 1)[1] for c in claims), first)
     terms = AccountTerms(job.account.epsilon, job.account.delta, _periods(design))
     stakes = _stakes(design, _periods_around(design, first)[0])
+    reservation = Reservation(terms, holder, job.name, since, stakes)
+    deferred = None if clock.live or claims else reservation
     with AccountLog(at) as log:
-        log.reserve(Reservation(terms, holder, job.name, since, stakes))
+        if deferred:
+            log.require_room(deferred)
+        else:
+            log.reserve(reservation)
     # A savepoint may hold earlier windows, which an earlier start must have reserved.
-    return Holding(at, _stakes(design, BEGINNING))
+    return Holding(at, _stakes(design, BEGINNING), deferred)
 
 
 def _stakes(design: Design, start: int) -> tuple[Stake, ...]:

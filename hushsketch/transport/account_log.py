@@ -21,6 +21,7 @@ class Holding:
 
     at: str
     stakes: tuple[Stake, ...]  # back to back
+    deferred: Reservation | None = None  # to be made before anything is published
 
     def reaches(self, start: int, end: int) -> bool:
         return bool(self.stakes) and self.stakes[0].start <= start and end <= self.stakes[-1].end
@@ -49,7 +50,14 @@ class AccountLog:
         """The verdict comes only from what is read back: a rival's may have landed first."""
         self._sink.retrying(lambda: self._reserve(reservation), self._patience)
 
+    def require_room(self, reservation: Reservation) -> None:
+        """Refuses what `reserve` would refuse now, and holds nothing."""
+        self.read()
+        self._refuse_overdraft(reservation)
+
     def require(self, holder: str, holding: Holding, start: int, end: int) -> None:
+        if holding.deferred:
+            self.reserve(holding.deferred)
         account = self.read()
         for stake in holding.stakes:
             wanted = stake._replace(start=max(stake.start, start), end=min(stake.end, end))

@@ -4,6 +4,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -36,10 +37,44 @@ def job(folder, name, epsilon, per="2h", at=None, total=0.3, **more):
     return hs.load_job(settings | {"sketches": SMALL, **more})
 
 
-def launch(job):
+def checked(job):
     design = Design.of(job)
     clock = Clock.recorded(design) if job.time.end else Clock.for_stream(design)
     return Launch.check(design, Source(None, clock))
+
+
+def publish_first(started):
+    with started.open_publisher() as publisher:
+        assert publisher.publish(next(InlinePipeline(started.design).seal())) is Outcome.PUBLISHED
+
+
+def launch(job):
+    """As far as it must go to hold its budget."""
+    started = checked(job)
+    if not started.clock.live:
+        publish_first(started)
+    return started
+
+
+def test_a_file_job_that_dies_before_it_publishes_holds_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("HUSHSKETCH_STATE", str(tmp_path / "state"))
+    write_lines(tmp_path / "in.jsonl", events(100, 4))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(InlinePipeline, "add", Mock(side_effect=KeyboardInterrupt))
+        run_job(job(tmp_path, "killed", 0.3), "local")
+    run_job(job(tmp_path, "other", 0.3), "local")
+    with AccountLog(str(tmp_path / "account")) as log:
+        assert list(log.read().jobs.values()) == ["other"]
+    with pytest.raises(hs.JobError, match="would be spent"):
+        checked(job(tmp_path, "killed", 0.3))
+
+
+def test_a_file_job_whose_room_is_taken_while_it_reads_publishes_nothing(tmp_path):
+    slow = checked(job(tmp_path, "slow", 0.2))
+    launch(job(tmp_path, "quick", 0.2))
+    with pytest.raises(hs.JobError, match="would be spent"):
+        publish_first(slow)
+    assert not list(tmp_path.glob("slow/*.hush"))
 
 
 def test_a_job_that_would_pass_the_total_publishes_nothing(tmp_path, monkeypatch):
