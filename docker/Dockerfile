@@ -10,12 +10,15 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY hushsketch /src/hushsketch
 # Everything is fetched and compiled here, so containers need no repository and may be read-only.
 # Kernels are compiled for a class of CPU, and not for the very one that builds the image.
+# The Java agent binds Beam's ports to loopback, for every job on a TaskManager.
 ENV HUSHSKETCH_CACHE=/opt/hushsketch NUMBA_CPU_NAME=x86-64-v2 NUMBA_CPU_FEATURES=
 RUN pip install --no-cache-dir /src aws-msk-iam-sasl-signer-python \
     && ln -s "$(python -c 'import pyflink; print(pyflink.__path__[0])')" /opt/flink \
     && hushsketch prepare kernels java s3 \
     && rm /opt/hushsketch/jars/flink-s3-*.jar \
     && ln -s /opt/hushsketch/hushsketch-core-*.jar /opt/hushsketch-core.jar \
+    && printf '\n%s\n' 'env.java.default-opts.taskmanager: -javaagent:/opt/hushsketch-core.jar' \
+        >> /opt/flink/conf/config.yaml \
     && ln -s /opt/flink/opt/flink-python-*.jar /opt/flink-python.jar \
     && useradd --create-home hushsketch \
     && install -d -o hushsketch -m 700 /checkpoints

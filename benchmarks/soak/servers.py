@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hushsketch.jobs.cluster import Cluster
-from hushsketch.operators.build import flink_home
+from hushsketch.operators.build import core_jar, flink_home
 from hushsketch.runtime.broker import LocalBroker
 from hushsketch.transport import clients
 from hushsketch.transport.address import parse_address
@@ -78,6 +78,8 @@ class AvailableCluster(StandaloneCluster):
         zookeeper = self._zookeeper_port = free_port()
         timeout = f"{TIMEOUT_SECONDS} s"
         settings = {
+            # The first release can't close Beam's ports for itself.
+            "env.java.opts.taskmanager": f"-javaagent:{core_jar()}",
             "high-availability.type": "zookeeper",
             "high-availability.storageDir": (folder / "recovery").as_uri(),
             "high-availability.zookeeper.quorum": f"127.0.0.1:{zookeeper}",

@@ -56,7 +56,7 @@ def summarize(
         pages.answers(t_env, "pages", "top:10").execute_insert("dashboard")
     """
     design = Design.of(job if isinstance(job, Job) else load_job(job))
-    bridge = Bridge(env, design.job.name)
+    bridge = _bridge(env, design.job)
     if records is None:
         source = Source.check(design, backfill)
     else:
@@ -71,7 +71,11 @@ def summarize(
 def assemble(
     env: StreamExecutionEnvironment, launch: Launch, journal: Journal | None = None
 ) -> None:
-    _wire(Bridge(env, launch.design.job.name), launch, journal=journal)
+    _wire(_bridge(env, launch.design.job), launch, journal=journal)
+
+
+def _bridge(env: StreamExecutionEnvironment, job: Job) -> Bridge:
+    return Bridge(env, job.name, firewalled=job.flink.options.get("hushsketch.firewalled") is True)
 
 
 def _wire(

@@ -43,7 +43,7 @@ def is_restoring(env: StreamExecutionEnvironment) -> bool:
 class Bridge:
     """Prepares an environment. `name` prefixes the ids under which savepoints keep state."""
 
-    def __init__(self, env: StreamExecutionEnvironment, name: str) -> None:
+    def __init__(self, env: StreamExecutionEnvironment, name: str, firewalled: bool = False) -> None:
         self.env = env
         self._settings = get_j_env_configuration(java_peer(env))
         self.id = f"hushsketch/{name}"
@@ -58,6 +58,7 @@ class Bridge:
                 raise JobError(f"the Flink setting {key} is {found}; hushsketch needs {value}")
             self._settings.setString(key, found)
         env.add_jars(core_jar().as_uri())
+        java().BeamPorts.closeInEveryTask(java_peer(env).getConfig(), firewalled)
 
     def batch(self, records: DataStream, clock: Any) -> DataStream:
         return DataStream(java().Streams.batch(java_peer(records), clock))

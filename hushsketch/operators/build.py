@@ -21,7 +21,7 @@ FLINK_SERIES = "2.2"
 
 _SOURCES = Path(__file__).with_name("java")
 _FLINK_JARS = ("lib", "opt")
-_MANIFEST = "Manifest-Version: 1.0\nPremain-Class: hushsketch.LoopbackAgent\n"
+_MANIFEST = "Manifest-Version: 1.0\nPremain-Class: hushsketch.BeamPorts\n"
 
 
 def flink_home() -> Path:

@@ -13,7 +13,7 @@ import yaml
 
 from hushsketch.errors import SetupError
 from hushsketch.jobs.cluster import Cluster
-from hushsketch.operators.build import core_jar, flink_home
+from hushsketch.operators.build import flink_home
 from tests.jobs.support import NO_OPTIMISER, QUICK_JVM, wait_for
 
 ROUTINE = r"^\s|(Triggering|Completed|Marking) checkpoint|Name collision"
@@ -38,7 +38,6 @@ class StandaloneCluster:
         quick = f"{QUICK_JVM} -XX:-UsePerfData"
         config = {
             "env.java.opts.all": f"{stock['env']['java']['opts']['all']} {quick}",
-            "env.java.opts.taskmanager": f"-javaagent:{core_jar()}",
             "jobmanager.rpc.port": free_port(),
             "jobmanager.memory.process.size": "1g",
             "taskmanager.memory.process.size": "1800m",

@@ -124,6 +124,7 @@ def test_a_job_survives_kills_and_a_rescale_and_keeps_its_secrets(
         assert submitted.stdout.strip() == status()["id"]
         assert "131 MB for Python" in submitted.stderr
         has_published(5)
+        assert listening_hosts(cluster.descendants()) == {"127.0.0.1"}
 
         cluster.kill(cluster.task_managers[0])
         cluster.add_task_manager()

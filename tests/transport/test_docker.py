@@ -37,6 +37,7 @@ def test_the_deployment_names_this_flink_and_jars_that_the_image_links():
     links = re.findall(r"ln -s .* (\S+) \\", (DOCKER / "Dockerfile").read_text())
     agent = DEPLOYMENT["flinkConfiguration"]["env.java.opts.taskmanager"]
     assert agent.removeprefix("-javaagent:") in links
+    assert f"env.java.default-opts.taskmanager: {agent}" in (DOCKER / "Dockerfile").read_text()
     assert DEPLOYMENT["job"]["jarURI"].removeprefix("local://") in links
 
 

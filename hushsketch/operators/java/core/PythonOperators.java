@@ -87,6 +87,7 @@ public final class PythonOperators {
 
         @Override
         public void open() throws Exception {
+            BeamPorts.requireClosed(getExecutionConfig());
             super.open();
             watch = new WorkerWatch(this, pythonFunctionRunner);
         }
@@ -122,6 +123,7 @@ public final class PythonOperators {
 
         @Override
         public void open() throws Exception {
+            BeamPorts.requireClosed(getExecutionConfig());
             super.open();
             Field handler = field(BeamPythonFunctionRunner.class, "stateRequestHandler");
             fence = new StateFence((StateRequestHandler) handler.get(pythonFunctionRunner));
@@ -218,7 +220,7 @@ public final class PythonOperators {
                 dependencies, task.getTaskManagerInfo().getTmpDirectories(), variables, task.getJobID());
     }
 
-    private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
+    static Field field(Class<?> owner, String name) throws NoSuchFieldException {
         Field field = owner.getDeclaredField(name);
         field.setAccessible(true);
         return field;
