@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from hushsketch.cli.gap_arguments import add_gap_argument
 from hushsketch.cli.job_arguments import add_job_arguments, job_of
 from hushsketch.cli.watching import watching
 from hushsketch.jobs.run import run_job
@@ -10,6 +11,7 @@ from hushsketch.jobs.run import run_job
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
+    add_gap_argument(parser)
     parser.add_argument(
         "--engine",
         choices=("flink", "local"),
@@ -30,5 +32,6 @@ def run(args: argparse.Namespace) -> int:
             backfill=args.backfill,
             savepoint=savepoint,
             fresh=args.fresh,
+            skip_until=args.skip_until,
         )
     return 0

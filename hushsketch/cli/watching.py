@@ -75,7 +75,8 @@ def watching(job: Job, each_window: bool = True) -> Iterator[Observer]:
 
 def describe_counts(counts: Mapping[str, int]) -> str:
     parts = [f"{counts.get('read', 0):,} read"]
-    parts += [f"{n:,} {_fate(name)}" for name, n in counts.items() if n and name != "read"]
+    shown = {name: n for name, n in counts.items() if n and name not in ("read", "before_start")}
+    parts += [f"{n:,} {_fate(name)}" for name, n in shown.items()]
     return f"Records: {', '.join(parts)}."
 
 

@@ -107,6 +107,10 @@ class Schedule:
             return self.start
         return self.span(self.window_at(sealed))[0]
 
+    def boundary_from(self, time: int) -> int:
+        """The first edge of a window at or after this time."""
+        return self.span(self.window_at(min(time, self.end) - 1))[1]
+
     def releases_from(self, first: int) -> int | None:
         """How many summaries start from this time on, or None if they never end."""
         if not self.dated:

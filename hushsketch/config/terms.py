@@ -10,11 +10,13 @@ from hushsketch.config.spec import Spec
 from hushsketch.instants import BEGINNING, to_millis
 from hushsketch.privacy.ledger import edit_term, term_start
 
+END_TERM = "time.end"
+
 
 def state_terms_of(job: Spec) -> dict[str, str]:
-    """Saved state also depends on the end: records past it have been read and dropped."""
+    """Saved state also depends on the end, which pipeline/resuming.py may let change."""
     end = job.time.end if job.time else None
-    return {**terms_of(job), "time.end": end.isoformat() if end else ""}
+    return {**terms_of(job), END_TERM: end.isoformat() if end else ""}
 
 
 def terms_of(job: Spec) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Starts a job from a process that Flink has started, as in application mode."""
 
 import os
+from datetime import datetime
 
 from pyflink.datastream import StreamExecutionEnvironment
 from pyflink.util.java_utils import get_j_env_configuration
@@ -16,7 +17,12 @@ from hushsketch.operators.launch import Launch, Source
 
 
 def start_application(
-    job: Job, *, backfill: bool = False, savepoint: str | None = None, python: str | None = None
+    job: Job,
+    *,
+    backfill: bool = False,
+    savepoint: str | None = None,
+    python: str | None = None,
+    skip_until: datetime | None = None,
 ) -> str:
     """Returns Flink's id for the job. The cluster's settings win over hushsketch's defaults."""
     if "PYFLINK_GATEWAY_PORT" not in os.environ:
@@ -33,5 +39,5 @@ def start_application(
         env.configure(settings.configuration(defaults | settings.stated(job, savepoint, python)))
         design = Design.of(job)
         # A JobManager that takes over runs this again, and must get a job even if none is left.
-        assemble(env, Launch.check(design, Source.check(design, backfill)))
+        assemble(env, Launch.check(design, Source.check(design, backfill, skip_until)))
         return str(env.execute_async(job.name).get_job_id())

@@ -13,6 +13,8 @@ from hushsketch.jobs.topic_feed import read_sealed
 from hushsketch.operators.launch import Launch
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.limiter import LOCAL_SHARDS
+from hushsketch.pipeline.outlook import Lookout
+from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.seals import Bound, PartitionSeals, Start, TopicSeals
 from hushsketch.privacy.claims import Release
 from hushsketch.transport.publisher import Publisher
@@ -22,33 +24,47 @@ _WINDOWS_PER_COMMIT = 16
 
 def run_local(launch: Launch, state: LocalState, observer: Observer) -> None:
     """A release is published only once it is committed, with the state that it leaves behind."""
-    pipeline = InlinePipeline(launch.design, launch.clock, state, LOCAL_SHARDS)
-    saved, closed = state.position, BEGINNING
-    pipeline.counts.update(saved["counts"] if saved else {})
+    design, saved, closed = launch.design, state.position, BEGINNING
+    counts = saved["counts"] if saved else {}
+    take_over(design, state, launch.clock, counts, saved["sealed"] if saved else None)
+    pipeline = InlinePipeline(design, launch.clock, state, LOCAL_SHARDS)
+    pipeline.counts.update(counts)
     observer.counted(pipeline.counts)  # it goes on changing
-    seals = _seals(launch, saved)
+    seals, lookout = _seals(launch, saved), Lookout(launch.outlook)
+    is_file = isinstance(launch.source.address, Path)
+    # Otherwise a rerun releases the rest from the file alone.
+    resumable = not is_file or design.job.privacy.unit or design.schedule.running
+    # A live run's start is saved too, or a stop in its first window would lose that window.
+    start_is_unsaved = launch.clock.live and not saved
     with launch.open_publisher() as publisher:
-        publish_pending(state, publisher, observer)
+        publish_pending(state, publisher, observer, lookout)
         for batch, sealed in _feed(launch, saved, seals):
             if batch is not None:
                 pipeline.add(batch, sealed)
             elif sealed > closed:
                 closed = sealed
-                # Otherwise a rerun can release the rest from the source alone.
-                held = launch.design.job.privacy.unit or launch.design.schedule.running
-                position = _position(sealed, seals, pipeline.counts) if held else None
-                while due := [r.to_bytes() for r in pipeline.seal(sealed, _WINDOWS_PER_COMMIT)]:
+                position = _position(sealed, seals, pipeline.counts) if resumable else None
+                while (due := _due(pipeline, sealed)) or start_is_unsaved:
+                    start_is_unsaved = False
                     if position:
                         pipeline.save()
                     state.commit(due, position)
-                    publish_pending(state, publisher, observer)
+                    publish_pending(state, publisher, observer, lookout)
 
 
-def publish_pending(state: LocalState, publisher: Publisher, observer: Observer) -> None:
+def _due(pipeline: InlinePipeline, sealed: int) -> list[bytes]:
+    return [release.to_bytes() for release in pipeline.seal(sealed, _WINDOWS_PER_COMMIT)]
+
+
+def publish_pending(
+    state: LocalState, publisher: Publisher, observer: Observer, lookout: Lookout | None = None
+) -> None:
     for pending in state.pending():
         release = Release.from_bytes(pending)
         outcome, claim = publisher.publish(release), release.claim
         observer.released(claim.tier, claim.start, claim.end, outcome.name)
+        if lookout and (remark := lookout.remark(claim, outcome, publisher.claims)):
+            observer.remark(remark)
 
 
 def _position(sealed: int, seals: TopicSeals, counts: Mapping[str, int]) -> Position:
@@ -56,7 +72,9 @@ def _position(sealed: int, seals: TopicSeals, counts: Mapping[str, int]) -> Posi
         [number, each.offset, each.sealed, *each.pending]
         for number, each in seals.partitions.items()
     ]
-    return {"sealed": sealed, "counts": counts, "topic": seals.topic_id, "partitions": places}
+    history = {str(number): each.start[1:] for number, each in seals.partitions.items()}
+    topic = {"topic": seals.topic_id, "partitions": places, "history": history}
+    return {"sealed": sealed, "counts": counts, **topic}
 
 
 def _seals(launch: Launch, saved: Position | None) -> TopicSeals:
@@ -65,7 +83,8 @@ def _seals(launch: Launch, saved: Position | None) -> TopicSeals:
     seals = TopicSeals(replace(launch.clock, first=saved["sealed"]), {})
     seals.topic_id = saved.get("topic")
     for number, offset, sealed, *pending in saved.get("partitions", ()):
-        seals.partitions[number] = PartitionSeals(Start(offset), sealed)
+        start = Start(offset, *saved.get("history", {}).get(str(number), ()))
+        seals.partitions[number] = PartitionSeals(start, sealed)
         seals.partitions[number].pending.extend(Bound(*bound) for bound in pending)
     return seals
 
@@ -83,4 +102,4 @@ def _feed(
         yield from ((chunk, BEGINNING) for chunk in read_chunks(address, launch.design.job))
         yield None, FOREVER
     else:
-        yield from read_sealed(address, launch.source, seals, launch.design.job.input)
+        yield from read_sealed(address, launch.source, launch.design.job, seals)

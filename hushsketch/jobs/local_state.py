@@ -88,8 +88,7 @@ class LocalState:
             self._database.execute("DELETE FROM outbox WHERE number = ?", row[:1])
             self._database.commit()
 
-    def forget(self, outbox_too: bool = False) -> None:
+    def forget(self) -> None:
         self._database.execute("DELETE FROM entries")
-        if outbox_too:
-            self._database.execute("DELETE FROM outbox")
+        self._database.execute("DELETE FROM outbox")
         self.commit([], None)

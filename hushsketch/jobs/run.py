@@ -1,5 +1,6 @@
 """Runs a job on this machine, with either engine."""
 
+from datetime import datetime
 from pathlib import Path
 
 from hushsketch.config.design import Design
@@ -21,6 +22,7 @@ def run_job(
     backfill: bool = False,
     savepoint: Path | None = None,
     fresh: bool = False,
+    skip_until: datetime | None = None,
 ) -> None:
     """Returns when the last window is published. An interrupted run resumes, unless `fresh`."""
     observer = observer or Observer()
@@ -31,27 +33,33 @@ def run_job(
     if engine == "flink":
         java_tool("java")
     design = Design.of(job)
-    launch = Launch.check(design, Source.check(design, backfill))
-    with open_workspace(launch) as workspace:
-        restore = savepoint or (None if fresh else workspace.latest_checkpoint())
-        if restore and engine == "local":
-            raise JobError(
-                "an unfinished run on Flink may hold windows that it has yet to write; resume it "
-                "without --engine local, or give it up with --fresh"
-            )
-        resuming = _recover_local_run(launch, workspace, engine, fresh or bool(savepoint))
-        resuming |= restore is not None
-        if not resuming and launch.is_complete():
-            observer.remark(f"nothing to do: skipped {len(launch.claims)} already published")
-            return
+    launch = Launch.check(design, Source.check(design, backfill, skip_until))
+    with open_workspace(launch, fresh) as workspace:
+        if workspace.is_copy:
+            observer.remark("another run is using this sink's state, so this one starts without it")
+        resuming = not fresh and _can_resume(launch, workspace, engine, savepoint)
+        restore = savepoint or (workspace.latest_checkpoint() if resuming else None)
+        if not resuming:
+            _publish_leftovers(launch, workspace, fresh)
+        if not (resuming or savepoint):
+            if launch.is_complete():
+                observer.remark(f"nothing to do: skipped {len(launch.claims)} already published")
+                return
+            # Before --fresh gives up the only state that could go on.
+            if delay := launch.delay():
+                observer.remark(delay)
+            elif launch.clock.live and not backfill:
+                observer.remark(_first_window(launch))
         if launch.source.identity is None:
             observer.remark(f"waiting for {job.source}, which doesn't exist yet")
-        if launch.clock.live and not (resuming or backfill):
-            observer.remark(_first_window(launch))
         observer.started(launch.releases())
         workspace.keep_only(restore)
-        if resuming and not savepoint:
+        if not resuming:
+            with workspace.local_state() as state:
+                state.forget()
+        elif not savepoint:
             observer.remark("resuming an unfinished run from its checkpoint (--fresh starts over)")
+        workspace.take_for(launch)
         if engine == "local":
             with workspace.local_state() as state:
                 run_local(launch, state, observer)
@@ -63,22 +71,42 @@ def run_job(
 
 def _first_window(launch: Launch) -> str:
     schedule = launch.design.schedule
-    start, end = map(from_millis, schedule.span(schedule.window_at(launch.clock.first)))
+    start, end = map(from_millis, schedule.span(schedule.window_at(launch.first)))
     return f"the first window runs from {iso(start)} to {iso(end)}; earlier records don't count"
 
 
-def _recover_local_run(launch: Launch, workspace: Workspace, engine: str, fresh: bool) -> bool:
-    """True if the local engine left state to go on from. Otherwise publishes what it released."""
+def _can_resume(launch: Launch, workspace: Workspace, engine: str, savepoint: Path | None) -> bool:
+    """Refuses saved state that this run would lose."""
+    checkpoint = workspace.latest_checkpoint()
     with workspace.local_state() as state:
-        if state.position and engine != "local" and not fresh:
-            raise JobError(
-                "an unfinished run on the local engine holds a period's caps or running totals; "
-                "resume it with --engine local, or give up the rest of that period with --fresh"
-            )
-        if state.position and not fresh:
-            return True
-        state.forget()
-        if next(state.pending(), None):
+        position = state.position
+    if checkpoint and engine == "local":
+        raise JobError(
+            "an unfinished run on Flink may hold windows that it has yet to write; resume it "
+            "without --engine local, or give it up with --fresh"
+        )
+    if position and engine != "local":
+        raise JobError(
+            "an unfinished run on the local engine holds this sink's open windows; resume it "
+            "with --engine local, or give it up with --fresh"
+        )
+    if checkpoint and savepoint and savepoint.resolve() != checkpoint.resolve():
+        raise JobError(
+            "an unfinished run of this sink has a checkpoint of its own; resume it without "
+            "--from-savepoint, or add --fresh to replace it with the savepoint"
+        )
+    if checkpoint or position:
+        workspace.require_same_job(launch, on_flink=engine != "local")
+    return bool(checkpoint or position)
+
+
+def _publish_leftovers(launch: Launch, workspace: Workspace, fresh: bool) -> None:
+    """What the local engine released and didn't write. The publisher withholds what is outdated."""
+    with workspace.local_state() as state:
+        if next(state.pending(), None) is None:
+            return
+        if not workspace.changed_terms(launch):
             with launch.open_publisher() as publisher:
                 publish_pending(state, publisher, Observer())
-        return False
+        elif not fresh:
+            workspace.require_same_job(launch, on_flink=False)

@@ -3,6 +3,7 @@
 import logging
 import re
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 from py4j.java_gateway import get_field
@@ -34,6 +35,7 @@ def submit(
     backfill: bool = False,
     savepoint: str | None = None,
     python: str | None = None,
+    skip_until: datetime | None = None,
 ) -> str | None:
     """Returns Flink's id for the job, or None if every window is already published."""
     _require_room(cluster, job.flink.parallelism)
@@ -45,9 +47,11 @@ def submit(
         **settings.stated(job, savepoint, python),
     }
     design = Design.of(job)
-    launch = Launch.check(design, Source.check(design, backfill))
+    launch = Launch.check(design, Source.check(design, backfill, skip_until))
     if not savepoint and launch.is_complete():
         return None
+    if not savepoint and (delay := launch.delay()):
+        logging.getLogger("hushsketch").warning(delay)
     _warn_of_little_memory(cluster)
     with (
         tempfile.TemporaryDirectory() as scratch,

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from kafka import Deserializer, KafkaConsumer, TopicPartition
+from kafka import Deserializer, KafkaConsumer, TopicPartition, errors
 
 from hushsketch.config.input import InputConfig
+from hushsketch.config.job import Job
 from hushsketch.errors import JobError
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.jobs.prober import Prober
+from hushsketch.operators.dropped import Place, offsets_to_read
 from hushsketch.operators.launch import Source
-from hushsketch.pipeline.clock import SEAL_HEADER
+from hushsketch.pipeline.clock import SEAL_HEADER, logged_seal
 from hushsketch.pipeline.intake import with_horizon
 from hushsketch.pipeline.seals import PartitionSeals, TopicSeals
 from hushsketch.transport import clients
@@ -34,19 +36,16 @@ _VALUES_ONLY = InputConfig()
 
 
 def read_sealed(
-    address: KafkaAddress,
-    source: Source,
-    seals: TopicSeals | None = None,
-    config: InputConfig = _VALUES_ONLY,
+    address: KafkaAddress, source: Source, job: Job, seals: TopicSeals | None = None
 ) -> Iterator[tuple[Records | None, int]]:
     """Yields (batch, its seal), and after each poll (None, the seal of the whole topic)."""
     clock, seals = source.clock, seals or TopicSeals(source.clock, source.starts)
-    readers: dict[TopicPartition, PartitionReader] = {}
+    config, readers = job.input, dict[TopicPartition, PartitionReader]()
     trim = Trim(KEPT_BYTES, {SEAL_HEADER, *config.headers})
     trimmed = {"key_deserializer": trim if config.key else _NoKey(), "value_deserializer": trim}
     with (
         contextlib.closing(Prober(address, clock)) as prober,
-        clients.consumer(address, "source", **trimmed) as consumer,
+        clients.consumer(address, "source", auto_offset_reset="none", **trimmed) as consumer,
     ):
         while seals.sealed < clock.end:
             idle = not readers or _held_bytes(readers) >= _HELD_BYTES
@@ -59,11 +58,16 @@ def read_sealed(
                 for partition in places.keys() - readers.keys():
                     readers[partition] = PartitionReader(places[partition], not clock.live, config)
                     consumer.seek(partition, places[partition].offset)
-            if readers:
-                _poll(consumer, readers)
-            for partition, reader in readers.items():
-                yield from reader.batches()
-                reader.advance(consumer.position(partition) or 0)
+            try:
+                if readers:
+                    _poll(consumer, readers)
+                for partition, reader in readers.items():
+                    yield from reader.batches()
+                    reader.advance(consumer.position(partition) or 0)
+            except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+                awaited = {each.partition: reader.awaited for each, reader in readers.items()}
+                for number, offset in offsets_to_read(address, job, clock, awaited).items():
+                    consumer.seek(TopicPartition(address.topic, number), offset)
             yield None, seals.sealed
 
 
@@ -88,6 +92,11 @@ class PartitionReader:
     def is_waiting(self) -> bool:
         return bool(self._held) and not self.seals.covers(self._held[-1].offset)
 
+    @property
+    def awaited(self) -> Place:
+        offset = max(self.seals.offset, self._held[-1].offset + 1 if self._held else 0)
+        return Place(offset, self.seals.sealed)
+
     def hold(self, records: list[Any]) -> None:
         self._held.extend(records)
         self.held_bytes += sum(map(_size, records))
@@ -108,9 +117,8 @@ class PartitionReader:
             self.held_bytes -= _size(record)
             if not seals.take(record.offset, record.timestamp):
                 continue
-            may_seal = self._seals_in_log and record.value is None
-            if may_seal and len(seal := dict(record.headers).get(SEAL_HEADER) or b"") == 8:
-                seals.seal(int.from_bytes(seal, signed=True))
+            if self._seals_in_log and (seal := logged_seal(record)) is not None:
+                seals.seal(seal)
             else:
                 yield (seals.sealed, seals.horizon), record
 

@@ -1,6 +1,7 @@
 """Wires the operators together: read, mark, ingest, cap, release, publish."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ def summarize(
     records: DataStream | Table | None = None,
     *,
     backfill: bool = False,
+    skip_until: datetime | None = None,
 ) -> Summarized:
     """Adds a hushsketch job to your own PyFlink job, which must have checkpoints on.
 
@@ -44,6 +46,7 @@ def summarize(
         records: Takes the place of the job's `source`: an insert-only Table, a stream of typed
             rows, or a stream of JSON records as strings or bytes. The job's fields name columns.
         backfill: Whether to release windows that are already over, as `--backfill` does.
+        skip_until: Leaves the unpublished windows before it as a gap, as `--skip-until` does.
 
     Returns:
         A handle, which gives the published summaries and their answers to the rest of your job.
@@ -56,11 +59,12 @@ def summarize(
         pages.answers(t_env, "pages", "top:10").execute_insert("dashboard")
     """
     design = Design.of(job if isinstance(job, Job) else load_job(job))
-    bridge = _bridge(env, design.job)
+    bridge = Bridge(env, design.job.name)
+    bridge.take_firewalled(design.job.flink.options)
     if records is None:
-        source = Source.check(design, backfill)
+        source = Source.check(design, backfill, skip_until)
     else:
-        source = Source.own(design, backfill, is_restoring(env))
+        source = Source.own(design, backfill, is_restoring(env), skip_until)
         records = as_records(design.job, records)
         if not java_peer(records).getExecutionEnvironment().equals(java_peer(env)):
             raise JobError("records: they belong to another environment; build them from `env`")
@@ -71,11 +75,7 @@ def summarize(
 def assemble(
     env: StreamExecutionEnvironment, launch: Launch, journal: Journal | None = None
 ) -> None:
-    _wire(_bridge(env, launch.design.job), launch, journal=journal)
-
-
-def _bridge(env: StreamExecutionEnvironment, job: Job) -> Bridge:
-    return Bridge(env, job.name, firewalled=job.flink.options.get("hushsketch.firewalled") is True)
+    _wire(Bridge(env, launch.design.job.name), launch, journal=journal)
 
 
 def _wire(
@@ -102,4 +102,6 @@ def _wire(
     merged = stream.key_by(lambda message: 0, Types.INT())
     releases = merged.process(ReleaseFunction(design, clock, journal), byte_arrays())
     releases.name("release").uid(f"{bridge.id}/release").set_parallelism(1)
-    return bridge.publish(releases, launch.sink, launch.terms, journal, launch.holding)
+    return bridge.publish(
+        releases, launch.sink, launch.terms, journal, launch.holding, launch.outlook
+    )

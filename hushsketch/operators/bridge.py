@@ -16,8 +16,10 @@ from hushsketch.operators.build import core_jar
 from hushsketch.operators.child import Task
 from hushsketch.operators.internals import java_peer
 from hushsketch.operators.journal import Journal
+from hushsketch.pipeline.outlook import Outlook
 from hushsketch.transport.account_log import Holding
 
+_FIREWALLED = "hushsketch.firewalled"  # BeamPorts.java reads it
 # Marks must reach every operator ahead of the barrier, and releases must wait for a checkpoint.
 _REQUIRED = {
     "execution.runtime-mode": "STREAMING",
@@ -43,7 +45,7 @@ def is_restoring(env: StreamExecutionEnvironment) -> bool:
 class Bridge:
     """Prepares an environment. `name` prefixes the ids under which savepoints keep state."""
 
-    def __init__(self, env: StreamExecutionEnvironment, name: str, firewalled: bool = False) -> None:
+    def __init__(self, env: StreamExecutionEnvironment, name: str) -> None:
         self.env = env
         self._settings = get_j_env_configuration(java_peer(env))
         self.id = f"hushsketch/{name}"
@@ -58,7 +60,11 @@ class Bridge:
                 raise JobError(f"the Flink setting {key} is {found}; hushsketch needs {value}")
             self._settings.setString(key, found)
         env.add_jars(core_jar().as_uri())
-        java().BeamPorts.closeInEveryTask(java_peer(env).getConfig(), firewalled)
+
+    def take_firewalled(self, options: Mapping[str, object]) -> None:
+        """The one key of `flink.options` that also holds in a user's own environment."""
+        if _FIREWALLED in options:
+            self._settings.setString(_FIREWALLED, str(options[_FIREWALLED]))
 
     def batch(self, records: DataStream, clock: Any) -> DataStream:
         return DataStream(java().Streams.batch(java_peer(records), clock))
@@ -74,9 +80,10 @@ class Bridge:
         terms: Mapping[str, str],
         journal: Journal | None = None,
         holding: Holding | None = None,
+        outlook: Outlook | None = None,
     ) -> DataStream:
         """Returns the releases, which are not yet committed: only `read_sink` may take them."""
-        task = self.task(partial(tasks.publish, sink, dict(terms), journal, holding))
+        task = self.task(partial(tasks.publish, sink, dict(terms), journal, holding, outlook))
         return DataStream(java().Streams.publish(java_peer(releases), task, self.id))
 
     def key_of_each_group(self, groups: int) -> list[int]:

@@ -13,6 +13,7 @@ from pyflink.datastream import KeyedProcessFunction, ProcessFunction, RuntimeCon
 
 from hushsketch.config.design import Design
 from hushsketch.config.job import WINDOWS_PER_CHECKPOINT
+from hushsketch.errors import JobError
 from hushsketch.ingest.batch import Parsed
 from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.operators import messages
@@ -24,11 +25,13 @@ from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import COUNTS, Intake
 from hushsketch.pipeline.limiter import Limiter, closed_windows, migrate_caps
 from hushsketch.pipeline.releaser import Releaser
+from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.sketcher import Partial, Sketcher
 from hushsketch.pipeline.watch import Watch
 
 # Units are spread over this many keys. Savepoints depend on it.
 CAP_SHARDS = 32
+_MET_END = "met_end"  # it travels with the counts, since a mark keeps only the earliest seal
 
 
 class IngestFunction(ProcessFunction):
@@ -64,6 +67,7 @@ class IngestFunction(ProcessFunction):
         yield from _routed(self._backlog.drain())
         if self._sketcher:
             yield from _packed(self._sketcher.drain())
+        self._tally.counts[_MET_END] = sealed >= self._clock.end
         for target in range(1 if self._sketcher else CAP_SHARDS):
             yield Mark(number, sealed, self._sender, self._senders, self._tally.take()).pack(target)
 
@@ -113,7 +117,13 @@ class ReleaseFunction(KeyedProcessFunction):
 
     def process_element(self, value: bytes, ctx: Any) -> Iterator[bytes]:
         # State can be read only under a key, so not yet in `open`.
-        self._releaser = self._releaser or Releaser(self._design, self._store, self._clock.first)
+        if self._releaser is None:
+            try:
+                take_over(self._design, self._store, self._clock)
+            except JobError as error:  # raised here, it would restart the job for ever
+                yield f"hushsketch.errors.JobError: {error}".encode()
+                return
+            self._releaser = Releaser(self._design, self._store, self._clock.first)
         kind, time, body = messages.unpack(value)
         if kind is Kind.PARTIAL:
             self._releaser.absorb(time, bytes(body))
@@ -128,6 +138,8 @@ class ReleaseFunction(KeyedProcessFunction):
             yield release.to_bytes()
         if alignment.sealed > BEGINNING and BEGINNING < oldest < FOREVER:
             yield oldest.to_bytes(8, signed=True)  # for OpenWindowGauge.java
+        if alignment.counts.pop(_MET_END, 0):
+            releaser.note_end()
         releaser.counts.update(alignment.counts + Counter(releaser.counts))
         alignment.counts.clear()
         releaser.save()

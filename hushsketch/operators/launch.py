@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
 from hushsketch.config.design import Design
@@ -17,6 +18,7 @@ from hushsketch.ingest.topic_review import review_topic
 from hushsketch.instants import BEGINNING, from_millis, iso, now_millis
 from hushsketch.operators.reserving import reserve
 from hushsketch.pipeline.clock import Clock
+from hushsketch.pipeline.outlook import Outlook
 from hushsketch.pipeline.seals import Start
 from hushsketch.privacy.claims import Claim
 from hushsketch.privacy.ledger import term_start
@@ -37,13 +39,13 @@ class Source:
     starts: Mapping[int, Start] = field(default_factory=dict)  # by partition, if not its beginning
 
     @classmethod
-    def check(cls, design: Design, backfill: bool) -> "Source":
+    def check(cls, design: Design, backfill: bool, skip_until: datetime | None = None) -> "Source":
         address = parse_address(design.job.source)
         if isinstance(address, Path):
-            clock = Clock.recorded(design)
+            clock = Clock.recorded(design).skipping(design, skip_until)
             check_file(address, design.job)
             return cls(address, clock, identity_of(address))
-        clock = Clock.for_stream(design, backfill)
+        clock = Clock.for_stream(design, backfill).skipping(design, skip_until)
         topic = topics.find_topic(address, "source")
         if topic is None and backfill:
             raise topics.missing(address)
@@ -52,13 +54,16 @@ class Source:
         return cls(address, clock, topic.id, _starts(design, clock, address, topic, backfill))
 
     @classmethod
-    def own(cls, design: Design, backfill: bool, restoring: bool) -> "Source":
+    def own(
+        cls, design: Design, backfill: bool, restoring: bool, skip_until: datetime | None
+    ) -> "Source":
         """Windows that are already over close at the end of input, and others by the wall clock."""
         if design.job.input.beside_value:
             raise JobError("input: your own stream has no Kafka keys; remove `key` and `headers`")
         ended = design.schedule.end <= now_millis() and not restoring
         over = backfill or ended or not design.schedule.dated
-        return cls(None, Clock.recorded(design) if over else Clock.for_stream(design))
+        clock = Clock.recorded(design) if over else Clock.for_stream(design)
+        return cls(None, clock.skipping(design, skip_until))
 
 
 @dataclass(frozen=True)
@@ -100,16 +105,30 @@ class Launch:
     def clock(self) -> Clock:
         return self.source.clock
 
+    @property
+    def first(self) -> int:
+        """The start of the first window that a fresh run releases."""
+        return max(self.clock.first, self.clock.skip_until)
+
+    @property
+    def outlook(self) -> Outlook:
+        design = self.design
+        return Outlook(design.schedule, bool(design.job.privacy.unit), bool(design.change_shares))
+
+    def delay(self) -> str | None:
+        """Why a fresh run must wait, if it must. Refuses one that could never publish."""
+        return self.outlook.delay(self.claims, self.first)
+
     def open_publisher(self) -> Publisher:
         return open_publisher(self.sink, self.terms, holding=self.holding, launched=True)
 
     def releases(self) -> int | None:
         """How many windows and rollups a fresh run releases, or None if it never ends."""
-        return self.design.releases_from(self.clock.first)
+        return self.design.releases_from(self.first)
 
     def is_complete(self) -> bool:
         """Whether the ledger already holds everything that a fresh run would release."""
-        schedule, first = self.design.schedule, self.clock.first
+        schedule, first = self.design.schedule, self.first
         over = first >= schedule.end
         if over:
             starts = [claim.start for claim in self.claims if claim.start is not None]
@@ -160,4 +179,7 @@ def _starts(
         if oldest <= 0:
             return {}
         firsts = topics.by_number(topics.offsets_at(admin, topic.partitions, oldest))
-    return {n: Start(min(firsts.get(n, end), end), end, oldest) for n, end in ends.items()}
+        kept = topics.by_number(topics.log_starts(admin, topic.partitions))
+    firsts = {n: min(firsts.get(n, end), end) for n, end in ends.items()}
+    # With no older record left, the dropped ones may have counted. Asking for them finds out.
+    return {n: Start(at if at > kept[n] else 0, ends[n], oldest) for n, at in firsts.items()}

@@ -8,8 +8,7 @@ from typing import Any
 
 from pyflink.datastream import DataStream
 
-from hushsketch.config.input import InputConfig
-from hushsketch.config.job import WINDOWS_PER_CHECKPOINT
+from hushsketch.config.job import WINDOWS_PER_CHECKPOINT, Job
 from hushsketch.ingest.cutting import is_cut_as_in_version_1
 from hushsketch.ingest.fields import Fields
 from hushsketch.operators import tasks
@@ -31,9 +30,7 @@ def read_source(bridge: Bridge, launch: Launch, readers: int) -> DataStream:
         )
         return bridge.read(feed, _clock(source.clock), stride, readers=1)
     assert source.address is not None
-    return read_kafka(
-        bridge, source.address, source.clock, readers, source.starts, stride, job.input
-    )
+    return read_kafka(bridge, source.address, source.clock, readers, source.starts, stride, job)
 
 
 def read_kafka(
@@ -43,14 +40,15 @@ def read_kafka(
     readers: int,
     starts: Mapping[int, Start] | None = None,
     stride: int = 0,
-    config: InputConfig | None = None,
+    job: Job | None = None,
 ) -> DataStream:
     """`stride` is the most time that one checkpoint releases, if not 0."""
     bridge.env.add_jars(*(jar.as_uri() for jar in kafka_jars()))
     properties = bridge.task(partial(tasks.consumer_properties, address.servers))
     places = {number: java().TopicSeals.Start(*start) for number, start in (starts or {}).items()}
-    beside = (bool(config.key), list(config.headers)) if config else (False, [])
-    feed = java().KafkaFeed.of(address.topic, properties, _clock(clock), places, *beside)
+    beside = (bool(job.input.key), list(job.input.headers)) if job else (False, [])
+    relocator = bridge.task(partial(tasks.relocate, address, job, clock)) if job else None
+    feed = java().KafkaFeed.of(address.topic, properties, relocator, _clock(clock), places, *beside)
     return bridge.read(feed, _clock(clock), stride, readers)
 
 
@@ -59,4 +57,4 @@ def read_records(bridge: Bridge, records: DataStream, clock: Clock) -> DataStrea
 
 
 def _clock(clock: Clock) -> Any:
-    return java().Clock(*astuple(clock))
+    return java().Clock(*astuple(clock)[:-1])  # only Python heeds `skip_until`

@@ -2,6 +2,7 @@
 
 import base64
 import pickle
+import struct
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,12 +12,14 @@ from hushsketch.operators.journal import Journal
 
 if TYPE_CHECKING:
     from hushsketch.config.job import Job
+    from hushsketch.pipeline.clock import Clock
+    from hushsketch.pipeline.outlook import Outlook
     from hushsketch.transport.account_log import Holding
+    from hushsketch.transport.address import KafkaAddress
 
 _CONSUMER = {
     "isolation.level": "read_committed",
     "enable.auto.commit": "false",
-    "auto.offset.reset": "earliest",
     "allow.auto.create.topics": "false",
     "enable.metrics.push": "false",
     # The broker does the batching: a fetch waits a little for a quarter of a megabyte.
@@ -50,6 +53,16 @@ def consumer_properties(servers: str, requests: Iterator[bytes]) -> Iterator[byt
     yield b""
 
 
+def relocate(
+    address: "KafkaAddress", job: "Job", clock: "Clock", requests: Iterator[bytes]
+) -> Iterator[bytes]:
+    """Takes each partition's number, offset and seal, and replies with the offsets to read."""
+    from hushsketch.operators.dropped import Place, offsets_to_read
+
+    places = {number: Place(*place) for number, *place in struct.iter_unpack(">3q", next(requests))}
+    yield struct.pack(f">{len(places)}q", *offsets_to_read(address, job, clock, places).values())
+
+
 def source_token(requests: Iterator[bytes]) -> Iterator[bytes]:
     """Replies with a new bearer token, and then its expiry in Unix milliseconds."""
     from hushsketch.transport.security import bearer_token
@@ -64,16 +77,20 @@ def publish(
     terms: Mapping[str, str],
     journal: Journal | None,
     holding: "Holding | None",
+    outlook: "Outlook | None",
     requests: Iterator[bytes],
 ) -> Iterator[bytes]:
-    """Replies to each release with 1 if it is published, and 0 if the ledger withholds it."""
+    """Replies to each release with 1 if it is published or else 0, and then any remark."""
+    from hushsketch.pipeline.outlook import Lookout
     from hushsketch.privacy.claims import Release
     from hushsketch.transport.publisher import Outcome, open_publisher
 
+    lookout = Lookout(outlook) if outlook else None
     with open_publisher(sink, terms, wait=True, holding=holding, launched=True) as publisher:
         for request in requests:
             release = Release.from_bytes(request)
             outcome = publisher.publish(release)
             if journal:
                 journal.record_outcome(release.claim, outcome.name)
-            yield bytes([outcome is Outcome.PUBLISHED])
+            remark = lookout.remark(release.claim, outcome, publisher.claims) if lookout else None
+            yield bytes([outcome is Outcome.PUBLISHED]) + (remark or "").encode()

@@ -1,7 +1,8 @@
 """When windows close. A seal at time T closes the windows that end by T."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 from hushsketch.errors import JobError
 from hushsketch.instants import BEGINNING, FOREVER, from_millis, iso, now_millis, to_millis
@@ -17,6 +18,12 @@ _PROBE_MILLIS = 500
 _HORIZON_STEPS = 64
 
 
+def logged_seal(record: Any) -> int | None:
+    """The time of a Kafka record that is a seal."""
+    seal = dict(record.headers).get(SEAL_HEADER) if record.value is None else None
+    return int.from_bytes(seal, signed=True) if seal and len(seal) == 8 else None
+
+
 @dataclass(frozen=True)
 class Clock:
     """Live, seals follow the wall clock. Otherwise they come from the log or the end of input."""
@@ -29,6 +36,7 @@ class Clock:
     grace: int = 0
     max_ahead: int = FOREVER
     cutover: int = FOREVER  # the job's `source_cutover`; only saved offsets heed it
+    skip_until: int = BEGINNING  # earlier windows that are still to be released become a gap
 
     @classmethod
     def recorded(cls, design: "Design") -> "Clock":
@@ -64,6 +72,25 @@ class Clock:
                 raise JobError(f"source_cutover: it must be a window's start, such as {example}")
         grace, max_ahead = time.grace_millis, time.max_ahead.millis
         return cls(True, first, schedule.end, grid.origin, tick, grace, max_ahead, cutover)
+
+    def skipping(self, design: "Design", until: datetime | None) -> "Clock":
+        if until is None:
+            return self
+        schedule = design.schedule
+        if not schedule.dated or until.tzinfo is None:
+            raise JobError(
+                "--skip-until needs a job with `time`, and an offset, as in 2025-01-31T00:00:00Z"
+            )
+        # A mistyped year would otherwise be saved, and silence the job until then.
+        latest = schedule.boundary_from(self.horizon_at(now_millis()) if self.live else self.end)
+        if to_millis(until) > latest:
+            example = iso(from_millis(latest))
+            raise JobError(
+                f"--skip-until: no lost record can lie past {example}; give that at most"
+            )
+        return replace(
+            self, skip_until=schedule.boundary_from(max(to_millis(until), schedule.start))
+        )
 
     def seal_at(self, now: int) -> int:
         if not self.live:

@@ -16,6 +16,7 @@ COUNTS = (
     "filtered",
     *(f"skipped.{r}" for r in SKIP_REASONS),
     "outside",
+    "before_start",  # some of those outside
     "late",
     "ahead",
     "capped",
@@ -54,8 +55,10 @@ class Intake:
             parsed, counts = self._parser.parse_chunk(batch)
         times, schedule = parsed.times, self._schedule
         keep = np.ones(len(parsed), bool)
+        counts["before_start"] += int(np.count_nonzero(times < schedule.start))
         for reason, allowed in (
-            ("outside", (times >= schedule.start) & (times < schedule.end)),
+            # One that is too far ahead would be left out under any end.
+            ("outside", (times >= schedule.start) & ((times < schedule.end) | (times > horizon))),
             ("late", times >= schedule.open_from(sealed)),
             ("ahead", times <= horizon),
         ):

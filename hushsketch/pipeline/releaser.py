@@ -1,39 +1,20 @@
 """Merges partial sketches, and releases every window of the schedule once, in order."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from hushsketch.config.design import Design
+from hushsketch.config.schedule import Schedule
 from hushsketch.config.terms import state_terms_of, upgrade_advice
 from hushsketch.errors import JobError
 from hushsketch.instants import FOREVER
-from hushsketch.packing import Container
+from hushsketch.pipeline.cursor import Cursor
 from hushsketch.pipeline.issuer import Issuer
 from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.claims import Release
 from hushsketch.privacy.ledger import changed_terms
 from hushsketch.store import Store
 
-_CURSOR = Container(b"HSCU", 1, "release cursor")
-_CURSOR_FIELDS = ("terms", "first", "released_until", "previous", "counts")
 _WINDOWS_IN_MEMORY = 4
-
-
-@dataclass
-class _Cursor:
-    terms: dict[str, str]
-    first: int  # rollups that start earlier would be incomplete, and aren't released
-    released_until: int
-    previous: list[str | None]  # the latest release id of each tier
-    counts: dict[str, int] = field(default_factory=dict)
-
-    def to_bytes(self) -> bytes:
-        return _CURSOR.pack({name: getattr(self, name) for name in _CURSOR_FIELDS})
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "_Cursor":
-        header = _CURSOR.header(data)
-        return cls(**{name: header[name] for name in _CURSOR_FIELDS})
 
 
 class Releaser:
@@ -43,19 +24,31 @@ class Releaser:
         self._store = store
         self._loaded: dict[str, WindowState] = {}
         self._changed: set[str] = set()
-        terms, saved = state_terms_of(design.written), store.get("cursor")
-        if saved:
-            self._cursor = _Cursor.from_bytes(saved)
-        else:
-            self._cursor = _Cursor(terms, first, first, [None] * self._schedule.tiers)
-        if changed := changed_terms(self._cursor.terms, terms, self._cursor.released_until):
+        self._cursor = Cursor.load(design, store, first)
+        self.require_terms(design, self._cursor)
+        self._cursor.terms = state_terms_of(design.written)
+        self._issuer = Issuer(design, store, self._cursor.first, self._cursor.previous)
+
+    @staticmethod
+    def require_terms(design: Design, cursor: Cursor) -> None:
+        terms = state_terms_of(design.written)
+        if changed := changed_terms(cursor.terms, terms, cursor.released_until):
             raise JobError(
-                f"this savepoint is from a job file with a different `{'`, `'.join(changed)}`; "
-                "restore it with that file, or start this one without a savepoint"
+                f"the saved state is from a job file with a different `{'`, `'.join(changed)}`; "
+                "resume with that file, or start without the state (--fresh, for `run`)"
                 f"{upgrade_advice(design.written, changed)}"
             )
-        self._cursor.terms = terms
-        self._issuer = Issuer(design, store, self._cursor.first, self._cursor.previous)
+
+    @staticmethod
+    def forget_spans(schedule: Schedule, store: Store, time: int) -> None:
+        """Removes what the rollups and sliding spans hold of the windows before this time."""
+        for tier in range(1, len(schedule.grids)):
+            store.remove(_key(tier, schedule.window_at(time - 1, tier)))
+        for back in range(1, max(schedule.sliding, default=0)):
+            store.remove(f"recent-{schedule.window_at(time) - back}")
+
+    def note_end(self) -> None:
+        self._cursor.met_end = True
 
     @property
     def counts(self) -> dict[str, int]:
@@ -63,7 +56,7 @@ class Releaser:
         return self._cursor.counts
 
     def absorb(self, window: int, partial: WindowState | bytes) -> None:
-        if self._schedule.span(window)[0] < self._cursor.released_until:
+        if self._schedule.span(window)[0] < max(self._cursor.released_until, self._cursor.first):
             return
         state = self._state(0, window)
         if isinstance(partial, WindowState):
@@ -72,7 +65,8 @@ class Releaser:
             state.merge_bytes(partial)
 
     def release_until(self, sealed: int, most_windows: int = FOREVER) -> Iterator[Release]:
-        for _ in range(most_windows):
+        """The windows of a gap don't count towards `most_windows`."""
+        while most_windows:
             start = self._cursor.released_until
             if start >= self._schedule.end:
                 return
@@ -80,13 +74,14 @@ class Releaser:
             if end > sealed:
                 return
             self._cursor.released_until = end
+            most_windows -= start >= self._cursor.first
             yield from self._close(start, end)
 
     def save(self) -> None:
         for key in list(self._loaded):
             self._write(key)
         self._issuer.save()
-        self._store.put("cursor", self._cursor.to_bytes())
+        self._cursor.save(self._store)
 
     def _close(self, start: int, end: int) -> Iterator[Release]:
         """Closes one window, and each rollup and sliding span that ends with it.

@@ -55,7 +55,7 @@ class PartitionSeals:
         self.offset = start.offset  # the next to read
         self.sealed = sealed
         self.pending: deque[Bound] = deque()
-        self._start = start
+        self.start = start
 
     @property
     def horizon(self) -> int:
@@ -71,7 +71,7 @@ class PartitionSeals:
             return False  # the log was cut short and is being reread: nothing may count twice
         self.advance(at)
         self.offset = at + 1
-        return at >= self._start.history_end or timestamp >= self._start.oldest
+        return at >= self.start.history_end or timestamp >= self.start.oldest
 
     def advance(self, to: int) -> None:
         self.offset = max(self.offset, to)

@@ -2,19 +2,24 @@
 
 import json
 import re
+import subprocess
 from itertools import product
+from pathlib import Path
 
 import pytest
 
 from hushsketch.errors import JobError, SetupError
 from hushsketch.instants import now_millis, to_millis
 from hushsketch.jobs.cluster import Cluster
+from hushsketch.operators.build import core_jar, flink_home
+from hushsketch.runtime.java import java_tool
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs.gateway import gateway
 from tests.jobs.standalone import StandaloneCluster, free_port
 from tests.jobs.support import (
     HOUR,
+    NO_OPTIMISER,
     NOISELESS,
     SKETCHES,
     START,
@@ -144,6 +149,14 @@ def test_a_job_survives_kills_and_a_rescale_and_keeps_its_secrets(
     assert_same_as_a_file_run(sink, job, records, tmp_path)
     payloads = uncommitted_payloads(sink)
     assert len(payloads) == HOURS + 2 and all(len(each) == 1 for each in payloads.values())
+
+
+@pytest.mark.flink
+def test_ports_that_a_job_cant_close_stop_it_unless_they_are_firewalled():
+    jars = [core_jar(), flink_home() / "lib/*", *flink_home().glob("opt/flink-python*.jar")]
+    source, classpath = Path(__file__).with_name("LoadedBeam.java"), ":".join(map(str, jars))
+    command = [java_tool("java"), NO_OPTIMISER, "-cp", classpath, source]
+    assert "hushsketch.firewalled: true" in subprocess.check_output(command, text=True)
 
 
 @pytest.mark.parametrize("command", [("status",), ("stop", "shop")])

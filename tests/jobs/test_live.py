@@ -151,7 +151,7 @@ def is_alive(process):
 
 def feed_of(tmp_path, source, backfill=False, **time):
     job = load_job(job_file(tmp_path / "job.yaml", source, tmp_path / "out", time=time))
-    return read_sealed(source, Source.check(Design.of(job), backfill))
+    return read_sealed(source, Source.check(Design.of(job), backfill), job)
 
 
 @pytest.mark.parametrize(

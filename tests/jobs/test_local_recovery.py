@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -144,7 +145,8 @@ def test_a_full_state_folder_is_named_and_nothing_is_lost(private_state):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-    command = [*COMMAND, "run", "job.yaml", "--engine", "local"]
+    # With -B, or the limit could leave a module's cached bytecode cut short.
+    command = [sys.executable, "-B", *COMMAND[1:], "run", "job.yaml", "--engine", "local"]
     full = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
     assert full.returncode == 2 and f"the state folder {private_state} is full" in full.stderr
     assert not list(private_state.rglob("*.draft"))

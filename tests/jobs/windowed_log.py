@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from hushsketch.pipeline.clock import SEAL_HEADER
-from hushsketch.transport import topics
+from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.bulk import BulkWriter
 from tests.jobs.support import HOUR, START
@@ -33,3 +33,9 @@ class WindowedLog:
         writer.write([json.dumps(record).encode() for record in due], users)
         self.written += len(due)
         return end
+
+    def drop_all(self):
+        """As retention would."""
+        with clients.admin(self.address, "source") as admin:
+            partitions = topics.describe(admin, self.address.topic).partitions
+            admin.delete_records(topics.log_ends(admin, partitions))

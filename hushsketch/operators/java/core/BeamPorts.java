@@ -2,14 +2,12 @@ package hushsketch;
 
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.Serializable;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.lang.invoke.MethodHandles;
 import java.security.ProtectionDomain;
 import java.util.Arrays;
 import org.apache.beam.sdk.fn.server.FnService;
-import org.apache.flink.api.common.ExecutionConfig;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.Configuration;
@@ -26,11 +24,9 @@ import org.slf4j.LoggerFactory;
  * forPort(address.getPort()) becomes forAddress(address).
  *
  * <p>The class must be changed before it is loaded. A job does that for itself, which is in time
- * unless it shares Beam's classes with an earlier job. As a Java agent, this is always in time.
+ * unless other Python functions have started Beam. As a Java agent, it always is.
  */
-public final class BeamPorts implements Serializable {
-    private static final long serialVersionUID = 1L;
-
+public final class BeamPorts {
     private static final String FACTORY =
             "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddressServerFactory";
     private static final String PROOF = "bindsLoopback"; // a field that only the changed class has
@@ -49,39 +45,26 @@ public final class BeamPorts implements Serializable {
         });
     }
 
-    /** Every task unpacks the job's settings before it opens an operator, the user's own included. */
-    @SuppressWarnings({"unchecked", "rawtypes"})
-    public static void closeInEveryTask(ExecutionConfig config, boolean firewalled)
-            throws ReflectiveOperationException {
-        ConfigOption carrier = ConfigOptions.key("hushsketch.beam-ports").stringType().noDefaultValue();
-        settingsOf(config).set(FIREWALLED, firewalled).set(carrier, new BeamPorts());
-    }
-
-    static void requireClosed(ExecutionConfig config) throws ReflectiveOperationException {
-        if (settingsOf(config).get(FIREWALLED)) {
+    public static void requireClosed(Configuration job) throws ClassNotFoundException {
+        if (job.get(FIREWALLED)) {
             return;
         }
         Class<?> factory = Class.forName(FACTORY.replace('/', '.'), false, FnService.class.getClassLoader());
         if (Arrays.stream(factory.getDeclaredFields()).noneMatch(field -> field.getName().equals(PROOF))) {
-            throw Refusal.lasting("Beam's ports carry raw records, and would be open to the network, since an earlier "
-                    + "job has loaded Beam in this JVM; start the TaskManagers with -javaagent and the hushsketch-core "
+            throw Refusal.lasting("Beam's ports carry raw records, and would be open to the network, since other "
+                    + "Python functions loaded Beam first; start the TaskManagers with -javaagent and the hushsketch-core "
                     + "jar from `hushsketch prepare java`, or if a firewall closes their ports, say so with "
                     + "`flink: {options: {hushsketch.firewalled: true}}`");
         }
     }
 
-    private static Configuration settingsOf(ExecutionConfig config) throws ReflectiveOperationException {
-        return (Configuration) PythonOperators.field(ExecutionConfig.class, "configuration").get(config);
-    }
-
-    private Object readResolve() throws IOException, IllegalAccessException {
+    public static void close() {
         try (InputStream code = FnService.class.getResourceAsStream("/" + FACTORY + ".class")) {
             MethodHandles.privateLookupIn(FnService.class, MethodHandles.lookup())
                     .defineClass(bindingLoopback(code.readAllBytes()));
-        } catch (LinkageError e) {
-            LoggerFactory.getLogger(BeamPorts.class).debug("Beam's class is already loaded", e);
+        } catch (LinkageError | IOException | IllegalAccessException e) {
+            LoggerFactory.getLogger(BeamPorts.class).debug("Beam's class stays as it is", e);
         }
-        return this;
     }
 
     private static byte[] bindingLoopback(byte[] code) {

@@ -39,6 +39,7 @@ public final class Child implements AutoCloseable {
             byte[] frame = new byte[Math.abs(length)];
             replies.readFully(frame);
             if (length < 0) {
+                Refusal.check(frame);
                 throw new IOException(new String(frame, StandardCharsets.UTF_8));
             }
             return frame;

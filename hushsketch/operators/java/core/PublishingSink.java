@@ -1,6 +1,7 @@
 package hushsketch;
 
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -14,6 +15,7 @@ import org.apache.flink.api.connector.sink2.WriterInitContext;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.MetricGroup;
+import org.slf4j.LoggerFactory;
 
 /**
  * Each release is its own committable, so it goes to the publisher only once a completed
@@ -74,7 +76,12 @@ final class PublishingSink implements Sink<byte[]>, SupportsCommitter<byte[]> {
         public void commit(Collection<CommitRequest<byte[]>> requests) throws IOException {
             for (CommitRequest<byte[]> request : requests) {
                 child.send(request.getCommittable());
-                (child.receive()[0] == 1 ? published : withheld).inc();
+                byte[] reply = child.receive();
+                (reply[0] == 1 ? published : withheld).inc();
+                if (reply.length > 1) {
+                    String remark = new String(reply, 1, reply.length - 1, StandardCharsets.UTF_8);
+                    LoggerFactory.getLogger(PublishingSink.class).warn("hushsketch: {}", remark);
+                }
             }
         }
 

@@ -67,6 +67,10 @@ public final class PythonOperators {
     private static final class Plain<I, O> extends ExternalPythonProcessOperator<I, O> {
         private static final long serialVersionUID = 1L;
 
+        static {
+            BeamPorts.close(); // as the task is unpacked, and so before any of its operators opens
+        }
+
         private transient WorkerWatch watch;
 
         Plain(ExternalPythonProcessOperator<I, ?> like, DataStreamPythonFunctionInfo function, TypeInformation<O> type) {
@@ -87,7 +91,7 @@ public final class PythonOperators {
 
         @Override
         public void open() throws Exception {
-            BeamPorts.requireClosed(getExecutionConfig());
+            BeamPorts.requireClosed(getContainingTask().getJobConfiguration());
             super.open();
             watch = new WorkerWatch(this, pythonFunctionRunner);
         }
@@ -102,6 +106,10 @@ public final class PythonOperators {
 
     private static final class Keyed<O> extends ExternalPythonKeyedProcessOperator<O> {
         private static final long serialVersionUID = 1L;
+
+        static {
+            BeamPorts.close(); // as the task is unpacked, and so before any of its operators opens
+        }
 
         private transient StateFence fence;
         private transient WorkerWatch watch;
@@ -123,7 +131,7 @@ public final class PythonOperators {
 
         @Override
         public void open() throws Exception {
-            BeamPorts.requireClosed(getExecutionConfig());
+            BeamPorts.requireClosed(getContainingTask().getJobConfiguration());
             super.open();
             Field handler = field(BeamPythonFunctionRunner.class, "stateRequestHandler");
             fence = new StateFence((StateRequestHandler) handler.get(pythonFunctionRunner));
@@ -220,7 +228,7 @@ public final class PythonOperators {
                 dependencies, task.getTaskManagerInfo().getTmpDirectories(), variables, task.getJobID());
     }
 
-    static Field field(Class<?> owner, String name) throws NoSuchFieldException {
+    private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
         Field field = owner.getDeclaredField(name);
         field.setAccessible(true);
         return field;

@@ -1,5 +1,7 @@
 package hushsketch;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 
 /** An error for the user. The command finds it in a stack trace by its prefix. */
@@ -9,8 +11,17 @@ public final class Refusal extends RuntimeException {
     static final String START_AFRESH = "start without the savepoint (--fresh, for `run`), and the ledger will "
             + "withhold what is already published";
 
+    private static final String PREFIX = "hushsketch.errors.JobError: ";
+
     Refusal(String message) {
-        super("hushsketch.errors.JobError: " + message);
+        super(PREFIX + message);
+    }
+
+    /** Throws a message from Python that is a JobError. */
+    static void check(byte[] message) {
+        if (new String(message, 0, Math.min(message.length, PREFIX.length()), UTF_8).equals(PREFIX)) {
+            throw lasting(new String(message, UTF_8).substring(PREFIX.length()));
+        }
     }
 
     /** Fails the job for good, since no restart would help. */

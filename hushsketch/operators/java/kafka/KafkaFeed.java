@@ -15,6 +15,7 @@ import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.TimeoutException;
 import org.slf4j.LoggerFactory;
@@ -30,6 +31,7 @@ public final class KafkaFeed implements Feed {
     private static final int POLLS_PER_BATCH = 16;
 
     private final String topic;
+    private final Child.Task relocator;
     private final Clock clock;
     private final Beside beside;
     private final TopicSeals seals;
@@ -40,28 +42,41 @@ public final class KafkaFeed implements Feed {
     private final Map<TopicPartition, PartitionReader> readers = new LinkedHashMap<>();
     private final Map<Integer, Long> offsetsRead = new ConcurrentHashMap<>();
 
-    public static Factory of(String topic, Child.Task properties, Clock clock, Map<Number, TopicSeals.Start> starts,
-            boolean readsKey, List<String> headers) {
+    /** `relocator` is `relocate` of operators/tasks.py. With null, dropped records are passed over. */
+    public static Factory of(String topic, Child.Task properties, Child.Task relocator, Clock clock,
+            Map<Number, TopicSeals.Start> starts, boolean readsKey, List<String> headers) {
         Beside beside = new Beside(readsKey, new ArrayList<>(headers));
         HashMap<Integer, TopicSeals.Start> copy = new HashMap<>();
         starts.forEach((partition, start) -> copy.put(partition.intValue(), start));
-        return (lanes, output) -> new KafkaFeed(topic, load(properties), clock, copy, beside, lanes, output);
+        return (lanes, output) -> new KafkaFeed(topic, load(properties), relocator, clock, copy, beside, lanes, output);
     }
 
-    private KafkaFeed(String topic, Properties properties, Clock clock, Map<Integer, TopicSeals.Start> starts,
-            Beside beside, Map<Integer, Lane> lanes, Consumer<byte[]> output) {
+    private KafkaFeed(String topic, Properties properties, Child.Task relocator, Clock clock,
+            Map<Integer, TopicSeals.Start> starts, Beside beside, Map<Integer, Lane> lanes, Consumer<byte[]> output) {
+        this.relocator = relocator;
         this.beside = beside;
         this.topic = topic;
         this.clock = clock;
         seals = new TopicSeals(clock, starts, lanes);
         batch = new RecordBatch(output);
+        properties.put("auto.offset.reset", relocator == null ? "earliest" : "none");
         properties.put("max.poll.records", RECORDS_PER_POLL);
         consumer = new KafkaConsumer<>(properties, budget, budget);
         prober = new Prober(properties, topic, clock, lanes.keySet());
     }
 
     @Override
-    public boolean poll() {
+    public boolean poll() throws IOException {
+        try {
+            return pollInRange();
+        } catch (OffsetOutOfRangeException e) {
+            batch.flush();
+            relocate();
+            return true;
+        }
+    }
+
+    private boolean pollInRange() {
         collectSeals();
         assignNewPartitions();
         if (readers.isEmpty()) {
@@ -144,6 +159,18 @@ public final class KafkaFeed implements Feed {
             }
         }
         return records.count();
+    }
+
+    private void relocate() throws IOException {
+        ByteBuffer places = ByteBuffer.allocate(3 * Long.BYTES * readers.size());
+        readers.forEach((partition, reader) -> places.putLong(partition.partition())
+                .putLong(reader.awaited())
+                .putLong(seals.partitions().get(partition.partition()).sealed()));
+        try (Child child = new Child(relocator)) {
+            child.send(places.array());
+            ByteBuffer offsets = ByteBuffer.wrap(child.receive());
+            readers.keySet().forEach(partition -> consumer.seek(partition, offsets.getLong()));
+        }
     }
 
     private long position(TopicPartition partition) {

@@ -35,6 +35,11 @@ final class PartitionReader {
         return heldBytes;
     }
 
+    /** The first offset that hasn't come here. */
+    long awaited() {
+        return Math.max(seals.offset, held.isEmpty() ? 0 : held.getLast().offset() + 1);
+    }
+
     void read(List<ConsumerRecord<ByteBuffer, ByteBuffer>> records) {
         for (ConsumerRecord<ByteBuffer, ByteBuffer> record : records) {
             Long seal = sealsInLog && record.value() == null ? loggedSeal(record) : null;
