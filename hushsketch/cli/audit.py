@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         raise JobError(f"--runs must lie between {_FEWEST_RUNS} and {_MOST_RUNS:,}, such as 1000")
     if not 0 < args.false_alarm < 1:
         raise JobError("--false-alarm must lie between 0 and 1, such as 0.001")
-    jobs = list(standard_jobs()) if args.job is None else [load_job(args.job)]
+    jobs = list(standard_jobs()) if args.job is None else [load_job(args.job, unconfirmed=())]
     findings = []
     with progress("Auditing", len(jobs)) as advance:
         for job in jobs:

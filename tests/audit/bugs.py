@@ -8,7 +8,7 @@ import numpy as np
 from hushsketch import keys
 from hushsketch.config import design
 from hushsketch.core.released import Noise
-from hushsketch.ingest import column_review, compression
+from hushsketch.ingest import compression, poll
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.text import TextFile
 from hushsketch.jobs.topic_feed import PartitionReader
@@ -161,7 +161,7 @@ def cells_pose_as_rows(patch):
 
 
 def one_record_refuses(patch):
-    patch.setattr(column_review, "are_many", lambda odd, records: odd > 0)
+    patch.setattr(poll.Poll, "are_many", lambda self, rows: self.votes(rows) > 0)
 
 
 def quadratic_keys(patch):
