@@ -54,10 +54,9 @@ class InputConfig(PinnedSection):
     format: Literal["csv", "json", "parquet", "avro", "protobuf"] | None = None
     """Files: csv, json, parquet or avro, by default by name. Kafka: json, avro or protobuf."""
     compression: Literal["none"] | None = None
-    """Files: `none` for a plain file, whatever its first bytes suggest."""
+    """Files: `none` for a plain file, though its name ends in .gz, .bz2 or .xz."""
     encoding: str | None = None
-    """Files: any Python codec. By default UTF-8, or Windows-1252 for a CSV cell that isn't. A
-    byte-order mark before a CSV header wins."""
+    """Files: any Python codec. By default UTF-8. A byte-order mark before a CSV header wins."""
     separator: str | None = None
     """CSV: the ASCII character between cells, or `tab`. By default the header, or Excel's `sep=`
     line, decides among comma, semicolon, tab and bar."""
@@ -110,7 +109,7 @@ class InputConfig(PinnedSection):
     """JSON from Kafka Connect: the scale of each field that holds a decimal in base64."""
     check: Literal["refuse", "warn"] = "refuse"
     """Whether many odd records stop a run before it starts, or only get a warning. A damaged
-    file or a missing column still does, as may records in a file that has no stated format."""
+    file or a missing column still does."""
 
     @field_validator("encoding")
     @classmethod

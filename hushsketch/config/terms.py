@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -16,20 +17,35 @@ END_TERM = "time.end"
 def state_terms_of(job: Spec) -> dict[str, str]:
     """Saved state also depends on the end, which pipeline/resuming.py may let change."""
     end = job.time.end if job.time else None
-    return {**terms_of(job), END_TERM: end.isoformat() if end else ""}
+    exact = " ".join(digest(each.terms() or None) for each in _earlier_inputs(job.input))
+    return {**terms_of(job), "input": exact, END_TERM: end.isoformat() if end else ""}
 
 
 def terms_of(job: Spec) -> dict[str, str]:
     """A digest for each section."""
     terms = {name: digest(section) for name, section in written_terms(job).items()}
-    return terms | {"input": " ".join(_input_digests(job.input))}
+    return terms | {"input": " ".join(map(_readings, _earlier_inputs(job.input)))}
 
 
-def _input_digests(given: InputConfig) -> Iterator[str]:
+def _earlier_inputs(given: InputConfig) -> Iterator[InputConfig]:
     """As it was before each of its `schema_ids` was added, and last as it is."""
     for count in range(len(given.schema_ids) + 1):
-        earlier = given.model_copy(update={"schema_ids": given.schema_ids[:count]})
-        yield digest(earlier.terms() or None)
+        yield given.model_copy(update={"schema_ids": given.schema_ids[:count]})
+
+
+def _readings(given: InputConfig) -> str:
+    """Its digest, and those of jobs that left a file's format, encoding or byte order unsaid.
+
+    A ledger takes any of them. Saved state doesn't, since it has read part of the file.
+    """
+    unordered = given.encoding and re.sub(r"(?i)[-_]?[lb]e$", "", given.encoding)
+    formats = [given.format] if given.has_schema else [given.format, None]
+    readings = (
+        given.model_copy(update={"format": name, "encoding": encoding})
+        for name in formats
+        for encoding in (given.encoding, unordered, None)
+    )
+    return "|".join(dict.fromkeys(digest(each.terms() or None) for each in readings))
 
 
 def digest(section: Any) -> str:

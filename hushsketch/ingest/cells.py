@@ -44,7 +44,6 @@ class Cells:
     starts: Integers
     ends: Integers
     kinds: Bytes
-    or_windows_1252: bool = False  # how to read a cell that isn't UTF-8
     # Where the format's own type makes a cell a time: twice its milliseconds, plus 1 if local.
     moments: Integers | None = None
 
@@ -54,7 +53,7 @@ class Cells:
     def __getitem__(self, rows: NDArray[Any] | slice) -> "Cells":
         spans = self.starts[rows], self.ends[rows], self.kinds[rows]
         moments = None if self.moments is None else self.moments[rows]
-        return Cells(self.data, *spans, self.or_windows_1252, moments)
+        return Cells(self.data, *spans, moments)
 
     @classmethod
     def of(cls, texts: Sequence[bytes], kind: int = TEXT) -> "Cells":
@@ -93,7 +92,7 @@ class Cells:
             cell = data[start:end].tobytes(), kind
             if cell not in known:
                 try:
-                    known[cell] = rule(decode(cell[0], self.or_windows_1252), kind)
+                    known[cell] = rule(cell[0].decode(), kind)
                 except (ValueError, ArithmeticError):
                     known[cell] = bad
             results.append(known[cell])
@@ -144,12 +143,3 @@ def blank_spans(fields: int, rows: int) -> tuple[Integers, Integers, Bytes]:
     """Starts, ends and kinds for a scanner to fill."""
     shape = fields, rows
     return np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.uint8)
-
-
-def decode(raw: bytes, or_windows_1252: bool) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        if not or_windows_1252:
-            raise
-        return raw.decode("windows-1252")

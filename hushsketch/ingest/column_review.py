@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
 from hushsketch.errors import InputError
-from hushsketch.ingest.cells import TEXT, Cells, Table
+from hushsketch.ingest.cells import TEXT, Table
 from hushsketch.ingest.layers import interleaved
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.poll import Poll
@@ -145,16 +145,6 @@ class _Sample:
             f"(2^24 in float32) could be any of several ids; {WHOLE_IDS}"
         )
         self.judge(field, read_keys(cells)[1], "a key", cure)
-        if cells.or_windows_1252:
-            rows = np.flatnonzero(cells.kinds == TEXT)
-            strict = Cells(*cells.arrays).convert(rows, lambda text, kind: True, False)
-            if not all(strict):
-                _log.warning(
-                    "%s: %r is not all UTF-8, so such cells are read as Windows-1252; set "
-                    "`input.encoding` to confirm or change that",
-                    self._path,
-                    field,
-                )
 
     def review_numbers(self, field: str, decimal: str | None, setting: str | None) -> None:
         cells = self.table.fields[field]

@@ -1,8 +1,6 @@
 """Cuts a file into chunks that each hold all that a worker needs to scan them."""
 
 import itertools
-import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,15 +8,13 @@ from pathlib import Path
 
 from hushsketch.config.input import WHOLE_VALUE, InputConfig
 from hushsketch.errors import InputError
-from hushsketch.ingest.compression import Progress
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.folders import files_of, partition_of
-from hushsketch.ingest.foreign import refuse_if_foreign
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.formats.header import MissingColumn, find_header
 from hushsketch.ingest.formats.json import one_to_a_line
 from hushsketch.ingest.scanner import ARROW, AVRO, CSV, JSON_LINES
-from hushsketch.ingest.text import TextFile
+from hushsketch.ingest.text import OPENERS, Progress, TextFile, first_bad_byte
 
 _SUFFIXES = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv"), "csv"),
@@ -26,22 +22,23 @@ _SUFFIXES = {
     **dict.fromkeys(("parquet", "pq"), "parquet"),
     "avro": "avro",
 }
-_PARQUET_MAGIC, _AVRO_MAGIC = b"PAR1", b"Obj\x01"
-_LINES_ASKED = 100
 
 
 def format_of(path: Path, config: InputConfig) -> str:
-    """Of one file: by the job file, else by the name, else by more content than one record."""
+    """Of one file: by the job file or by the name, and never by a record."""
     if config.format in ("csv", "json", "parquet"):
         return config.format
-    suffix = re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower()).rpartition(".")[2]
-    if suffix in _SUFFIXES:
-        return _SUFFIXES[suffix]
-    if binary := _binary_format(path):
-        return binary
-    if config.joined:
-        return "json"
-    return "json" if config.columns is None and _is_json(text_of(path, config, "json")) else "csv"
+    name = path.stem if path.suffix.lower() in OPENERS else path.name
+    suffix = name.lower().rpartition(".")[2]
+    is_csv = config.columns or config.separator or suffix == "txt"
+    found = _SUFFIXES.get(suffix, "json" if config.joined else "csv" if is_csv else config.format)
+    if found is None or found == "protobuf":
+        raise InputError(
+            f"the name of {path} doesn't give its format; end it in .csv, .jsonl, .parquet or "
+            ".avro, or set `input.format`. If it is a workbook, save it as CSV, and if it is an "
+            "archive, unpack it"
+        )
+    return found
 
 
 def text_of(path: Path, config: InputConfig, file_format: str) -> TextFile:
@@ -90,6 +87,10 @@ def is_cut_as_in_version_1(source: Path, config: InputConfig, fields: Fields) ->
         fields = fields.in_a_file
         is_cut_alike = parquet.is_read_in_whole_batches(source, fields)
         return is_cut_alike and not respelt_in_parquet(source, fields)
+    if source.is_file() and format_of(source, config) == "csv" and config.encoding is None:
+        blocks = text_of(source, config, "csv").lines()
+        if any(first_bad_byte(block) is not None for block in blocks):
+            return False
     return config.multiline is not False
 
 
@@ -150,34 +151,10 @@ def _chunks(
     else:
         lines = text.lines(progress)
         first = next(lines, b"")
-        try:
-            header = find_header(path, first, config, fields.in_value)
-            dialect = csv.Dialect.of(path, header, config, fields.in_value, keep_blank_rows)
-        except MissingColumn:
-            refuse_if_foreign(path, text.start())
-            raise
-        tag = CSV + dialect.to_line()
-        blocks = csv.whole_rows(itertools.chain([first[header.end :]], lines), dialect)
-        if config.multiline is not True:
-            line = first.count(b"\n", 0, header.end) + 1
-            blocks = csv.without_swallowed_rows(path, blocks, dialect, line)
+        header = find_header(path, first, config, fields.in_value)
+        dialect = csv.Dialect.of(path, header, config, fields.in_value, keep_blank_rows)
+        rows = csv.whole_rows(itertools.chain([first[header.end :]], lines), dialect)
+        line = first.count(b"\n", 0, header.end) + 1
+        chunks = csv.chunks(path, rows, dialect, line, config.multiline is True)
+        return (CSV + each.to_line() + block for each, block in chunks)
     return (tag + block for block in blocks)
-
-
-def _binary_format(path: Path) -> str | None:
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(1 << 12)
-            stream.seek(max(stream.seek(0, os.SEEK_END) - 4, 0))
-            if start.startswith(_PARQUET_MAGIC) and stream.read() == _PARQUET_MAGIC:
-                return "parquet"
-    except OSError as error:
-        raise InputError(f"can't read {path} ({error.strerror}); check its permissions") from None
-    return "avro" if start.startswith(_AVRO_MAGIC) and b"avro." in start else None
-
-
-def _is_json(text: TextFile) -> bool:
-    # A first line that isn't JSON is a header, unless most of the next are objects.
-    first, *later = text.first_lines(_LINES_ASKED) or [b""]
-    objects = sum(line[:1] + line[-1:] == b"{}" for line in later)
-    return first.startswith((b"{", b"[")) or 2 * objects > len(later)

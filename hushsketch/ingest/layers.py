@@ -27,8 +27,7 @@ def overlaid(count: int, layers: Sequence[Layer]) -> Cells:
             moments[rows] = UNTYPED if cells.moments is None else cells.moments
         base += len(cells.data)
     data = np.concatenate([*(cells.data for _, cells in layers), whole.data])
-    lenient = any(cells.or_windows_1252 for _, cells in layers)
-    return replace(whole, data=data, moments=moments, or_windows_1252=lenient)
+    return replace(whole, data=data, moments=moments)
 
 
 def patched(cells: Cells, rows: Integers, patch: Cells) -> Cells:

@@ -3,7 +3,6 @@
 A few units' odd records only get a warning. Under `input.check: warn`, so does any number.
 """
 
-import codecs
 import itertools
 import logging
 import re
@@ -15,23 +14,21 @@ import numpy as np
 from hushsketch.config.input import WHOLE_VALUE
 from hushsketch.config.job import Job
 from hushsketch.errors import InputError
-from hushsketch.ingest.cells import ABSENT, EMPTY, OTHER_OPERATION, SOUND, Bytes, Table
+from hushsketch.ingest.cells import ABSENT, EMPTY, OTHER_OPERATION, SOUND, TEXT, Bytes, Table
 from hushsketch.ingest.column_review import (
     joined,
     objections,
     review_columns,
     review_operations,
 )
-from hushsketch.ingest.cutting import chunks_of, format_of, text_of
-from hushsketch.ingest.folders import files_of
-from hushsketch.ingest.foreign import refuse_if_foreign
+from hushsketch.ingest.cutting import chunks_of
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.formats.json import json_paths
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.scanner import CSV, JSON_LINES
-from hushsketch.ingest.text import TextFile
+from hushsketch.ingest.text import ENCODING_CURE, LINE_END_CURE, TEXT_CURE, first_bad_byte
 
 _log = logging.getLogger(__name__)
 
@@ -61,39 +58,31 @@ def review(path: Path, job: Job) -> None:
     table = joined([table for _, table in seen])
     poll = Poll.of(parser, table)
     with objections(refuse=job.input.check == "refuse" and not poll.is_one_unit):
-        first = files_of(path)[0]
-        if (file_format := format_of(first, job.input)) in ("csv", "json"):
-            _review_text(text_of(first, job.input, file_format), poll)
+        if seen[0][0].startswith((CSV, JSON_LINES)):
+            _review_text(path, job, seen[0][0], table, poll)
         _review_content(path, job, parser, seen[0][0], table, poll, itertools.chain(seen, scanned))
 
 
-def _review_text(text: TextFile, poll: Poll) -> None:
-    if text.has_header:
+def _review_text(path: Path, job: Job, chunk: bytes, table: Table, poll: Poll) -> None:
+    """Says why a file reads as nonsense, where no header has."""
+    is_in_doubt = job.input.columns if chunk.startswith(CSV) else table.faults[0] != SOUND
+    if table.records == 1 and is_in_doubt:
+        line = chunk[1:].partition(b"\n")[2] if chunk.startswith(CSV) else chunk[1:]
+        if b"\0" in line:
+            raise InputError(f"{path} is not UTF-8 text; {TEXT_CURE}")
+        if b"\r" in line.strip():
+            raise InputError(f"can't read {path}: {LINE_END_CURE}")
+    if job.input.encoding is not None:
         return
-    start, lines = text.start(), text.first_lines(_ENOUGH)
-    binary = np.array([b"\0" in line for line in lines], np.bool_)
-    # Such lines could all be one person's, so two readable units outweigh any number of them.
-    is_binary = binary.all() or Poll(np.arange(len(lines))).are_many(binary)
-    if is_binary and not (poll.has_units and poll.size > 1):
-        refuse_if_foreign(text.path, start)
-    used, marked = text.encoding_of(start), text.marked_encoding(start)
-    stated = text.encoding and codecs.lookup(text.encoding).name
-    if stated:
-        is_guess = stated in ("utf-16", "utf-32") and not marked
-    else:
-        is_guess = used != "utf-8" and (not marked or used.startswith("utf-32"))
-    if stated and marked and not marked.startswith(used[:6]):
-        _log.warning(
-            "%s starts with the mark of %s, but is read as `input.encoding` says", text.path, marked
-        )
-    elif is_guess:
-        _log.warning(
-            "%s is read as %s, going by its first record; set `input.encoding: %s`, so that no "
-            "record decides that",
-            text.path,
-            used,
-            used,
-        )
+    # Without a header, UTF-16 can pass for UTF-8 with a zero byte beside each letter.
+    zero_is_odd, is_odd = job.input.columns is not None, np.zeros(len(table), np.bool_)
+    for cells in table.fields.values():
+        if zero_is_odd or first_bad_byte(cells.data.tobytes()) is not None:
+            rows = np.flatnonzero(cells.kinds == TEXT)
+            odd = cells.convert(rows, lambda text, kind: zero_is_odd and "\0" in text, True)
+            is_odd[rows] |= np.array(odd, np.bool_)
+    if poll.are_many(is_odd):
+        raise InputError(f"many values in {path} are not UTF-8; {ENCODING_CURE}")
 
 
 def _review_content(
@@ -154,6 +143,8 @@ def _review_records(
     elif not chunk.startswith(JSON_LINES):
         cure = "a record may take 1 MiB, and nest 64 levels deep"
     if len(bad) == len(faults) > 1:
+        if chunk.startswith((CSV, JSON_LINES)) and b"\0" in chunk[1:]:
+            cure = f"it is not UTF-8 text; {TEXT_CURE}"
         raise InputError(f"no record at the start of {path} can be read: {cure}")
     if len(bad):
         _log.warning("%s: skipping malformed records, from number %d: %s", path, bad[0] + 1, cure)

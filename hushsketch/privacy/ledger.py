@@ -1,9 +1,9 @@
 """The rules that let each window be published once. Every reader of a ledger reaches one verdict.
 
 A claim is valid unless an earlier valid claim has its window, or has touched its budget periods on
-behalf of another run. Two runs may keep different events of one unit, so their
-summaries together could cover more of it than its bound allows. A run shows that a period is its own
-by naming, as `previous`, the latest valid claim in its tier that touched it. A window of
+behalf of another run. Two runs may keep different events of one unit, so their summaries together
+could cover more of it than its bound allows. A run shows that a period is its own by
+naming, as `previous`, the latest valid claim in its tier that touched it. A window of
 running totals touches its whole span so far, so only the run that holds their noise goes on.
 
 Headers pin the job. Until the first claim no budget is spent, so the job may change: the last
@@ -65,7 +65,8 @@ def changed_terms(pinned: Mapping[str, str], terms: Mapping[str, str], until: in
     forms = slice(None) if pinned == unedited(pinned) else slice(-1, None)
 
     def agrees(name: str) -> bool:
-        ours, theirs = (set(each.get(name, "").split(" ")[forms]) for each in (terms, pinned))
+        listed = ("|".join(each.get(name, "").split(" ")[forms]) for each in (terms, pinned))
+        ours, theirs = (set(each.split("|")) for each in listed)  # a form may have several digests
         return bool(ours & theirs)
 
     names = (name for name in {*pinned, *terms} if not agrees(name))

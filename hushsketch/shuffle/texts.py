@@ -11,10 +11,9 @@ from hushsketch.errors import InputError
 from hushsketch.ingest.cells import EMPTY, TEXT
 from hushsketch.ingest.cutting import chunks_of
 from hushsketch.ingest.fields import Fields
-from hushsketch.ingest.foreign import refuse_if_foreign
 from hushsketch.ingest.formats.header import MissingColumn
 from hushsketch.ingest.scanner import Scanner
-from hushsketch.ingest.text import TextFile
+from hushsketch.ingest.text import LINE_END_CURE, TextFile, first_bad_byte
 from hushsketch.text import printable
 
 _log = logging.getLogger(__name__)
@@ -22,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 def read_texts(path: str | os.PathLike[str], field: str) -> list[str]:
     """One text for each row of a CSV file. A blank or malformed one is an empty text."""
-    config = InputConfig(format="csv")
+    config = InputConfig(format="csv", encoding="utf-8")
     try:
         chunks = chunks_of(Path(path), config, Fields(keys=(field,)), keep_blank_rows=True)
     except MissingColumn as error:
@@ -35,6 +34,7 @@ def read_texts(path: str | os.PathLike[str], field: str) -> list[str]:
         cells, found = table.fields[field], np.full(len(table), "", object)
         rows = np.flatnonzero(cells.kinds == TEXT)
         found[rows] = cells.convert(rows, lambda text, _: text, "")
+        malformed += int(np.count_nonzero(found[rows] == ""))
         texts += found.tolist()
         malformed += int(np.count_nonzero(table.faults > EMPTY))
     if not texts:
@@ -42,7 +42,7 @@ def read_texts(path: str | os.PathLike[str], field: str) -> list[str]:
     if malformed:
         _log.warning(
             "%s: malformed rows count as empty texts; each row needs as many cells as the header, "
-            "and quotes round a text that holds a separator",
+            "quotes round a text that holds a separator, and UTF-8 for its encoding",
             path,
         )
     return texts
@@ -53,9 +53,14 @@ def read_vocabulary(path: str | os.PathLike[str]) -> list[str]:
         raise InputError(f"there is no file {path}; check the path")
     file = TextFile(Path(path), has_header=True)  # a public file's first line is no one's record
     content = b"".join(file.lines())
-    if b"\0" in content:
-        refuse_if_foreign(file.path, content)
-    lines = content.decode(errors="replace").split("\n")
+    if b"\0" in content or first_bad_byte(content) is not None:
+        raise InputError(
+            f"{path} is not UTF-8 text; save it as that, or if it is compressed, end its name in "
+            ".gz, .bz2 or .xz"
+        )
+    if b"\r" in content.replace(b"\r\n", b""):
+        raise InputError(f"can't read {path}: {LINE_END_CURE}")
+    lines = content.decode().split("\n")
     terms = [term for line in lines if (term := line.strip())]
     if not terms:
         raise InputError(f"{path} holds no terms; write one on each line")

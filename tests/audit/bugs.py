@@ -8,7 +8,7 @@ import numpy as np
 from hushsketch import keys
 from hushsketch.config import design
 from hushsketch.core.released import Noise
-from hushsketch.ingest import compression, poll
+from hushsketch.ingest import poll
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.text import TextFile
 from hushsketch.jobs.topic_feed import PartitionReader
@@ -149,11 +149,8 @@ def low_naming_threshold(patch):
 
 
 def encoding_by_first_record(patch):
-    patch.setattr(TextFile, "_later_lines_are_wide", lambda self: True)
-
-
-def compression_by_first_record(patch):
-    patch.setattr(compression, "_unpacks_to_its_end", lambda *_: True)
+    read = TextFile.in_utf8
+    patch.setattr(TextFile, "in_utf8", lambda file, *a: read(replace(file, has_header=True), *a))
 
 
 def cells_pose_as_rows(patch):

@@ -198,7 +198,7 @@ def test_the_command_exits_1_on_a_violation(job_file, capsys, monkeypatch):
     [
         (bugs.thin_noise, "too little noise on amounts."),
         (bugs.small_scales, "the declared noise costs 125% of the budget"),
-        (bugs.encoding_by_first_record, "JSON Lines: a record that looks like UTF-16"),
+        (bugs.encoding_by_first_record, "JSON Lines: a record that starts with a byte-order mark"),
     ],
 )
 def test_the_command_says_what_it_found(job_file, capsys, monkeypatch, plant, words):

@@ -24,8 +24,7 @@ def test_sound_readers_pass_quietly(name, unit, caplog):
 @pytest.mark.parametrize(
     ("plant", "expected"),
     [
-        (bugs.encoding_by_first_record, "CSV with no header: a record that looks like UTF-16"),
-        (bugs.compression_by_first_record, "JSON Lines: a record that starts like a compressed"),
+        (bugs.encoding_by_first_record, "CSV with no header: a record that starts with a byte-"),
         (bugs.cells_pose_as_rows, "CSV, multiline: false: a record that holds rows in a quoted"),
         (bugs.one_record_refuses, "CSV with decimal commas: a record that has a decimal point"),
     ],

@@ -173,7 +173,7 @@ def test_claimed_counts_and_depths_cost_nothing():
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
 def test_container_files(tmp_path, codec):
-    schema, path = record_of(k="string", next=["null", "Event"]), tmp_path / "events"
+    schema, path = record_of(k="string", next=["null", "Event"]), tmp_path / "events.avro"
     deep = None
     for _ in range(80):
         deep = {"k": "deep", "next": deep}

@@ -49,8 +49,8 @@ def test_many_refuse_unless_the_job_says_to_warn(write, caplog, good, odd, messa
     [
         ("a.jsonl", '{"other": 1}\n', "no field 'k'"),
         ("a.jsonl", '[{"k": 1}]', "one JSON array"),
-        ("a.jsonl", b"PK\x03\x04\0\n\0\1", "a zip archive"),
-        ("a.jsonl", gzip.compress(b'{"k": 1}\n', mtime=0)[:-3], "cut short"),
+        ("a.jsonl", b"PK\x03\x04\0\n\0\1", "save it as CSV"),
+        ("a.jsonl", gzip.compress(b'{"k": 1}\n', mtime=0), "end its name in .gz"),
         ("a.csv", "k,n\n1\n2\n", "no record at the start"),
     ],
 )
@@ -71,24 +71,6 @@ def test_a_record_that_fills_the_first_chunk_is_not_the_whole_sample(write, monk
     rows = ["a" * 75 + ",1,01/02/2024", *["a,1,2024-01-02"] * 3, "a,x,2024-01-02"]
     check_file(file_of(write, rows), make_job(WEIGHTED, time=TIME))
     assert "record 5: 'n'" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("saved", "stated", "message"),
-    [
-        ("utf-16-le", None, "set `input.encoding: utf-16-le`"),
-        ("utf-8-sig", "latin-1", "the mark of utf-8"),
-        ("utf-16-be", "UTF16", "set `input.encoding: utf-16-be`"),
-        ("utf-16", None, ""),
-        ("utf-32", "utf-32", ""),
-        ("cp1250", "cp1250", ""),
-        ("utf-16-be", "utf-16-be", ""),
-    ],
-)
-def test_an_encoding_in_doubt_gets_a_warning(write, caplog, saved, stated, message):
-    content = '{"k": 1}\n{"k": 2}\n'.encode(saved)
-    check_file(write(content, "a.jsonl"), make_job(encoding=stated))
-    assert message in caplog.text if message else not caplog.text
 
 
 def test_the_setting_is_no_term_of_a_ledger_or_savepoint():

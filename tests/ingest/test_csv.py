@@ -1,8 +1,5 @@
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import random
 
 import pytest
@@ -23,7 +20,6 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
-    "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
     "empty rows": "\nk,n,note\n\ncafé,1.5,a\n  \n,,\n7,-2.125,b\n\n,,\n",
     "title": 'Sales, "by day\nExported,2024-01-01,\n\n' + CLEAN,
@@ -35,9 +31,7 @@ SAVED = {
     "unnamed last column": "k,n,note,\ncafé,1.5,a,\n7,-2.125,b\n",
     "inch marks": CLEAN.replace(",a", ',5" pipe'),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "windows-1252")},
-    **{name: CLEAN.encode(name) for name in ("utf-16-le", "utf-16-be")},
-    **{module.__name__: module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
 }
 
 
@@ -162,12 +156,6 @@ def test_an_endless_line_costs_only_itself(write):
     assert column(result) == ["a", "b"]
     assert result[1]["skipped.too_large"] == 1
     assert max(map(len, read_chunks(path, make_job()))) < 1.5 * MAX_LOOKAHEAD
-
-
-def test_a_stated_encoding_turns_off_the_fallback(write):
-    path = write(b"k\ncaf\xe9\ntea\n")
-    assert column(read(path, make_job())) == ["café", "tea"]
-    assert column(read(path, make_job(encoding="utf-8"))) == ["tea"]
 
 
 def test_a_field_that_is_both_key_and_number_replays_alike(write):

@@ -17,9 +17,7 @@ LINES = '{"k": "é"}\n\n  \n{"k": "cut\n{"k": 2}'
     [
         ("data.jsonl", LINES),
         ("DATA.NDJSON", LINES.replace("\n", "\r\n").encode("utf-8-sig")),
-        ("data.json", LINES.encode("utf-16")),
         ("data.jsonl.gz", gzip.compress(LINES.encode())),
-        ("export", LINES),
     ],
 )
 def test_json_lines(write, name, content):

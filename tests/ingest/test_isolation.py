@@ -79,8 +79,7 @@ def assert_unchanged(before, after, at, note):
 TEXT_FILES = [
     *((name, {}, {}) for name in ("a.csv", "a.jsonl", "csv", "jsonl")),
     *((f"a.{kind}.{z}", {"pack": z}, {}) for kind in ("csv", "jsonl") for z in CODECS),
-    *(("a.jsonl", {"pack": z}, {}) for z in CODECS),
-    *((name, {"end": end}, {}) for name in ("a.csv", "a.jsonl") for end in ("\r\n", "\r")),
+    *((name, {"end": "\r\n"}, {}) for name in ("a.csv", "a.jsonl")),
     *(("a.csv", {}, {"multiline": mode}) for mode in (False, "split")),
     *(("a.csv", {}, {"columns": COLUMNS, "multiline": mode}) for mode in (True, False, "split")),
     ("a.csv", {}, {"quote": "none"}),
@@ -88,12 +87,12 @@ TEXT_FILES = [
     ("csv", {}, {"columns": COLUMNS}),
     ("csv", {}, {"columns": COLUMNS, "format": "csv", "encoding": "utf-8"}),
     ("jsonl", {}, {"format": "json", "encoding": "utf-8"}),
-    *(("a.csv", {"codec": codec}, {}) for codec in ("utf-16", "utf-16-be", "utf-32", "cp1252")),
-    *(("a.jsonl", {"codec": codec}, {}) for codec in ("utf-8-sig", "utf-16", "utf-32")),
+    *(("a.csv", {"codec": codec}, {}) for codec in ("utf-16", "utf-32")),
+    ("a.jsonl", {"codec": "utf-8-sig"}, {}),
     *(
         (name, {"codec": codec}, {"encoding": codec, **more})
         for name, more in (("a.jsonl", {}), ("a.csv", {"columns": COLUMNS}))
-        for codec in ("utf-16", "utf-16-le", "utf-16-be", "utf-32-be", "cp1250", "gb18030")
+        for codec in ("utf-16", "utf-16-le", "utf-16-be", "utf-32-be", "cp1252", "gb18030")
     ),
 ]
 
@@ -107,7 +106,7 @@ def test_text_files(write, name, saved, settings):
     header = [b"k,n,ts"] * (is_csv and "columns" not in settings)
 
     def events_of(lines):
-        if codec in ("utf-8", "cp1250", "gb18030", "cp1252"):
+        if codec in ("utf-8", "gb18030", "cp1252"):
             lines = [x if isinstance(x, bytes) else x.encode(codec, "replace") for x in lines]
             content = b"".join(line + end.encode() for line in [*header, *lines])
         else:
@@ -124,8 +123,6 @@ def test_text_files(write, name, saved, settings):
         record = soup(rng) if by_line else hostile_row(rng) if is_csv else hostile_json(rng)
         trials.append((record, rng.choice([0, rng.randint(0, len(good))])))
     for record, at in trials:
-        if end == "\r":  # where it would make two records
-            record = record.replace(*((b"\r", b"") if isinstance(record, bytes) else ("\r", "")))
         assert_unchanged(before, events_of([*good[:at], record, *good[at:]]), at, record)
 
 
@@ -146,28 +143,15 @@ def test_a_quote_left_open_costs_its_line_unless_a_later_one_seems_to_close_it(w
 @pytest.mark.parametrize("start", [b"a\0b\0", b"\xff\xfea\0", b"a\rb"])
 def test_a_first_record_longer_than_a_block_decides_nothing(write, monkeypatch, start):
     monkeypatch.setattr(text, "BLOCK_BYTES", 64)
-    for name in ("a.jsonl", "unnamed"):
-        path = write(start * 100 + b"\n" + b'{"k":\r1}\n' * 20, name)
-        assert column(read(path, make_job())) == ["1"] * 20
+    path = write(start * 100 + b"\n" + b'{"k":\r1}\n' * 20, "a.jsonl")
+    assert column(read(path, make_job())) == ["1"] * 20
 
 
-@pytest.mark.parametrize("module", CODECS.values())
-def test_several_compressed_streams_under_a_plain_name_are_read(write, module):
-    parts = [module.compress(b'{"k": %d}\n' % n + b" " * (3 << 19) * n + b"\n") for n in range(2)]
-    assert column(read(write(b"".join(parts), "a.jsonl"), make_job())) == ["0", "1"]
-
-
-def test_two_records_cannot_wrap_a_file_that_is_said_to_be_plain(write):
+def test_two_records_cannot_wrap_a_plain_file_in_gzip(write):
     packed = gzip.compress(b'{"k": "forged"}', mtime=0)
     opens_a_comment, closes_it = packed[:3] + b"\x10" + packed[4:10], b"\0" + packed[10:]
     path = write(opens_a_comment + b"\n" + b'{"k": 1}\n' * 20 + closes_it, "a.jsonl")
-    assert column(read(path, make_job())) == ["forged"]
-    assert column(read(path, make_job(compression="none"))) == ["1"] * 20
-
-
-@pytest.mark.parametrize("last", ["", "\r", "\n", "\r\n"])
-def test_lines_that_end_in_cr_need_no_header(write, last):
-    assert column(read(write('{"k": 1}\r{"k": 2}' + last, "a.jsonl"), make_job())) == ["1", "2"]
+    assert column(read(path, make_job())) == ["1"] * 20
 
 
 def test_a_header_may_begin_like_another_format(write):
@@ -176,7 +160,7 @@ def test_a_header_may_begin_like_another_format(write):
 
 @pytest.mark.parametrize("dictionary", [True, False])
 def test_parquet(tmp_path, dictionary):
-    rng, job, path = random.Random(1), make_job(WEIGHTED, time={}), tmp_path / "unnamed"
+    rng, job, path = random.Random(1), make_job(WEIGHTED, time={}), tmp_path / "a.parquet"
     kinds = pa.binary(), pa.float64(), pa.timestamp("s")
 
     def events_of(records):

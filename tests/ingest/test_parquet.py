@@ -1,6 +1,7 @@
 import struct
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -130,13 +131,14 @@ def test_a_folder_as_spark_writes_it(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         pq.write_table(pa.table(columns), tmp_path / name)
     (tmp_path / "_SUCCESS").touch()
-    job = make_job(KEY, {**KEY, "key": "shop"})
+    in_parquet = partial(make_job, format="parquet")  # which these names don't say
+    job = in_parquet(KEY, {**KEY, "key": "shop"})
     events = [(row["a"], row["b"]) for row in read(tmp_path, job)[0]]
     assert events == [("y", None), ("x", "a/b"), (None, "c")]
     assert column(read(tmp_path / "shop=[ac]*" / "part-?", job), "b") == ["a/b", "c"]
-    assert column(read(tmp_path, make_job({**KEY, "key": "shop"}))) == ["a/b", "c"]
+    assert column(read(tmp_path, in_parquet({**KEY, "key": "shop"}))) == ["a/b", "c"]
     with pytest.raises(InputError, match="no column 'kk'"):
-        check_file(tmp_path, make_job({**KEY, "key": "kk"}))
+        check_file(tmp_path, in_parquet({**KEY, "key": "kk"}))
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="a Delta table"):
         check_file(tmp_path, job)

@@ -48,13 +48,13 @@ def shuffle(model, tmp_path, capsys):
     return run
 
 
-@pytest.mark.parametrize("opener", [open, gzip.open])
-def test_the_command_finds_the_topic_and_keeps_no_text(shuffle, tmp_path, opener):
-    with opener(tmp_path / "texts.csv", "wt", encoding="utf-8-sig", newline="") as file:
+@pytest.mark.parametrize(("opener", "name"), [(open, "texts.csv"), (gzip.open, "texts.csv.gz")])
+def test_the_command_finds_the_topic_and_keeps_no_text(shuffle, tmp_path, opener, name):
+    with opener(tmp_path / name, "wt", encoding="utf-8-sig", newline="") as file:
         rows = [[text, 1] for text in [*TEXTS, "", "soup " * 50_000]]
         csv.writer(file).writerows([["body", "n"], *rows])
     budget = ("--field", "body", "--epsilon", 3.2, "--delta", 1e-6)
-    code, out, _ = shuffle("topics", tmp_path / "texts.csv", *budget, "--json")
+    code, out, _ = shuffle("topics", tmp_path / name, *budget, "--json")
     result = json.loads(out)
     assert (code, set(result["terms"]), result["clients"]) == (0, SPORT, 1002)
     assert [np.load(path).shape for path in tmp_path.glob("cache/*/*")] == [(len(WORDS), DIMENSION)]

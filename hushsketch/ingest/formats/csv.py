@@ -1,6 +1,7 @@
 """CSV and its relatives, in a dialect that the job file and the header settle."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,10 +17,14 @@ from hushsketch.ingest.cells import SOUND, Cells, Table, blank_spans
 from hushsketch.ingest.formats.header import CsvHeader, sources_of
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.kernels import csv as kernels
-from hushsketch.ingest.text import BLOCK_BYTES
+from hushsketch.ingest.text import BLOCK_BYTES, ENCODING_CURE, first_bad_byte
+
+_log = logging.getLogger(__name__)
 
 _MULTILINE = {None: kernels.JOIN, True: kernels.JOIN, False: kernels.SKIP, "split": kernels.SPLIT}
 _MANY_ROWS = 10  # in one quoted cell
+# A savepoint holds a checksum of the chunks that it has read, so their first line keeps its words.
+_STORED_NAMES = {"presumes_utf8": "or_windows_1252"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Dialect:
     quote: str  # empty if nothing quotes
     multiline: int  # JOIN, SKIP or SPLIT
     keep_blank: bool  # whether a row of empty cells is a record
-    or_windows_1252: bool
+    presumes_utf8: bool  # the job states no encoding, and no chunk so far has needed one
     width: int
     least: int  # the width without unnamed columns at the end
     positions: Sequence[int]  # of the wanted fields
@@ -51,7 +56,7 @@ class Dialect:
             quote="" if config.quote == "none" else config.quote,
             multiline=_MULTILINE[config.multiline],
             keep_blank=keep_blank,
-            or_windows_1252=config.encoding is None,
+            presumes_utf8=config.encoding is None,
             width=len(header.names),
             least=max((n for n, name in enumerate(header.names, 1) if name), default=1),
             positions=positions,
@@ -62,7 +67,8 @@ class Dialect:
         )
 
     def to_line(self) -> bytes:
-        return json.dumps(asdict(self)).encode() + b"\n"
+        stored = {_STORED_NAMES.get(name, name): value for name, value in asdict(self).items()}
+        return json.dumps(stored).encode() + b"\n"
 
 
 def scan(text: bytes | memoryview, fields: Sequence[str], step: int) -> Iterator[Table]:
@@ -86,20 +92,32 @@ def rows_lie_in_quotes(text: bytes) -> bool:
     return dialect.width > 1 and _first_swallowing(data[1:].tobytes(), dialect, 1) is not None
 
 
-def without_swallowed_rows(
-    path: Path, blocks: Iterable[bytes], dialect: Dialect, line: int
-) -> Iterator[bytes]:
-    """Stops where two stray quotes may have made text of many rows. The blocks begin at `line`."""
+def chunks(
+    path: Path, blocks: Iterable[bytes], dialect: Dialect, line: int, trusts_quotes: bool
+) -> Iterator[tuple[Dialect, bytes]]:
+    """Each block of rows, from `line` on, with its dialect.
+
+    Stops where two stray quotes may have made text of many rows, and warns of bad UTF-8.
+    """
     for block in blocks:
-        if (at := _first_swallowing(block, dialect, _MANY_ROWS)) is not None:
+        if not trusts_quotes and (at := _first_swallowing(block, dialect, _MANY_ROWS)) is not None:
             line += block.count(b"\n", 0, at)
             raise InputError(
                 f"{path}, line {line}: a quoted cell holds many lines that read as rows. If its "
                 "quotes are stray, set `input.multiline: split`, or `input.quote: none` if no cell "
                 "is quoted. If those lines are the cell's text, set `input.multiline: true`"
             )
-        line += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-        yield block
+        if dialect.presumes_utf8 and (at := first_bad_byte(block)) is not None:
+            # Version 0.1.0 read such cells otherwise. Its checksums must not match from here on.
+            dialect = replace(dialect, presumes_utf8=False)
+            _log.warning(
+                "%s, line %d is not UTF-8, and every value that isn't is skipped; %s",
+                path,
+                line + block.count(b"\n", 0, at),
+                ENCODING_CURE,
+            )
+        line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        yield dialect, block
 
 
 def _first_swallowing(text: bytes, dialect: Dialect, least: int) -> int | None:
@@ -161,7 +179,7 @@ def _opened(text: bytes | memoryview) -> tuple[Dialect, NDArray[np.uint8]]:
     cut = next(re.finditer(b"\n", text)).start()
     if data[-1] != ord("\n"):  # the kernel has no other bound
         raise FormatError("this chunk of a file is cut short; make chunks with read_chunks")
-    return Dialect(**json.loads(bytes(text[:cut]))), data[cut:]
+    return Dialect(*json.loads(bytes(text[:cut])).values()), data[cut:]
 
 
 class _Scanner:
@@ -196,7 +214,7 @@ class _Scanner:
         rows, used = kernels.scan_rows(data[at:], is_last, *rules, scratch, *outputs)
         own = data[at : at + used + 1]  # readers of cells pass over all of their bytes
         columns = {
-            position: Cells(own, starts, ends, kinds, dialect.or_windows_1252)[:rows]
+            position: Cells(own, starts, ends, kinds)[:rows]
             for position, starts, ends, kinds in zip(self._columns, *spans, strict=True)
         }
         return faults[:rows], columns, at + used

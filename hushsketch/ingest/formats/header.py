@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hushsketch.config.input import InputConfig
 from hushsketch.errors import InputError
+from hushsketch.ingest.text import LINE_END_CURE, TEXT_CURE, first_bad_byte
 from hushsketch.keys import normal_form
 from hushsketch.text import closest, printable
 
@@ -32,6 +33,19 @@ class CsvHeader:
 
 
 def find_header(path: Path, text: bytes, config: InputConfig, fields: Sequence[str]) -> CsvHeader:
+    """A header is nobody's record, so it may have a file refused."""
+    header = _best_line(path, text, config, fields)
+    top = text[: header.end] if header.line else b""
+    if b"\0" in top or (config.encoding is None and first_bad_byte(top) is not None):
+        raise InputError(f"{path} is not UTF-8 text; {TEXT_CURE}")
+    if b"\r" in header.line.strip():
+        raise InputError(f"can't read {path}: {LINE_END_CURE}")
+    if header.line.startswith(b'{"'):
+        raise InputError(f"{path} is read as CSV, but looks like JSON; set `input.format: json`")
+    return header
+
+
+def _best_line(path: Path, text: bytes, config: InputConfig, fields: Sequence[str]) -> CsvHeader:
     """The first line that names all of `fields`, under the separator that gives it most cells.
 
     Failing that, the line that looks most like a header, for listing its columns.
@@ -125,12 +139,9 @@ def _readings(
         end = text.find(b"\n", start) + 1
         if not end:
             return
-        try:
-            line = text[start : end - 1].decode()
-        except UnicodeDecodeError:
-            line = text[start : end - 1].decode("windows-1252", "replace")
         raw, start = text[start : end - 1], end
-        if hint := _EXCEL_HINT.match(line):
+        line = raw.decode(errors="replace")
+        if "\r" not in line.strip() and (hint := _EXCEL_HINT.match(line)):
             separators = config.separator or hint[1]
         elif line.strip():
             yield [

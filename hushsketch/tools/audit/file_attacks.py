@@ -1,10 +1,7 @@
 """Adds one hostile record to files of each kind, and sees whether the others are read as before."""
 
-import bz2
 import codecs
-import gzip
 import logging
-import lzma
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,10 +28,8 @@ from hushsketch.tools.audit.records import Record, RecordMaker
 _CROWD = 6
 _NOTE = "audit note"  # a column of free text that the job doesn't read
 _STARTS = {
-    "looks like UTF-16": [b"a\0b\0", b"\0a\0b"],
     "starts with a byte-order mark": [codecs.BOM_UTF16_LE + b"a\0", codecs.BOM_UTF32_BE],
-    "starts like another format": [b"PAR1", b"PK\x03\x04", b"[", b"sep=;"],
-    "starts like a compressed file": [b"\x1f\x8b", bz2.compress(b""), lzma.compress(b"")],
+    "starts like another format": [b"[", b"sep=;"],
     "holds a carriage return": [b"a\rb"],
 }
 
@@ -93,10 +88,6 @@ def _files(maker: RecordMaker) -> Iterator[_File]:
     lines = [orjson.dumps(record) for record in crowd]
     attacks = starts + [("has an odd time", orjson.dumps(record)) for record in odd_times]
     yield _File("JSON Lines", "a.jsonl", lines, attacks, _joined)
-    yield _File("JSON Lines with no suffix", "a", lines, starts, _joined)
-    yield _File("gzip", "a.jsonl.gz", lines, starts, lambda each: gzip.compress(_joined(each)))
-    wide = [(deed, start) for deed, start in starts if start.isascii()]
-    yield _File("UTF-16", "a.jsonl", lines, wide, lambda x: _joined(x).decode().encode("utf-16"))
 
     def headed(separator: str) -> Callable[[Sequence[bytes]], bytes]:
         return lambda each: _joined([_row(list(hostile), separator), *each])

@@ -15,7 +15,6 @@ from hushsketch.ingest.cells import ARRAY, SOUND, TEXT, Cells
 from hushsketch.ingest.cutting import chunks_of, format_of, text_of
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.folders import files_of, partition_of
-from hushsketch.ingest.foreign import refuse_if_foreign
 from hushsketch.ingest.formats.header import find_header
 from hushsketch.ingest.formats.json import json_paths
 from hushsketch.ingest.scanner import Scanner
@@ -65,7 +64,7 @@ def survey(path: Path) -> list[Guess]:
     if table is None or not (table.faults == SOUND).any():
         raise InputError(
             f"{path} has no readable records; give a CSV file with a header, a file with one "
-            "JSON object a line, or a Parquet file"
+            "JSON object a line, or a Parquet file. Text must be UTF-8, with LF or CRLF line ends"
         )
     table = table[:: len(table) // _SAMPLED + 1]
     return [_guess(name, cells[cells.kinds >= TEXT]) for name, cells in table.fields.items()]
@@ -96,8 +95,6 @@ def _names(source: Path) -> tuple[str, ...]:
         names = container.column_names(path)
     else:
         text = next(text_of(path, _DEFAULTS, file_format).lines(), b"")
-        if b"\0" in text:
-            refuse_if_foreign(path, text)
         is_json = file_format == "json"
         names = json_paths(text) if is_json else list(find_header(path, text, _DEFAULTS, ()).names)
     return tuple(name for name, uses in Counter(names).items() if name and uses == 1)[:_MAX_COLUMNS]
