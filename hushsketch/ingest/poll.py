@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.ingest.cells import Integers, Table
+from hushsketch.core.events import Keys
+from hushsketch.ingest.cells import TEXT, Integers, Table
 from hushsketch.ingest.parser import Parser
+from hushsketch.ingest.values.keys import fingerprints
 
 _NOBODY = -1
 _NEVER_MANY = 10  # votes, unless they are a majority
@@ -34,6 +36,11 @@ class Poll:
         units, present = parser.units_of(table)
         if units is None or not present.any():
             return cls(np.arange(len(table)) if table.parents is None else table.parents)
+        if (cells := table.fields.get(parser.fields.unit or "")) is not None:
+            # An id in another encoding can't be read, but is still somebody's own.
+            rows = np.flatnonzero(~present & (cells.kinds == TEXT) & (cells.lengths > 0))
+            units[rows] = fingerprints(Keys(cells.data, cells.starts[rows], cells.ends[rows]))
+            present[rows] = True
         return cls(np.where(present, (units[:, 0] >> np.uint64(1)).view(np.int64), _NOBODY), True)
 
     def __getitem__(self, rows: Rows) -> "Poll":

@@ -117,6 +117,12 @@ def test_one_units_many_bad_values_refuse_nothing(write):
     check_file(write(b"user,k\n" + rows), make_job(unit="user"))
 
 
+def test_many_units_whose_own_ids_are_not_utf8_refuse_the_file(write):
+    rows = "".join(f"{'José' if n % 3 else 'Ann'}{n},a\n" for n in range(300))
+    with pytest.raises(InputError, match=r"`input\.encoding`"):
+        check_file(write(f"user,k\n{rows}".encode("cp1252")), make_job(unit="user"))
+
+
 @pytest.mark.parametrize(("key", "is_read_alike"), [("é".encode(), True), (b"\xe9", False)])
 def test_a_saved_position_holds_only_where_the_file_reads_as_it_did(write, key, is_read_alike):
     path, job = write(b"k,n\n" + key + b",1\n"), make_job()
