@@ -22,7 +22,7 @@ CASES = [
     ("rho four times too large", bugs.large_rho, "workload", False, False),
     ("no clamp on weights", bugs.no_clamp, "frequency", False, False),
     ("no cap", bugs.no_cap, "density", False, True),
-    ("a cap that restarts each window", bugs.cap_per_window, "shared", True, True),
+    ("a cap that restarts each window", bugs.limit_per_window, "shared", True, True),
     ("a sensitivity 5% too low", bugs.low_sensitivity, "frequency", True, False),
     ("each tier spends the whole budget", bugs.budget_per_tier, "shared", True, False),
     ("names chosen without noise", bugs.no_naming_noise, "top_keys", False, False),

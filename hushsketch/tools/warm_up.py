@@ -40,7 +40,6 @@ def warm_up() -> None:
 def _sketching_jobs() -> Iterator[Job]:
     yield from (standard_job(name, pure=False, unit=False) for name in example_sketches())
     yield standard_job(SHARED, pure=False, unit=True)
-    yield standard_job("found_keys", pure=False, unit=True, spans={"running": "1d"})
     yield from (job for job in standard_jobs() if "limit" in job.name)
 
 

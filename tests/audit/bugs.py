@@ -8,7 +8,8 @@ import numpy as np
 from hushsketch import keys
 from hushsketch.config import design
 from hushsketch.core.released import Noise
-from hushsketch.ingest import poll
+from hushsketch.ingest import parser, poll
+from hushsketch.ingest.evaluation import Evaluator
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.text import TextFile
 from hushsketch.jobs.topic_feed import PartitionReader
@@ -20,6 +21,7 @@ from hushsketch.privacy import noise as samplers
 from hushsketch.privacy.noise import MIN_SCALE, sample_noise
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch
 from hushsketch.sketches.frequency.sketch import FrequencySketch
+from hushsketch.sketches.table.sketch import MeasureSketch
 
 
 def _noise_over(divisor):
@@ -191,3 +193,74 @@ def seals_wait_for_the_reader(patch):
         expect(self, bound)
 
     patch.setattr(PartitionSeals, "expect", late)
+
+
+def failure_spoils_the_batch(patch):
+    """One row on which `where` fails takes its neighbours with it."""
+    holds = parser._filter
+
+    def all_or_none(*given):
+        passed, failed = holds(*given)
+        return passed, np.full_like(failed, failed.any())
+
+    patch.setattr(parser, "_filter", all_or_none)
+
+
+def derived_from_the_batch(patch):
+    """A derived number that is null gets the value of the row before."""
+    numbers = Evaluator.numbers
+
+    def filled_forward(self, formula):
+        values, known = numbers(self, formula)
+        latest = np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))
+        return values[latest], known[latest]
+
+    patch.setattr(Evaluator, "numbers", filled_forward)
+
+
+def derived_nan_gets_through(patch):
+    """A failed expression gives NaN, which the clamp lets by. No raw field can hold one."""
+    numbers = Evaluator.numbers
+
+    def unchecked(self, formula):
+        values, known = numbers(self, formula)
+        return np.where(known, values, np.nan), np.ones_like(known)
+
+    def clipped(self, events):
+        most = self._layout.max_weight
+        return np.rint(events.array("weight").clip(-most, most) / self._layout.step).astype(
+            np.int64
+        )
+
+    patch.setattr(Evaluator, "numbers", unchecked)
+    patch.setattr(FrequencySketch, "_steps", clipped)
+
+
+def found_rows_count_twice(patch):
+    rows = MeasureSketch.rows
+
+    def doubled(self, keys):
+        return {name: 2 * values for name, values in rows(self, keys).items()}
+
+    patch.setattr(MeasureSketch, "rows", doubled)
+
+
+def found_counts_published_exact(patch):
+    """The keys are chosen with noise, but their counts are published without it."""
+    select = release.select_rows
+
+    def exact(table, *rest):
+        found, (keys, counts) = select(table, *rest), table.selecting_counts()
+        held = dict(zip(keys.tolist(), counts.tolist(), strict=True))
+        found.counts.values[:, 0] = [held[name] for name in found.names]
+        return found
+
+    patch.setattr(release, "select_rows", exact)
+
+
+def late_keys_miss_no_noise(patch):
+    patch.setattr(correlated.Correlated, "measure_nothing", lambda self, *_: 0 * self.layers[0])
+
+
+def naming_for_one_period(patch):
+    patch.setattr(design, "periods_in_a_summary", lambda schedule: [1] * schedule.tiers)

@@ -6,7 +6,12 @@ import yaml
 from hushsketch.cli.main import main
 from hushsketch.config.schema import job_schema
 from hushsketch.tools.audit.attack import audit
-from hushsketch.tools.audit.jobs import example_sketches, standard_job, standard_jobs
+from hushsketch.tools.audit.jobs import (
+    example_sketches,
+    expressions_job,
+    standard_job,
+    standard_jobs,
+)
 from tests.audit import bugs
 
 SKETCHES = example_sketches()
@@ -34,10 +39,10 @@ def test_every_sketch_type_is_audited():
 def test_the_worst_neighbours_come_near_the_budget_and_never_pass_it(job):
     findings = audit(job, 4, FALSE_ALARM, readers=False)
     assert not any(finding.violation or finding.unreached for finding in findings)
-    # Rows that are found differ from run to run, so they aren't compared.
-    assert (0 if job.name == "found_keys" else 0.3) < findings[0].spent < 1 + 1e-9
+    finds_rows = job.name.startswith("found_keys")
+    assert 0.3 < findings[-1 if finds_rows else 0].spent < 1 + 1e-9
     assert 0.9 < findings[0].declared < 1 + 1e-9
-    assert len(findings) == 1 + job.name.startswith(("top_keys", "found_keys"))
+    assert len(findings) == 1 + job.name.startswith("top_keys") + 2 * finds_rows
 
 
 @pytest.mark.parametrize(("name", "pure"), [("top_keys", False), ("workload", True)])
@@ -128,6 +133,56 @@ def test_names_chosen_without_noise_are_caught(monkeypatch):
 def test_names_without_a_threshold_are_caught(monkeypatch):
     bugs.no_naming_threshold(monkeypatch)
     assert audited("top_keys", unit=True)[1].lower_bound > EPSILON
+
+
+@pytest.mark.parametrize("bug", [bugs.failure_spoils_the_batch, bugs.derived_from_the_batch])
+def test_an_expression_that_lets_one_record_reach_others_is_caught(bug, monkeypatch):
+    bug(monkeypatch)
+    (finding,) = audit(expressions_job(), 4, FALSE_ALARM, readers=False)
+    assert finding.violation and "`where` or `derive`" in finding.interference[0]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_derived_value_that_escapes_its_clamp_is_caught(monkeypatch):
+    job = expressions_job(unit=False)
+    assert not audit(job, 4, FALSE_ALARM, readers=False)[0].violation
+    bugs.derived_nan_gets_through(monkeypatch)
+    assert audit(job, 4, FALSE_ALARM, readers=False)[0].past_sensitivity
+
+
+def test_a_found_row_that_moves_too_far_is_caught(monkeypatch):
+    bugs.found_rows_count_twice(monkeypatch)
+    assert audited("found_keys", unit=True, runs=4)[2].past_sensitivity == (
+        "found_keys.amount/rows",
+    )
+
+
+def test_a_table_that_can_find_no_key_raises_no_alarm_beside_one_that_can():
+    job = standard_job("found_keys", pure=False, unit=True)
+    by_unit = job.sketches["found_keys"].model_copy(update={"by": ("user",)})
+    job = job.model_copy(update={"sketches": {**job.sketches, "by_unit": by_unit}})
+    finding = audit(job, 40, FALSE_ALARM, readers=False)[-1]
+    assert finding.neighbours == "unit in a found row" and not finding.violation
+
+
+def test_a_found_row_that_is_published_exactly_is_caught(monkeypatch):
+    bugs.found_counts_published_exact(monkeypatch)
+    assert audited("found_keys")[2].thin_noise == ("found_keys.lines/rows",)
+
+
+def test_a_late_key_without_the_noise_that_it_missed_is_caught(monkeypatch):
+    bugs.late_keys_miss_no_noise(monkeypatch)
+    job = standard_job("found_keys", pure=False, unit=False, spans={"running": "1d"})
+    assert audit(job, 4, FALSE_ALARM, readers=False)[0].thin_noise == (
+        "found_keys.lines/rows/before",
+    )
+
+
+def test_a_threshold_that_a_regular_could_beat_is_caught(monkeypatch):
+    job = standard_job("found_keys", pure=False, unit=True, spans={"rollups": ["4d"]})
+    assert not audit(job, 4, FALSE_ALARM, readers=False)[0].violation
+    bugs.naming_for_one_period(monkeypatch)
+    assert audit(job, 4, FALSE_ALARM, readers=False)[0].declared > 1
 
 
 def test_thin_noise_and_a_large_rho_each_fail_the_audit(monkeypatch):

@@ -45,6 +45,8 @@ def test_noise_a_fifth_too_small_is_caught_on_every_statistic(job, monkeypatch):
     sketches = Rig(job).design.empty_sketches()
     bugs.thin_noise(monkeypatch)
     noised = {f"{n}.{key}" for n in sketches for key in sketches[n].sensitivity() if key != "names"}
+    if job.name.startswith("found_keys") and job.time:
+        noised |= {f"found_keys.{measure}/rows/before" for measure in ("lines", "amount")}
     assert thin(job) == noised - {"found_keys.lines/rows"}  # that is the noise for naming
 
 

@@ -9,6 +9,7 @@ from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.tools.audit.bound import Floats, Scores, epsilon_lower_bound, highest_bound
 from hushsketch.tools.audit.declared import declared_share
+from hushsketch.tools.audit.expression_attacks import ExpressionAttacks
 from hushsketch.tools.audit.file_attacks import file_interference
 from hushsketch.tools.audit.neighbours import Neighbours, Search
 from hushsketch.tools.audit.residuals import Residuals
@@ -34,7 +35,7 @@ class Finding:
     # The rest is about the whole job, and is the same in each of its findings.
     declared: float  # the share of the budget that the declared noise and sensitivities cost
     thin_noise: tuple[str, ...]  # statistics with less noise than declared
-    interference: tuple[str, ...] | None  # how one record reached others; None if not tried
+    interference: tuple[str, ...] | None  # how one record reached others; None if not all tried
 
     @property
     def violation(self) -> bool:
@@ -59,18 +60,21 @@ def audit(
     rig = Rig(job)
     search, residuals = Search(rig), Residuals(rig.design)
     candidates = search.candidates()
-    pairs = list(filter(None, [candidates[0], search.at_naming_threshold()]))
-    moves = [entry for pair in candidates for entry in pair.moves.items()]
+    at_threshold, in_a_row = search.at_naming_threshold(), search.in_a_found_row()
+    groups = [group for group in (candidates, at_threshold and [at_threshold], in_a_row) if group]
+    pairs = [group[0] for group in groups]
+    moves = [entry for pair in candidates + in_a_row for entry in pair.moves.items()]
     reached = {statistic.sketch for statistic, move in moves if move.entries.size}
     choosing, each_alarm = runs // 4, false_alarm * (1 - _RESIDUALS_ALARM) / len(pairs)
     delta, bounds = job.privacy.delta, []
     for pair in pairs:
         evidence = np.empty((2, runs, 2))
         for run in range(runs):
-            without = rig.publish([pair.others])
+            without = rig.publish([pair.others], rows=pair.rows)
             residuals.add(without, pair.exact)
             evidence[0, run] = _evidence(without, pair)
-            evidence[1, run] = _evidence(rig.publish([pair.others, pair.canary]), pair)
+            both = rig.publish([pair.others, pair.canary], rows=pair.rows)
+            evidence[1, run] = _evidence(both, pair)
             advance(1 / (runs * len(pairs)))
         scores = evidence[..., 0] + evidence[..., 1] * _name_weight(evidence[:, :choosing, 1])
         seen, unseen = Scores(*scores[:, :choosing]), Scores(*scores[:, choosing:])
@@ -78,10 +82,15 @@ def audit(
     residuals.add_enlarged()
     thin_noise = residuals.too_small(false_alarm * _RESIDUALS_ALARM)
     declared = declared_share(rig.design, search.sample)
-    interference = _interference(rig.design) if readers else None
+    expressions = ExpressionAttacks(job)
+    interference = expressions.interference() or None
+    if readers:
+        interference = (*(interference or ()), *_interference(rig.design))
     findings = []
-    for pair, bound in zip(pairs, bounds, strict=True):
-        checked = candidates if pair is candidates[0] else [pair]
+    for group, bound in zip(groups, bounds, strict=True):
+        pair, excessive = group[0], search.past_sensitivity(each.moves for each in group)
+        if group is candidates:
+            excessive |= expressions.past_sensitivity()
         findings.append(
             Finding(
                 job.name,
@@ -91,7 +100,7 @@ def audit(
                 bound,
                 highest_bound(runs - choosing, delta, each_alarm),
                 search.spent(pair),
-                tuple(sorted(set().union(*map(search.past_sensitivity, checked)))),
+                tuple(sorted(excessive)),
                 tuple(name for name in job.sketches if name not in reached),
                 declared,
                 thin_noise,

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 from hushsketch.config.design import Design
+from hushsketch.config.periods import periods_in_a_summary
 from hushsketch.config.settled import settled_sketch
 from hushsketch.config.spending import rules_in_force
 from hushsketch.core.released import Noise
@@ -27,19 +28,23 @@ def declared_share(design: Design, published: Published) -> float:
         shifts.append(Shift(l1 * gains[0], l2_squared * gains[1], noise))
     delta = privacy.delta
     for tier, overlap in enumerate(design.schedule.overlaps):
+        # Names are priced for someone who is present in every budget period of a span.
+        periods = periods_in_a_summary(design.schedule)[tier]
         for name, rule in [*rules_in_force(design, tier).items()] * overlap:
             noise, threshold, most, names = rule
             is_table = isinstance(design.empty_sketch(name), Parted)
             if is_table or name in design.limits:
                 # A table's noise for naming is that of a statistic, which is already counted.
                 shifts += [] if is_table else [Shift(most * names, most**2, noise)]
-                weights = [math.ceil(most / math.sqrt(rank)) for rank in range(1, names + 1)]
+                weights = [
+                    math.ceil(periods * most / math.sqrt(rank)) for rank in range(1, names + 1)
+                ]
             else:  # it adds 1 to `most` counts, takes `most` from one, and may hold `most` alone
                 shifts.append(Shift(2 * most, most + most**2, noise))
-                weights = [most] * names
+                weights = [periods * most] * names
             for weight, times in Counter(weights).items():
                 gap = threshold - weight - 1
-                delta -= times * (chance_above(noise, gap) if gap >= 0 else 1)
+                delta -= periods * times * (chance_above(noise, gap) if gap >= 0 else 1)
     return share_of_budget(shifts, privacy.epsilon, delta, pure=privacy.delta == 0)
 
 

@@ -10,7 +10,14 @@ from hushsketch.core.registry import sketch_type, type_names
 
 SHARED = "shared"  # the job with a sketch of each type under one budget, and a rollup
 SLIDING: dict[str, Any] = {"sliding": ["2h"]}
-RUNNING_AND_SLIDING = {"running": "1d", **SLIDING}
+RUNNING = {"running": "1d"}
+RUNNING_AND_SLIDING = RUNNING | SLIDING
+_WHERE = "(state in ('paid', 'sent') or note like 'gift%') and 1 / price < 5 and hour(seen) < 23"
+_DERIVED = {
+    "amount": "case when quantity > 2 then price * price else ln(price) / quantity end",
+    "item": "coalesce(upper(trim(note)), 'none') || cast(quantity as int)",
+    "user": "lower(email)",
+}
 
 
 def example_sketches() -> dict[str, dict[str, Any]]:
@@ -30,7 +37,7 @@ def types_without_examples() -> list[str]:
 def standard_jobs() -> Iterator[Job]:
     """Each sketch alone, then several under one budget with a rollup, under each guarantee.
 
-    Then some of them with a `limit`, and over a run of windows.
+    Then some of them with a `limit`, over a run of windows, and with expressions.
     """
     for name, pure, unit in product([*example_sketches(), SHARED], (False, True), (False, True)):
         if name == SHARED or not (pure and _needs_delta(name)):
@@ -41,6 +48,14 @@ def standard_jobs() -> Iterator[Job]:
         yield standard_job(name, pure=pure, unit=True, limit=limit)
     for name, limit, spans in [("workload", None, SLIDING), ("frequency", 3, RUNNING_AND_SLIDING)]:
         yield standard_job(name, pure=not limit, unit=bool(limit), limit=limit, spans=spans)
+    yield standard_job("found_keys", pure=False, unit=True, limit=3, spans=RUNNING)
+    yield expressions_job()
+
+
+def expressions_job(*, unit: bool = True) -> Job:
+    """With a filter, and with derived keys, amounts and units, of each kind of value."""
+    job = standard_job("frequency", pure=False, unit=unit)
+    return job.model_copy(update={"name": "where and derive", "where": _WHERE, "derive": _DERIVED})
 
 
 def standard_job(

@@ -7,6 +7,7 @@ binomial, at a rate that the declared distribution fixes. So the test is exact, 
 import copy
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -17,11 +18,12 @@ from hushsketch.config.design import Design
 from hushsketch.config.spending import naming_rules
 from hushsketch.core.events import Keys
 from hushsketch.core.kept import SIZES
-from hushsketch.core.released import Noise, Released
+from hushsketch.core.released import BEFORE, Noise, Released
 from hushsketch.core.sketch import Sketch
 from hushsketch.privacy.limited import Limited
 from hushsketch.privacy.parted import KEYS, Parted, limited_parts
 from hushsketch.privacy.release import release
+from hushsketch.privacy.running_span import RunningSpan
 from hushsketch.privacy.selection import NAMES
 from hushsketch.tools.audit.accountant import chance_above
 from hushsketch.tools.audit.rig import Published
@@ -67,6 +69,8 @@ class Residuals:
                     self._count(f"{name}.{key}", None, noisy.noises[0], residuals, (side,))
         for name, (noise, threshold, *_) in naming_rules(self._design).items():
             self._add_naming(name, sketches[name], noise, threshold)
+            if self._design.schedule.running and isinstance(sketches[name], Parted):
+                self._add_late_keys(name)
 
     def too_small(self, false_alarm: float) -> tuple[str, ...]:
         """Sound noise puts any statistic on this list with a chance of at most `false_alarm`."""
@@ -101,6 +105,20 @@ class Residuals:
                 tail = _Tail(f"{name}.{NAMES}", None, noise, size, (side,))
                 self._beyond[tail] += len(crossed)
                 self._draws[tail] += _NAMES_AT_ONCE
+
+    def _add_late_keys(self, name: str) -> None:
+        """A key found in a running span's second window is published with what it had before."""
+        design, job = self._design, self._design.job
+        table, span = cast(Any, design.empty_sketch(name)), RunningSpan.begin(2)
+        released = partial(release, {name: table}, design.allowances, job.guarantee, job.name)
+        first = released(running=span).sketches[name]
+        keys = Keys.of([f"late {number}" for number in range(_DRAWS)])
+        table.selecting_counts = lambda: (keys, np.full(_DRAWS, 1000 * first.facts["threshold"]))
+        for key, noisy in released(running=span).sketches[name].statistics.items():
+            if key.endswith(f"/{BEFORE}"):
+                # The selecting measure's is the noise of the window that the key missed.
+                noise = (noisy.noises or first.statistics[key.removesuffix(f"/{BEFORE}")].noises)[0]
+                self._count(f"{name}.{key}", None, noise, noisy.values, (-1, 1))
 
     def _released(
         self,

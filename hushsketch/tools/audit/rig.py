@@ -1,7 +1,7 @@
 """A job's real pipeline, from JSON records to decoded summaries, with no source and no sink."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -29,6 +29,8 @@ _AUTO_CHOICE = 3  # the audit needs to know the noise, and every choice must be 
 _RUN, _SLID = 5, 2  # windows
 _BOUNDLESS = Fraction(10**45)
 
+TierTable = tuple[int, str]  # a tier, and the name of a table that finds its keys
+
 
 class Statistic(NamedTuple):
     tier: int
@@ -48,6 +50,7 @@ class Published:
     statistics: dict[Statistic, Noisy]
     names: list[str]
     gains: dict[tuple[int, str, str], tuple[float, float]]
+    empty_tables: set[TierTable]  # those that found no key in some summary
 
 
 class Rig:
@@ -56,8 +59,9 @@ class Rig:
     Sliding and running spans are fitted to a run of five windows.
     """
 
-    def __init__(self, job: Job) -> None:
-        short, self._times = _shortened(job)
+    def __init__(self, job: Job, *, expressions: bool = False) -> None:
+        """Unless `expressions` are kept, records hold derived fields themselves, and all count."""
+        short, self._times = _shortened(job if expressions else _without_expressions(job))
         self.design = settled(Design.of(short), _AUTO_CHOICE)
         self._fields = Fields.of(short)
         boundless = {
@@ -74,7 +78,17 @@ class Rig:
         """In the first window, except that from `spread_from` on they take turns among all."""
         times = np.resize(self._times, len(records))
         times[:spread_from] = self._times[0]
-        return Records.of([orjson.dumps(self._laid_out(r)) for r in records], times.tolist())
+        return self._stamped(records, times.tolist())
+
+    def in_every_window(self, make: Callable[[], Record], count: int) -> Records:
+        """So many new records in each window of the schedule."""
+        schedule = self.design.schedule
+        windows = schedule.numbers(schedule.start, schedule.end - 1, 0)
+        times = [schedule.span(n)[0] for n in windows] * count if schedule.dated else [0] * count
+        return self._stamped([make() for _ in times], times)
+
+    def _stamped(self, records: Sequence[Record], times: list[int]) -> Records:
+        return Records.of([orjson.dumps(self._laid_out(each)) for each in records], times)
 
     def _laid_out(self, record: Record) -> object:
         """With `input.each`, the event is each of more items than a record may have."""
@@ -82,26 +96,35 @@ class Rig:
         if fields.each is None:
             return record
         paths = fields.of_items
-        item = {path: record[name] for name, path in paths.items()}
+        item = {path: record.get(name) for name, path in paths.items()}
         items = [item.get("", item)] * (2 * fields.max_items)
         shared = {name: value for name, value in record.items() if name not in paths}
         return items if fields.each == WHOLE_VALUE else shared | {fields.each: items}
 
-    def publish(self, batches: Sequence[Records], *, noisy: bool = True) -> Published:
+    def publish(
+        self, batches: Sequence[Records], *, noisy: bool = True, rows: Set[TierTable] = frozenset()
+    ) -> Published:
+        """Found keys differ from run to run, so their rows are left out. But the tables in `rows`
+        are sure to find one key in every summary, and its row is kept.
+        """
         pipeline = InlinePipeline(self.design if noisy else self._noiseless)
         for batch in batches:
             pipeline.add(batch)
-        published, series = Published({}, [], {}), defaultdict[Hashable, list[Any]](list)
+        published, series = Published({}, [], {}, set()), defaultdict[Hashable, list[Any]](list)
         for release in pipeline.seal():
             summary = decode(release.summary)
             for sketch, released in summary.sketches.items():
                 published.names.extend(released.names)
+                if "threshold" in released.facts and not released.names:
+                    published.empty_tables.add((summary.tier, sketch))
                 for name, values in released.statistics.items():
                     if name.endswith(f"/{BEFORE}"):
                         continue
                     if "threshold" in released.facts and values.values.ndim > 1:
-                        # The rows of keys that were found differ from run to run.
-                        values = replace(values, values=values.values[:0])
+                        found = np.pad(values.values, ((0, 1), (0, 0)))  # zeros, if none was found
+                        values = replace(
+                            values, values=found[: int((summary.tier, sketch) in rows)]
+                        )
                     gain = (float(self.design.schedule.overlaps[summary.tier]),) * 2
                     if buffers := (draw := values.draws[0]).buffers:
                         (earlier := series[draw.series]).append(values.values)
@@ -115,8 +138,7 @@ class Rig:
         return published
 
 
-def unfiltered(job: Job) -> Job:
-    """Made-up records can't be made to pass a `where`, so they hold derived fields themselves."""
+def _without_expressions(job: Job) -> Job:
     plain: dict[str, Any] = {"where": None, "derive": {}}
     sketches = {name: sketch.model_copy(update=plain) for name, sketch in job.sketches.items()}
     return job.model_copy(update=plain | {"sketches": sketches})
@@ -126,7 +148,7 @@ def _shortened(job: Job) -> tuple[Job, list[int]]:
     """The job on JSON records with a short schedule, and a time in each of its windows."""
     # Under a unit, the cap bounds items like any other events.
     listed = job.input.model_dump(include=set() if job.privacy.unit else {"each", "max_items"})
-    job = unfiltered(job).model_copy(update={"input": InputConfig.model_validate(listed)})
+    job = job.model_copy(update={"input": InputConfig.model_validate(listed)})
     if job.time is None:
         return job, [0]
     changes = {"field": None, "format": None, "start": _START, "end": None}
