@@ -9,6 +9,7 @@ from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.limiter import Limiters
+from hushsketch.pipeline.rehearsal import rehearse
 from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.sketcher import Sketcher
 from hushsketch.pipeline.watch import Watch
@@ -26,6 +27,8 @@ class InlinePipeline:
     ) -> None:
         """Saved state depends on `shards`, into which units are divided."""
         clock, store = clock or Clock.recorded(design), store or MemoryStore()
+        if clock.live:
+            rehearse(design)
         self.counts: Counter[str] = Counter()
         self._intake = Intake(design, self.counts, clock.live, Watch.of(design, clock))
         unit = design.job.privacy.unit

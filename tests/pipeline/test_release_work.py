@@ -3,10 +3,12 @@
 import gc
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.releaser import Releaser
 from hushsketch.privacy import noise
@@ -74,6 +76,28 @@ def test_the_first_record_makes_a_release_load_no_kernel_and_no_module(tmp_path)
         pipeline.save()
         window = store.get(f"window-0-{design.schedule.window_at(at(2))}")
         (tmp_path / str(number)).write_bytes(window)
-    program = f"import {__name__} as t; t.release_a_first_record({str(tmp_path)!r})"
-    root = Path(__file__).parents[2]
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=root, text=True) == "[]\n"
+    assert printed_by(f"release_a_first_record({str(tmp_path)!r})") == "[]\n"
+
+
+def close_first_windows():
+    """Of one record, and then of a unit far past its bound."""
+    flood = [event(3, number % 50) for number in range(2000)]
+    for design in designs():
+        pipeline = InlinePipeline(design, replace(Clock.recorded(design), live=True))
+        assert len([*pipeline.seal(at(2))]) == 3
+        for hour, records in [(2, [event(2)]), (3, flood)]:
+            assert len(pipeline.add(batch(records))) == len(records)
+            before = loaded()
+            pipeline.save()
+            assert [*pipeline.seal(at(hour + 1))]
+            print(*loaded() - before, end="")
+
+
+def test_a_live_job_loads_nothing_to_close_the_first_window_that_has_records():
+    assert printed_by("close_first_windows()") == ""
+
+
+def printed_by(call):
+    """In a new process."""
+    command = [sys.executable, "-c", f"import {__name__} as tests; tests.{call}"]
+    return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
