@@ -14,10 +14,9 @@ import psutil
 
 from benchmarks import soak
 from benchmarks.soak.faults import FAULTS, Fault, victims
-from benchmarks.soak.job import SoakedJob
+from benchmarks.soak.job import HOURS_A_ROUND, SoakedJob
 from benchmarks.soak.servers import TIMEOUT_SECONDS, AvailableCluster, Brokers
 
-_HOURS_A_ROUND = 4  # a span of running totals, so that a second copy can be cancelled after any
 _LARGEST_BURST = 7
 _LONG_PAUSE_SECONDS = 70
 
@@ -31,12 +30,16 @@ class Round:
 
 
 def plan(count: int, old: bool, rng: random.Random) -> list[Round]:
-    """Every fault comes about equally often. The first two rounds leave the job as it began."""
+    """Every fault comes about equally often, and every action however few the faults are.
+
+    The first two rounds leave the job as it began.
+    """
     laps = -(-count // len(FAULTS))
     left = [fault for _ in range(laps) for fault in rng.sample(FAULTS, len(FAULTS))][:count]
     first = SoakedJob.upgrade if old else SoakedJob.rescale
-    actions = {2: first, 4: SoakedJob.edit, 6: SoakedJob.start_copy, 9: SoakedJob.rescale}
-    actions[12] = SoakedJob.edit
+    # The copy comes before the loss, since it reads those records again.
+    actions = {2: first, 4: SoakedJob.edit, 5: SoakedJob.move_end, 6: SoakedJob.start_copy}
+    actions |= {8: SoakedJob.lose_records, 9: SoakedJob.move_end, 12: SoakedJob.edit}
     rounds: list[Round] = []
     while left:
         size = rng.randint(2, _LARGEST_BURST)
@@ -44,16 +47,17 @@ def plan(count: int, old: bool, rng: random.Random) -> list[Round]:
         seconds = 2.0
         if any(fault.harm == "pause" for fault in burst):
             seconds = rng.choice([2, rng.uniform(1.2, 1.6) * TIMEOUT_SECONDS])
-        rounds.append(Round(burst, rng.random() < 0.6, seconds, actions.get(len(rounds))))
+        rounds.append(Round(burst, rng.random() < 0.6, seconds, actions.pop(len(rounds), None)))
+    rounds += [Round([], False, 0, action) for action in actions.values()]
     frozen = [Fault("pause", "TaskManager")]
     return [*rounds, Round(frozen, True, _LONG_PAUSE_SECONDS, None)] if old else rounds
 
 
 def play(job: SoakedJob, round_: Round, rng: random.Random) -> list[Fault]:
     """Returns the faults that found their victim alive."""
-    hours, struck = job.log.hours + _HOURS_A_ROUND, []
     if round_.action:
         round_.action(job)
+    hours, struck = job.log.hours + HOURS_A_ROUND, []
     job.await_checkpoint()
     found = job.patiently(lambda: _victims_if_all_there(job), "every victim")
     if round_.at_claim:
@@ -96,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         cluster = stack.enter_context(AvailableCluster(folder / "flink"))
         brokers.start_the_dead()
         for old, rounds in plans.items():
-            hours = _HOURS_A_ROUND * (len(rounds) + 1)
+            hours = HOURS_A_ROUND * (len(rounds) + 2)  # with the lost hours, and the last
             job = SoakedJob(folder / ("upgraded" if old else "new"), brokers, cluster, hours, old)
             job.start()
             for number, round_ in enumerate(rounds, 1):

@@ -9,7 +9,7 @@ import tarfile
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from benchmarks.soak.servers import AvailableCluster, Brokers
 from hushsketch.errors import SetupError
@@ -19,10 +19,11 @@ from tests.jobs import support
 from tests.jobs.windowed_log import WindowedLog
 
 FIRST_RELEASE = "b6ce081"
+HOURS_A_ROUND = 4  # a span of running totals, so that a second copy can be cancelled after any
 
 _EVENTS_AN_HOUR = 1000
 _SLIDING_TIER, _SLIDING_HOURS = 2, 3
-_UNIT = {"field": "user", "max_events": 2, "per": "2h"}
+_CAPPED = {"field": "user", "max_events": 2, "per": "2h"}
 _FLINK = {
     "checkpoint_interval": "500ms",
     "options": {"restart-strategy.exponential-delay.max-backoff": "1 s"},
@@ -41,20 +42,26 @@ class SoakedJob:
         self.folder, self.brokers, self.cluster, self.hours = folder, brokers, cluster, hours
         self.source, self.sink = (brokers.uri(f"{folder.name}-{end}") for end in ("in", "out"))
         records = support.events(_EVENTS_AN_HOUR * hours, hours)
-        self._records = [{**record, "user": record["user"] % 700} for record in records]
+        self._records = [_with_one_key_an_hour(record) for record in records]
         self.log = WindowedLog(self.source, self._records, partitions=3)
         spans = {} if old else {"sliding": [f"{_SLIDING_HOURS}h"], "running": "4h"}
         self._sections = {
             "name": folder.name,
-            "time": support.hourly(hours, rollups=["2h"], clock="replay", **spans),
-            "privacy": {**support.NOISELESS, "unit": _UNIT},
+            "time": support.hourly(
+                hours + 2 * HOURS_A_ROUND, rollups=["2h"], clock="replay", **spans
+            ),
+            "privacy": {**support.NOISELESS, "unit": _CAPPED if old else {"field": "user"}},
             "flink": _FLINK,
         }
         if not old:
-            self._sections["account"] = {"at": brokers.uri("account"), **support.NOISELESS}
+            budget = {name: support.NOISELESS[name] for name in ("epsilon", "delta")}
+            self._sections["account"] = {"at": brokers.uri("account"), **budget}
         self._python = _first_release(folder / "first-release") if old else sys.executable
         self._parallelism, self._savepoints, self._copy = 1, [], None
         self._handovers: list[int] = []  # the hours at which a copy began and ended
+        self._ends = [hours, hours + HOURS_A_ROUND, hours]  # earlier, later, and the true one
+        self._gap = range(0)  # the hours that have lost records
+        self._period_hours = 2 if old else HOURS_A_ROUND
         self._names_read: set[bytes] = set()
         self._offset = 0
 
@@ -69,11 +76,29 @@ class SoakedJob:
 
     def edit(self) -> None:
         """Adds a sketch under a limit, or replaces it, a little ahead of what has been written."""
-        hour = int(self.log.hours) // 2 * 2 + 2
+        hour = int(self.log.hours) + self._period_hours
         sketch = {**support.SKETCHES["keys"], "limit": 100 + hour}
         start = (support.START + timedelta(hours=hour)).isoformat()
         edits = self._sections.setdefault("edits", [])
         self._restart_with(lambda: edits.append({"start": start, "sketches": {"added": sketch}}))
+
+    def move_end(self) -> None:
+        end = support.hourly(self._ends.pop(0))["end"]
+        self._restart_with(lambda: self._sections["time"].update(end=end))
+
+    def lose_records(self) -> None:
+        """While it is stopped. It must refuse to go on until it is told to leave a gap."""
+        self._stop()
+        self._gap = range(int(self.log.hours), int(self.log.hours) + HOURS_A_ROUND)
+        self.patiently(lambda: self.log.advance_to(self._gap.stop - 0.5) or True, "Kafka")
+        self.patiently(lambda: self.log.drop_all() or True, "Kafka to drop records")
+        self.patiently(lambda: self.log.advance_to(self._gap.stop) or True, "Kafka")
+        restore = ("--from-savepoint", self._savepoints[-1])
+        refused = self._submit(*restore)
+        refusal = self.patiently(lambda: self._failure(refused), "a refusal")
+        since, until = (support.hourly(hour)["end"] for hour in (self._gap.start, self._gap.stop))
+        assert f"the windows from {since} to {until}" in refusal, refusal
+        self._id = self._submit(*restore, "--skip-until", until)
 
     def start_copy(self) -> None:
         """From the oldest savepoint, so that it makes many published windows again."""
@@ -110,6 +135,7 @@ class SoakedJob:
 
     def finish(self) -> int:
         """Returns the number of summaries, once they have passed every check."""
+        self.move_end()
         self.log.advance_to(self.hours)
         self.patiently(lambda: self._state(self._id) == "FINISHED", "the job to end")
         data = support.write_lines(self.folder / "data.jsonl", self._records)
@@ -117,11 +143,15 @@ class SoakedJob:
         flags = ("--engine", "local", "--source", data, "--sink", self.folder / "clean")
         support.hushsketch("run", self._write_job(), *flags)
         refused = self._spans_across_handovers() - support.published(self.sink).keys()
-        support.assert_same_state(self.sink, self.folder / "clean", lacking=refused)
+        lacking = refused | self._spans_in_the_gap(self.folder / "clean")
+        support.assert_same_state(self.sink, self.folder / "clean", lacking)
         payloads = support.uncommitted_payloads(self.sink)
-        assert len(payloads) + len(refused) == len(list((self.folder / "clean").glob("*.hush")))
+        assert len(payloads) + len(lacking) == len(list((self.folder / "clean").glob("*.hush")))
         assert all(len(each) == 1 for each in payloads.values())
-        print(f"{self.folder.name}: {len(refused)} sliding spans refused between two copies")
+        print(
+            f"{self.folder.name}: {len(refused)} sliding spans refused between two copies, "
+            f"{len(lacking - refused)} summaries left out for lost records"
+        )
         return len(payloads)
 
     def patiently(self, condition: Callable[[], T], what: str) -> T:
@@ -143,13 +173,21 @@ class SoakedJob:
         starts = (hour - back for hour in self._handovers for back in range(1, _SLIDING_HOURS))
         return {(_SLIDING_TIER, support.START + timedelta(hours=hour)) for hour in starts}
 
-    def _restart_with(self, change: Callable[[], object]) -> None:
+    def _spans_in_the_gap(self, clean: Path) -> set[tuple[int, datetime]]:
+        start, end = (support.START + timedelta(hours=h) for h in (self._gap.start, self._gap.stop))
+        spans = support.published(clean).items()
+        return {name for name, each in spans if each.start < end and each.end > start}
+
+    def _stop(self) -> None:
         def stop() -> str:
             rest = self.cluster.follow_the_leader()
             return rest.stop(*rest.jobs(self._id))
 
         # The last round's faults can restart the job even after its windows are out.
         self._savepoints.append(self.patiently(stop, "a savepoint"))
+
+    def _restart_with(self, change: Callable[[], object]) -> None:
+        self._stop()
         change()
         self._parallelism = 3 - self._parallelism
         self._id = self._submit("--from-savepoint", self._savepoints[-1])
@@ -174,6 +212,12 @@ class SoakedJob:
         state = next((each.state for each in self.cluster.follow_the_leader().jobs(job)), None)
         assert state != "FAILED", self.cluster.rest.last_failure(*self.cluster.rest.jobs(job))
         return state
+
+    def _failure(self, job: str) -> str | None:
+        failed = [
+            each for each in self.cluster.follow_the_leader().jobs(job) if each.state == "FAILED"
+        ]
+        return self.cluster.rest.last_failure(*failed) if failed else None
 
     def _cancel(self, job: str) -> bool:
         if self._state(job) in ("CANCELED", None):
@@ -200,6 +244,12 @@ class SoakedJob:
                 self._names_read.add(record.key)
                 self._offset = record.offset + 1
         return self._names_read
+
+
+def _with_one_key_an_hour(record: dict[str, Any]) -> dict[str, Any]:
+    """Bounds sample at random, and so only then do two runs keep the same."""
+    user = record["user"] % 700
+    return {**record, "user": user, "k": f"key{user * (record['ts'] // support.HOUR) % 211}"}
 
 
 def _first_release(folder: Path) -> str:

@@ -72,6 +72,8 @@ def test_a_run_outlives_a_new_end_a_respelt_source_and_dropped_records(broker, t
         assert "published" in process.stdout.readline()
         process.send_signal(signal.SIGINT)
         process.wait(60)
+    job = job_of(source, hourly(1, clock="replay", rollups=["2h"]), FOREVER)
+    assert "set it back to 2024-03-01T03" in hushsketch("run", job, *flags, status=2).stderr
     log.advance_to(2.5)
     log.drop_all()
     log.advance_to(8)
