@@ -13,7 +13,6 @@ from pyflink.datastream import KeyedProcessFunction, ProcessFunction, RuntimeCon
 
 from hushsketch.config.design import Design
 from hushsketch.config.job import WINDOWS_PER_CHECKPOINT
-from hushsketch.errors import JobError
 from hushsketch.ingest.batch import Parsed
 from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.operators import messages
@@ -118,11 +117,7 @@ class ReleaseFunction(KeyedProcessFunction):
     def process_element(self, value: bytes, ctx: Any) -> Iterator[bytes]:
         # State can be read only under a key, so not yet in `open`.
         if self._releaser is None:
-            try:
-                take_over(self._design, self._store, self._clock)
-            except JobError as error:  # raised here, it would restart the job for ever
-                yield f"hushsketch.errors.JobError: {error}".encode()
-                return
+            take_over(self._design, self._store, self._clock)
             self._releaser = Releaser(self._design, self._store, self._clock.first)
         kind, time, body = messages.unpack(value)
         if kind is Kind.PARTIAL:

@@ -123,6 +123,11 @@ def test_a_job_survives_kills_and_a_rescale_and_keeps_its_secrets(
         log.advance_to(4.5)
         lost = in_process("submit", job, *at, "--from-savepoint", f"{savepoint}-lost", status=2)
         assert "Cannot find checkpoint or savepoint" in lost.stderr
+        over = tmp_path / "over.yaml"
+        over.write_text(job.read_text().replace(hourly(HOURS)["end"], hourly(1)["end"]))
+        refused = in_process("submit", over, *at, "--from-savepoint", savepoint).stdout.strip()
+        wait_for(lambda: cluster.rest.jobs(refused)[0].state == "FAILED", "a refusal", pause=0.5)
+        assert "set it back" in cluster.rest.last_failure(*cluster.rest.jobs(refused))
         submitted = in_process(
             "submit", job, *at, "--parallelism", 2, "--from-savepoint", savepoint
         )

@@ -39,8 +39,9 @@ public final class Child implements AutoCloseable {
             byte[] frame = new byte[Math.abs(length)];
             replies.readFully(frame);
             if (length < 0) {
-                Refusal.check(frame);
-                throw new IOException(new String(frame, StandardCharsets.UTF_8));
+                String error = new String(frame, StandardCharsets.UTF_8);
+                Refusal.check(error);
+                throw new IOException(error);
             }
             return frame;
         } catch (EOFException e) {

@@ -6,7 +6,6 @@ import org.apache.flink.api.common.functions.RichFilterFunction;
 /**
  * Among its releases, Python sends the start of its oldest open window, as eight bytes. This takes
  * those out. It works out the age itself, so that the age goes on growing while Python is stuck.
- * A refusal of the saved state comes the same way, and fails the job for good.
  */
 final class OpenWindowGauge extends RichFilterFunction<byte[]> {
     private static final long serialVersionUID = 1L;
@@ -15,7 +14,6 @@ final class OpenWindowGauge extends RichFilterFunction<byte[]> {
 
     @Override
     public boolean filter(byte[] message) {
-        Refusal.check(message);
         if (message.length != Long.BYTES) {
             return true;
         }

@@ -24,6 +24,7 @@ import org.apache.flink.streaming.api.operators.python.process.ExternalPythonKey
 import org.apache.flink.streaming.api.operators.python.process.ExternalPythonProcessOperator;
 import org.apache.flink.streaming.api.runners.python.beam.BeamPythonFunctionRunner;
 import org.apache.flink.streaming.api.transformations.OneInputTransformation;
+import org.apache.flink.util.ExceptionUtils;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -137,6 +138,17 @@ public final class PythonOperators {
             fence = new StateFence((StateRequestHandler) handler.get(pythonFunctionRunner));
             handler.set(pythonFunctionRunner, fence);
             watch = new WorkerWatch(this, pythonFunctionRunner);
+        }
+
+        /** Saved state that a function refuses would be refused again after each restart. */
+        @Override
+        protected void invokeFinishBundle() throws Exception {
+            try {
+                super.invokeFinishBundle();
+            } catch (Exception e) {
+                Refusal.check(ExceptionUtils.stringifyException(e));
+                throw e;
+            }
         }
 
         @Override

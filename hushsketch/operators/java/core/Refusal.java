@@ -1,7 +1,5 @@
 package hushsketch;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 
 /** An error for the user. The command finds it in a stack trace by its prefix. */
@@ -17,10 +15,11 @@ public final class Refusal extends RuntimeException {
         super(PREFIX + message);
     }
 
-    /** Throws a message from Python that is a JobError. */
-    static void check(byte[] message) {
-        if (new String(message, 0, Math.min(message.length, PREFIX.length()), UTF_8).equals(PREFIX)) {
-            throw lasting(new String(message, UTF_8).substring(PREFIX.length()));
+    /** Fails the job for good if Python's error, which may end a traceback, is a JobError. */
+    static void check(String error) {
+        int start = error.indexOf(PREFIX);
+        if (start >= 0) {
+            throw lasting(error.substring(start + PREFIX.length()).lines().findFirst().orElse(""));
         }
     }
 
