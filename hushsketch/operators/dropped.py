@@ -96,7 +96,7 @@ def _refusal(topic: str, schedule: Schedule, losses: Mapping[int, tuple[int, int
     return JobError(
         f"the broker dropped unread records from partition {', '.join(map(str, sorted(losses)))} "
         f"of topic {topic}, so the windows from {since} to {until} may be incomplete. To leave "
-        f"them{running} as a gap, go on from the saved state with `--skip-until {until}`, or an "
+        f"them{running} as a gap, start the job again with `--skip-until {until}`, or an "
         "earlier time if you know that every lost event came before it. A longer retention "
         "prevents this"
     )

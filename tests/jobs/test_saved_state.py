@@ -18,6 +18,7 @@ from hushsketch.jobs.run import run_job
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.folder_sink import FolderSink
+from hushsketch.transport.sampling import Trim, sample_topic
 from tests.jobs.support import (
     NOISELESS,
     START,
@@ -154,8 +155,9 @@ def test_compaction_and_transaction_markers_are_not_drops(broker, topic):
             value = json.dumps({"ts": to_millis(START), "k": "a"}).encode()
             producer.send(topic, value, key).get()
             producer.commit_transaction() if commits else producer.abort_transaction()
+    wait_for(lambda: len(sample_topic(source, 99, Trim(99, ()))) == 2, "the cleaner", pause=1)
     in_process("run", job_of(source, hourly(1)), *LOCAL, "--backfill")
-    assert totals_by_hour()[0] in (2, 3)  # whether or not the cleaner has come by
+    assert totals_by_hour() == {0: 2}
 
 
 def test_state_is_found_by_its_sink_and_no_refusal_loses_it(tmp_path):
@@ -182,6 +184,13 @@ def test_an_earlier_releases_state_isnt_overlooked_when_its_source_is_respelt(tm
         run_job(small_job(source=tmp_path / "data.jsonl"), "local")
     run_job(small_job(), "local")
     assert len(hs.read("sink")) == 4
+
+
+def test_a_stored_state_folder_of_version_3_is_found_under_any_spelling(tmp_path):
+    shutil.copytree(GOLDEN / "state-folder-v3", tmp_path, dirs_exist_ok=True)
+    run_job(small_job(source=tmp_path / "data.jsonl"), "local")
+    run_job(small_job(sink="whole"), "local")
+    assert list(map(total, hs.read("sink"))) == list(map(total, hs.read("whole")))
 
 
 def test_a_run_that_could_never_publish_stops_and_fresh_keeps_the_state_that_can(
