@@ -78,8 +78,9 @@ class Workspace:
             return bool(state.position or next(state.pending(), None))
 
     def changed_terms(self, launch: Launch, until: int = BEGINNING) -> list[str]:
-        saved = {name: term for name, term in self.note[0].items() if name != END_TERM}
-        return changed_terms(saved, launch.terms, until) if saved else []
+        saved, terms = self.note[0], state_terms_of(launch.design.written)
+        changed = changed_terms(saved, terms, until) if saved else []
+        return [name for name in changed if name != END_TERM]
 
     def require_same_job(self, launch: Launch, on_flink: bool) -> None:
         """Refuses what only the note shows. The engines check `time.end` and a topic's edits."""

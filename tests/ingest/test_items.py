@@ -78,7 +78,7 @@ def test_noise_pays_for_max_items_and_the_audit_finds_no_more_in_a_record():
     assert written_terms(job)["input"] == {"each": "items", "max_items": 5}
     search = Search(Rig(job))
     worst = search.candidates()[0]
-    assert 0.5 < search.spent(worst) <= 1 and not search.past_sensitivity(worst)
+    assert 0.5 < search.spent(worst) <= 1 and not search.past_sensitivity([worst.moves])
 
 
 def test_a_record_counts_once_towards_naming_a_key():

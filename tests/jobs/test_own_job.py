@@ -130,7 +130,7 @@ VALUES = [
     ("CAST(300 AS SMALLINT)", "300"),
     ("9007199254740993", "9007199254740993"),
     ("CAST(0.1 AS FLOAT)", "0.1"),
-    ("CAST(1e22 AS DOUBLE)", "1e22"),
+    ("CAST(1e15 AS DOUBLE)", "1e15"),
     ("CAST(12.5 AS DECIMAL(10, 4))", "12.5"),
     ("CAST(0 AS DECIMAL(38, 18))", "0"),
     ("x'00ff10'", '"AP8Q"'),

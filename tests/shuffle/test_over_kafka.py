@@ -79,7 +79,8 @@ def test_the_shuffler_counts_what_it_drops_and_passes_on_no_metadata(past):
 
     records = records_in(past.sink)
     assert len({record.key for record in records}) == 1
-    assert all(not record.headers and record.timestamp >= started for record in records)
+    minutes = range(started - started % 60_000, now_millis() + 1, 60_000)  # of publication
+    assert all(not record.headers and record.timestamp in minutes for record in records)
     rows = rows_of([Chunk.from_bytes(record.value) for record in records])
     assert rows == sorted(rows) and len(rows) == 5 * round.slots
     assert past.shuffle(round).sent is None
@@ -143,6 +144,7 @@ def test_a_round_needs_a_deadline_and_two_topics(past, tmp_path):
 
 
 def test_the_shuffler_waits_for_the_deadline(past):
+    topics.ensure_topic(past.sink, "sink", 1, {"message.timestamp.type": "LogAppendTime"})
     closes = now_millis() + 1000
     past.shuffle(past.plan(closes=from_millis(closes)))
     assert records_in(past.sink)[0].timestamp >= closes
