@@ -65,7 +65,7 @@ class InputConfig(PinnedSection):
     multiline: bool | Literal["split"] | None = None
     """CSV: a row with a quoted line break is read (true, and by default) or skipped (false). Write
     `split`, and every line stands alone, if the writer escapes nothing. Unless it is `true` or
-    `split`, a quoted cell that holds many lines that read as rows stops the job."""
+    `split`, quoted cells that hold many lines that read as rows stop the job."""
     escape: Literal["\\"] | None = None
     """CSV: a backslash, if one comes before a quote, separator or backslash that is text."""
     joined: bool = False

@@ -7,11 +7,13 @@ int32. An absent one is empty. Beside.java does the same.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.config.input import InputConfig, lies_in
 from hushsketch.ingest.batch import Message, Records
 from hushsketch.ingest.cells import (
     ABSENT,
+    ENCRYPTED,
     KEPT_BYTES,
     MALFORMED,
     TOO_LARGE,
@@ -23,7 +25,10 @@ from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.layers import gathered, patched
 from hushsketch.ingest.values.binary import spelt
-from hushsketch.ingest.writers import Writers
+from hushsketch.ingest.writers import FRAME_BYTES, NO_ID, Writers, ids_in_frames
+
+# A ciphertext has a tag of 16 bytes. So a plain long or UUID is never taken for a frame.
+_LEAST_ENCRYPTED = FRAME_BYTES + 16
 
 
 def records_of(config: InputConfig, messages: Sequence[Message]) -> Records:
@@ -50,6 +55,11 @@ class Beside:
         if in_key and (config.registry or config.schemas):
             by_id = InputConfig(registry=config.registry, schemas=config.schemas)
             self._key_writers = Writers(by_id, Fields(keys=in_key))
+        self._registry = None
+        if config.registry and config.key in fields.names:
+            from hushsketch.ingest.registry import Registry
+
+            self._registry = Registry(config.registry)
 
     def split(
         self, data: Bytes, starts: Integers, ends: Integers
@@ -66,9 +76,20 @@ class Beside:
             cells = Cells.end_to_end(gathered(data, starts, starts + lengths), lengths)
             cells.kinds[lengths == 0] = ABSENT
             starts = starts + lengths
+            if outer == self._key:
+                faults[self._are_encrypted(cells)] = ENCRYPTED
             parts = self._parts(outer, cells, [path for path in paths.values() if path])
             fields |= {name: parts[path] if path else spelt(cells) for name, path in paths.items()}
         return fields, starts, faults
+
+    def _are_encrypted(self, keys: Cells) -> NDArray[np.bool_]:
+        """Of keys that are read whole: whether they are framed, under a schema with any rule."""
+        if self._registry is None:
+            return np.zeros(len(keys.starts), np.bool_)
+        ids = ids_in_frames(keys.data, keys.starts, keys.ends)
+        ids[keys.lengths < _LEAST_ENCRYPTED] = NO_ID
+        entries = self._registry.look_up(np.unique(ids[ids != NO_ID]).tolist())
+        return np.isin(ids, [n for n, entry in entries.items() if entry.encryption.has_rules])
 
     def _parts(self, outer: str, cells: Cells, paths: list[str]) -> Mapping[str, Cells]:
         parts = inside(cells, paths) if paths else {}

@@ -52,6 +52,10 @@ class Encryption:
             (entry.get("metadata") or {}).get("tags") or {},
         )
 
+    @property
+    def has_rules(self) -> bool:
+        return self.whole_value or bool(self.rule_tags)
+
     def covered(self, members: Iterable[tuple[str, Member]]) -> str | None:
         """For a message: what is encrypted, of the job's fields and the members that hold them."""
         if self.whole_value:

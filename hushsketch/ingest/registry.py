@@ -99,8 +99,8 @@ class Registry:
                 _log.warning(
                     f"waiting for the Schema Registry at {self._url} ({cause} for {path}); nothing "
                     "is lost. If it is up, check `input.registry`, the login and what that may "
-                    f"read. Or give the file of schema {number} under `input.schemas`, or null "
-                    "there to skip its records"
+                    f"read. Or skip the records of schema {number} with `input.schemas: "
+                    f"{{{number}: null}}`"
                 )
             time.sleep(min(_FIRST_PAUSE * 2 ** min(attempt, 10), _LONGEST_PAUSE))
         raise AssertionError

@@ -57,7 +57,8 @@ def review_topic(name: str, job: Spec, messages: Sequence[Message]) -> None:
         unknown = 2 * np.count_nonzero(table.faults == UNKNOWN_SCHEMA) > len(bad)
         cause = _cause(job.input, [values[row] for row in bad], unknown)
         if len(encrypted := np.flatnonzero(table.faults == ENCRYPTED)):
-            cause = encrypts(parser.scanner.writers.encrypted[_id_of(values[encrypted[0]])])
+            covered = parser.scanner.writers.encrypted
+            cause = encrypts(covered.get(_id_of(values[encrypted[0]]), "the record's key"))
         if len(bad) == np.count_nonzero(~idle) > 1:
             raise InputError(f"no record in a sample of {name} can be read: {cause}")
         _log.warning("%s: skipping some records: %s", name, cause)

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -76,6 +77,7 @@ class Writers:
             self._json if given is None else self._of_file(given, len(config.schema_ids) > 1)
         )
         self._by_id |= {n: self._of_file(s) if s else None for n, s in config.schemas.items()}
+        self._unruled = {n for n, schema in config.schemas.items() if schema}  # not yet looked up
 
     @property
     def trees(self) -> list["SchemaTree"]:
@@ -99,16 +101,17 @@ class Writers:
     def _refuse_tagged_fields(self) -> None:
         """A file holds a schema's tags, but not the rules that say whether they are encrypted."""
         config = self._config
+        if config.registry:
+            return
         files = [self._by_id[number] for number in config.schemas]
-        if not config.registry and set(config.schema_ids) - config.schemas.keys():
+        if set(config.schema_ids) - config.schemas.keys():
             files.append(self._stated)
         for field, member in self._members_of(*files):
             if member.tags:
                 raise JobError(
                     f"input: {field!r} has the tag {min(member.tags)!r}, so a rule of the registry "
-                    "may encrypt it; set `input.registry`, and leave this schema out of "
-                    "`input.schemas`. Or, if nothing encrypts it, give its ids a copy without the "
-                    "tag there"
+                    "may encrypt it; set `input.registry`. If nothing encrypts it, give its ids "
+                    "a copy without the tag under `input.schemas`"
                 )
 
     def scan(self, data: Bytes, starts: Integers, ends: Integers, faults: Bytes) -> Table:
@@ -168,6 +171,12 @@ class Writers:
                 self._by_id[number] = self._of_entry(number, entry)
             if self._stated is not self._json:  # for its ids, the registry gives only the rules
                 self._by_id |= {n: self._stated for n in asked if n in config.schema_ids}
+        if self._registry and (filed := self._unruled.intersection(ids)):
+            for number, entry in self._registry.look_up(filed).items():
+                self._note_rules(number, entry, self._by_id[number])
+                with suppress(ValueError, RecursionError):  # its own text may hold other tags
+                    self._note_rules(number, entry, self._parsed(entry))
+            self._unruled -= filed
         # JSON names its own fields, so it alone can be read whatever its id.
         takes_any = not (config.is_framed and (config.has_schema or config.schema_ids))
         listed = () if self._registry else config.schema_ids
@@ -192,13 +201,7 @@ class Writers:
         if self._config.format not in (None, entry.kind.lower()):
             return None
         try:
-            schema = self._parsed(entry)
-            members = self._members_of(schema)
-            if schema is self._json and entry.encryption.rule_tags:
-                members = json_members(list(map(json.loads, entry.texts)), self._fields)
-            if covered := entry.encryption.covered(members):
-                self.encrypted[number] = covered
-                _log.warning(f"skipping the values of schema {number}: {encrypts(covered)}")
+            self._note_rules(number, entry, schema := self._parsed(entry))
         except (ValueError, RecursionError) as error:
             _log.warning(
                 f"skipping the values of the registry's schema {number}: {error}; name a file for "
@@ -206,6 +209,14 @@ class Writers:
             )
             return None
         return schema
+
+    def _note_rules(self, number: int, entry: "Registered", schema: Any) -> None:
+        members = self._members_of(schema)
+        if schema is self._json and entry.encryption.rule_tags:
+            members = json_members(list(map(json.loads, entry.texts)), self._fields)
+        if number not in self.encrypted and (covered := entry.encryption.covered(members)):
+            self.encrypted[number] = covered
+            _log.warning(f"skipping the values of schema {number}: {encrypts(covered)}")
 
     def _parsed(self, entry: "Registered") -> Any:
         if entry.kind == "AVRO":

@@ -24,7 +24,8 @@ from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.sampling import Trim
 
-_WITNESSES = 9  # so that a few stale timestamps can't hide a loss
+_WITNESSES = 9  # units, so that one's stale timestamps can't hide a loss
+_MOST_RECORDS = 2000  # in which to find them
 
 
 class Place(NamedTuple):
@@ -57,6 +58,8 @@ def offsets_to_read(
         unknown = since + 1 if place.offset else since
         with closing(_records(address, job, number, starts[number], stable[number])) as survivors:
             reach = _reach(job, clock, survivors, unknown)
+        if clock.live and place.offset:  # no record's timestamp may excuse what it lost
+            reach = _Reach(max(reach.at_least, unknown), max(reach.at_most, unknown))
         if reach.at_most > since and clock.skip_until < min(max(reach.at_least, since), clock.end):
             losses[number] = since, schedule.boundary_from(reach.at_most)
     if losses:
@@ -81,12 +84,21 @@ def _reach(job: Job, clock: Clock, survivors: Iterator[Any], unknown: int) -> _R
         seal = next((s for s in map(logged_seal, survivors) if s is not None), None)
         return _Reach(unknown, clock.end) if seal is None else _Reach(seal, seal)
     latest = now_millis() + clock.max_ahead
-    if not (oldest := list(islice(survivors, _WITNESSES))):
+    if not (oldest := list(islice(survivors, _MOST_RECORDS))):
         return _Reach(unknown, latest)
+    parser, stamps = Parser(job), dict[object, int]()
+    for place, record in enumerate(oldest):
+        units = parser.parse_records(records_of(job.input, [record]))[0].units
+        if not job.privacy.unit or (units is not None and len(units)):
+            unit = units[0].tobytes() if job.privacy.unit and units is not None else place
+            stamps.setdefault(unit, record.timestamp)
+        if len(stamps) == _WITNESSES:
+            break
+    usual = median_high(stamps.values()) + clock.max_ahead if len(stamps) > 1 else latest
     # History that was loaded later bears the time of loading, so its own time counts too.
-    parsed, _ = Parser(job).parse_records(records_of(job.input, oldest[:1]))
-    at_most = min(median_high(each.timestamp for each in oldest) + clock.max_ahead, latest)
-    return _Reach(min(oldest[0].timestamp, *parsed.times.tolist(), at_most), at_most)
+    times = parser.parse_records(records_of(job.input, oldest[:1]))[0].times.tolist()
+    at_most = min(usual, latest)
+    return _Reach(min(oldest[0].timestamp, *times, at_most), at_most)
 
 
 def _refusal(topic: str, schedule: Schedule, losses: Mapping[int, tuple[int, int]]) -> JobError:

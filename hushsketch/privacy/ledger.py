@@ -65,9 +65,8 @@ def changed_terms(pinned: Mapping[str, str], terms: Mapping[str, str], until: in
     forms = slice(None) if pinned == unedited(pinned) else slice(-1, None)
 
     def agrees(name: str) -> bool:
-        listed = ("|".join(each.get(name, "").split(" ")[forms]) for each in (terms, pinned))
-        ours, theirs = (set(each.split("|")) for each in listed)  # a form may have several digests
-        return bool(ours & theirs)
+        own = pinned.get(name, "").split(" ")[-1].split("|")[0]  # a form lists its own digest first
+        return any(own in form.split("|") for form in terms.get(name, "").split(" ")[forms])
 
     names = (name for name in {*pinned, *terms} if not agrees(name))
     return sorted(name for name in names if term_start(name) < max(until, BEGINNING + 1))

@@ -79,6 +79,8 @@ def test_schema_ids_can_be_added_under_terms_of_either_version():
         assert not changed_terms(pinned, terms(schema_ids=[7, 9, 11]), FOREVER)
         assert changed_terms(pinned, terms(decimal=","), FOREVER) == ["input"]
 
+    assert changed_terms(terms(), terms(schema_ids=[9]), FOREVER) == ["input"]
+
     edit = {edit_term(0): "digest"}
     assert not changed_terms(case["terms"] | edit, terms() | edit, FOREVER)
     assert changed_terms(terms() | edit, terms(schema_ids=[7, 9, 11]) | edit, FOREVER) == ["input"]

@@ -104,8 +104,22 @@ def test_two_stray_quotes_around_many_rows_stop_the_job(
     assert len(column(read(path, make_job(multiline=True)))) == before + 2
 
 
+@pytest.mark.parametrize(
+    "rows",
+    ['1,"big' + "\n." * 900 + "\n2,b" * 800 + '\n4,12"\n', '1,"big\n2,b\n2,b\n4,12"\n3,c\n' * 500],
+)
+def test_padding_or_many_pairs_of_quotes_hide_no_rows(write, monkeypatch, rows):
+    monkeypatch.setattr("hushsketch.ingest.text.BLOCK_BYTES", 50)
+    with pytest.raises(InputError, match="many lines that read as rows"):
+        read(write("n,k\n" + rows), make_job())
+
+
+def test_many_cells_of_two_lines_are_read(write):
+    assert column(read(write("k,n\n" + '"a\nb",1\n' * 500), make_job())) == ["a\nb"] * 500
+
+
 def test_a_long_text_in_quotes_is_one_cell(write):
-    letter = "Dear Ann, hello\n\nthis line has no comma\nnor has this\n" * 40
+    letter = "Dear Ann\n\none, two, three\nand, lastly\n" + "this line has no comma\n" * 200
     assert column(read(write(f'n,k\n1,"{letter}"\n2,b\n'), make_job())) == [letter, "b"]
 
 
@@ -140,6 +154,7 @@ def test_what_a_csv_library_writes_is_read_back(tmp_path_factory, records, separ
 @pytest.mark.parametrize("multiline", [True, False, "split"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_where_chunks_are_cut_changes_nothing(write, monkeypatch, multiline, encoding):
+    monkeypatch.setattr("hushsketch.ingest.formats.csv._MANY_ROWS", 4000)  # or the soup is refused
     soup = random.Random(5).choices(["a", "é", "1", ",", ",", '"', " ", "\n", "\nb,2\n"], k=4000)
     path, job = write(("k,n\n" + "".join(soup)).encode(encoding)), make_job(multiline=multiline)
     whole = read(path, job)

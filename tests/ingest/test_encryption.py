@@ -5,6 +5,7 @@ import json
 import pytest
 
 from hushsketch.errors import InputError, JobError
+from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.topic_review import review_topic
 from tests.ingest.reading import KEY, make_job, parse
@@ -106,3 +107,26 @@ def test_a_tagged_field_in_a_file_needs_the_registry(write):
             check(**settings)
     check(**stated, registry="http://127.0.0.1:1")  # which isn't asked yet
     check(**stated, schemas={1: record_of(k="string", who=["null", record_of("Who", id="string")])})
+
+
+@pytest.mark.parametrize("rules", [contract("X", patterns=["**.id"]), contract("PII"), contract()])
+def test_an_id_that_has_a_file_is_still_held_to_the_registrys_rules(registry, rules):
+    registry.schemas[1], registry.contracts[1] = [AVRO], rules
+    untagged = record_of("shop.Event", k="string", who=["null", record_of("Who", id="string")])
+    job = make_job(unit="who.id", registry=registry.url, schemas={1: untagged, 2: untagged})
+    counts = parse(job, [framed(number, avro(AVRO, EVENT)) for number in (1, 1, 2)])[1]
+    assert counts == {"read": 3, "skipped.encrypted": 2}
+
+
+def test_a_framed_key_that_is_read_whole_is_held_to_the_rules(registry):
+    key = record_of("Key", id="string")
+    registry.schemas |= {1: [AVRO], 2: [key], 3: [key]}
+    registry.contracts[2] = contract()
+    job = make_job(unit="key", key="key", registry=registry.url)
+    keys = [framed(number, avro(key, {"id": "x" * 24})) for number in (2, 2, 3)]
+    keys.append((2 << 24).to_bytes(8))  # a plain long, which begins as a frame of schema 2 does
+    messages = [message(framed(1, avro(AVRO, EVENT)), key=each) for each in keys]
+    counts = Parser(job).parse_records(records_of(job.input, messages))[1]
+    assert counts == {"read": 4, "skipped.encrypted": 2}
+    with pytest.raises(InputError, match="encrypts the record's key"):
+        review_topic("topic", job, messages[:2])

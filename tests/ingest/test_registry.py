@@ -84,7 +84,7 @@ def test_a_refusal_of_one_id_or_its_reference_is_waited_out(
     parser, registry.refusals[refused] = Parser(make_job(registry=registry.url)), [status] * 3
     keys(parser, before)
     assert keys(parser, [framed(3, b"\0\2b")] * 138) == ["b"] * 138
-    assert f"HTTP {status}" in caplog.text and "schema 3 under `input.schemas`" in caplog.text
+    assert f"HTTP {status}" in caplog.text and "`input.schemas: {3: null}`" in caplog.text
 
 
 def test_the_job_file_can_skip_an_id_that_the_registry_wont_give(registry):

@@ -10,11 +10,14 @@ from pathlib import Path
 import pytest
 
 import hushsketch as hs
+from hushsketch.config.design import Design
 from hushsketch.errors import JobError
 from hushsketch.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.jobs import local
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.jobs.run import run_job
+from hushsketch.operators.dropped import Place, offsets_to_read
+from hushsketch.pipeline.clock import Clock
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.folder_sink import FolderSink
@@ -105,12 +108,12 @@ def test_a_live_run_without_a_unit_loses_no_window_to_a_stop(broker, topic, priv
     assert [total(each) for each in hs.read("sink")] == [1, 2]
 
 
-def loaded(broker, topic, stamped, dropped):
+def loaded(broker, topic, stamped, dropped, records=RECORDS):
     """Eight hours of records, of which the broker has dropped the first."""
     source = parse_address(broker.uri(topic))
     (partition,) = topics.ensure_topic(source, "source", 1, topics.KEEP_FOREVER).partitions
     with clients.producer(source, "source") as producer:
-        for record in RECORDS:
+        for record in records:
             stamp = record["ts"] * 1000 if stamped else None
             producer.send(topic, json.dumps(record).encode(), timestamp_ms=stamp)
     with clients.admin(source, "source") as admin:
@@ -131,6 +134,19 @@ def test_a_backfill_stops_only_if_the_deleted_start_may_hold_its_windows(broker,
     job = job_of(source, hourly(6, field=field, start=iso(START + timedelta(hours=4))))
     in_process("run", job, *LOCAL, "--backfill")
     assert totals_by_hour() == {4: 11, 5: 11}
+
+
+def test_one_units_stale_records_hide_no_loss(broker, topic):
+    stale = [RECORDS[0] | {"ts": RECORDS[0]["ts"] - 48 * 3600, "user": "one"}] * 50
+    source = loaded(broker, topic, True, 18, RECORDS[:18] + stale + RECORDS[18:])
+    job = hs.load_job(job_of(source, hourly(6)), privacy=NOISELESS | {"unit": {"field": "user"}})
+    clock, address = Clock.for_stream(Design.of(job), backfill=True), parse_address(job.source)
+    with pytest.raises(hs.JobError, match="dropped unread"):
+        offsets_to_read(address, job, clock, {0: Place(0, clock.first)})
+    # Without a unit the stale records outvote the rest, but a reader that has begun always stops.
+    job = hs.load_job(job_of(source, hourly(6)), privacy=NOISELESS)
+    with pytest.raises(hs.JobError, match="dropped unread"):
+        offsets_to_read(address, job, clock, {0: Place(5, clock.first)})
 
 
 def test_the_operator_may_know_where_loaded_history_was_cut(broker, topic):

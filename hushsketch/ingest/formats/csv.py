@@ -22,7 +22,7 @@ from hushsketch.ingest.text import BLOCK_BYTES, ENCODING_CURE, first_bad_byte
 _log = logging.getLogger(__name__)
 
 _MULTILINE = {None: kernels.JOIN, True: kernels.JOIN, False: kernels.SKIP, "split": kernels.SPLIT}
-_MANY_ROWS = 10  # in one quoted cell
+_MANY_ROWS = 10  # in all of a file's quoted cells
 # A savepoint holds a checksum of the chunks that it has read, so their first line keeps its words.
 _STORED_NAMES = {"presumes_utf8": "or_windows_1252"}
 
@@ -89,7 +89,7 @@ def scan(text: bytes | memoryview, fields: Sequence[str], step: int) -> Iterator
 def rows_lie_in_quotes(text: bytes) -> bool:
     """Whether some quoted cell spans lines that would be rows on their own."""
     dialect, data = _opened(text)
-    return dialect.width > 1 and _first_swallowing(data[1:].tobytes(), dialect, 1) is not None
+    return dialect.width > 1 and _swallowed(data[1:].tobytes(), dialect, closing=True).size > 0
 
 
 def chunks(
@@ -99,13 +99,16 @@ def chunks(
 
     Stops where two stray quotes may have made text of many rows, and warns of bad UTF-8.
     """
+    swallowed, first = 0, 0
     for block in blocks:
-        if not trusts_quotes and (at := _first_swallowing(block, dialect, _MANY_ROWS)) is not None:
-            line += block.count(b"\n", 0, at)
+        if not trusts_quotes and len(starts := _swallowed(block, dialect)):
+            first = first or line + block.count(b"\n", 0, starts[0] - 1)
+            swallowed += len(starts)
+        if swallowed >= _MANY_ROWS:
             raise InputError(
-                f"{path}, line {line}: a quoted cell holds many lines that read as rows. If its "
+                f"{path}, line {first}: quoted cells hold many lines that read as rows. If their "
                 "quotes are stray, set `input.multiline: split`, or `input.quote: none` if no cell "
-                "is quoted. If those lines are the cell's text, set `input.multiline: true`"
+                "is quoted. If those lines are cells' text, set `input.multiline: true`"
             )
         if dialect.presumes_utf8 and (at := first_bad_byte(block)) is not None:
             # Version 0.1.0 read such cells otherwise. Its checksums must not match from here on.
@@ -120,14 +123,18 @@ def chunks(
         yield dialect, block
 
 
-def _first_swallowing(text: bytes, dialect: Dialect, least: int) -> int | None:
-    """The end of the first line of a row whose later lines are mostly rows, `least` or more."""
+def _swallowed(text: bytes, dialect: Dialect, closing: bool = False) -> NDArray[np.int64]:
+    """Where each line that lies within a row, and would be a row alone, starts.
+
+    A row's last line is often sound by chance, so it counts only if `closing`.
+    """
+    none = np.zeros(0, np.int64)
     if (
         dialect.multiline == kernels.SPLIT
         or not dialect.quote
         or dialect.quote.encode() not in text
     ):
-        return None
+        return none
     data = np.frombuffer(text, np.uint8).copy()
     feeds = np.count_nonzero(data == ord("\n"))
 
@@ -138,14 +145,13 @@ def _first_swallowing(text: bytes, dialect: Dialect, least: int) -> int | None:
         return faults, ends[: len(faults)]
 
     row_ends = rows(dialect.multiline)[1]
-    if feeds - len(row_ends) < least:
-        return None
+    if feeds == len(row_ends):
+        return none
     faults, line_ends = rows(kernels.SPLIT)
     owners = np.searchsorted(row_ends, line_ends)
-    is_later = np.append(False, owners[1:] == owners[:-1])
-    lines, sound = (np.bincount(owners, each) for each in (is_later, is_later & (faults == SOUND)))
-    found = np.flatnonzero((sound >= least) & (2 * sound > lines))
-    return int(line_ends[np.searchsorted(owners, found[0])]) if len(found) else None
+    is_later = owners[1:] == owners[:-1]
+    is_inner = is_later & (closing | np.append(is_later[1:], False))
+    return line_ends[:-1][is_inner & (faults[1:] == SOUND)]
 
 
 def escaped_lines(text: bytes) -> bytes:
