@@ -23,8 +23,8 @@ from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.events import Events
-from hushsketch.privacy.changes import Predecessor
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.changes import Predecessor
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.sketches.frequency.reader import FrequencyReader
 
 Pair = Callable[[Any, np.random.Generator], tuple[Totals, Totals]]

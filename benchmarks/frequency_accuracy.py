@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events, Keys
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import encode
 
 Totals = NDArray[np.int64]

@@ -15,7 +15,7 @@ from benchmarks.frequency_accuracy import design_of
 from hushsketch.config.design import Design
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.sketch import Sketch
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import decode, encode
 
 PRIVACY = {"epsilon": 1.0, "delta": 1e-6, "unit": "event"}

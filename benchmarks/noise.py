@@ -13,8 +13,8 @@ from hushsketch.cli.terminal import print_table
 from hushsketch.config.design import Design
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.released import Noise
-from hushsketch.privacy.noise import sample_noise
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.noise import sample_noise
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import encode
 
 SAMPLES = 200_000

@@ -15,10 +15,10 @@ from pathlib import Path
 from benchmarks.streams import Stream
 from hushsketch.cli.terminal import print_table
 from hushsketch.config.loading import load_job
-from hushsketch.instants import from_millis, iso
 from hushsketch.jobs.run import run_job
-from hushsketch.privacy.claims import Claim, Release
+from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.runtime.broker import LocalBroker
+from hushsketch.support.instants import from_millis, iso
 from hushsketch.transport import clients, ledger_format, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.payloads import SUFFIX, read_payloads

@@ -18,10 +18,10 @@ import hushsketch as hs
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_spec
 from hushsketch.ingest.frames import FrameParser
-from hushsketch.instants import to_millis
 from hushsketch.pipeline.limiter import LOCAL_SHARDS, Limiters
 from hushsketch.pipeline.releaser import Releaser
-from hushsketch.store import MemoryStore
+from hushsketch.support.instants import to_millis
+from hushsketch.support.store import MemoryStore
 
 _START = datetime(2025, 1, 1, tzinfo=UTC)
 _KEYS, _WINDOWS = 1_000_000, 100

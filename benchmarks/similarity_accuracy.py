@@ -24,7 +24,7 @@ from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.events import Events
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.shuffle import TextEmbedder
 from hushsketch.summary.codec import encode
 from hushsketch.summary.summary import Summary

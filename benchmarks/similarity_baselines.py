@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hushsketch.privacy.budget import largest_rho
+from hushsketch.privacy.accounting.budget import largest_rho
 
 Array = NDArray[Any]
 

@@ -19,9 +19,9 @@ from hushsketch.cli.terminal import print_table
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_spec
 from hushsketch.ingest.frames import FrameParser
-from hushsketch.instants import FOREVER
 from hushsketch.pipeline.limiter import Limiters
-from hushsketch.store import MemoryStore
+from hushsketch.support.instants import FOREVER
+from hushsketch.support.store import MemoryStore
 
 _SPEC = {
     "privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "user"}},

@@ -10,7 +10,7 @@ has what a new sketch type needs.
 
 from typing import TYPE_CHECKING
 
-from hushsketch.errors import (
+from hushsketch.support.errors import (
     FormatError,
     HushsketchError,
     InputError,
@@ -19,13 +19,13 @@ from hushsketch.errors import (
     SetupError,
     TransportError,
 )
-from hushsketch.exports import lazy_names
+from hushsketch.support.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from hushsketch.config.loading import load_job
+    from hushsketch.core.bounding_loss import BoundingWarning
     from hushsketch.core.estimate import Estimate
-    from hushsketch.core.kept import BoundingWarning
-    from hushsketch.reading import follow, read
+    from hushsketch.reading.sinks import follow, read
     from hushsketch.sketches.density.reader import DensityReader
     from hushsketch.sketches.distance.reader import DistanceReader
     from hushsketch.sketches.frequency.reader import FrequencyReader
@@ -66,8 +66,8 @@ __getattr__ = lazy_names(
     {
         "config.loading": ["load_job"],
         "core.estimate": ["Estimate"],
-        "core.kept": ["BoundingWarning"],
-        "reading": ["follow", "read"],
+        "core.bounding_loss": ["BoundingWarning"],
+        "reading.sinks": ["follow", "read"],
         "sketches.density.reader": ["DensityReader"],
         "sketches.distance.reader": ["DistanceReader"],
         "sketches.frequency.reader": ["FrequencyReader"],

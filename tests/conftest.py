@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 from tests import seeding
 from tests.jobs.class_archive import class_archive
 from tests.jobs.support import QUICK_JVM
@@ -147,4 +147,6 @@ def topic():
 @pytest.fixture
 def noiseless(monkeypatch):
     """Every statistic is released exactly, in this process."""
-    monkeypatch.setattr("hushsketch.privacy.noise.sample_noise", lambda _, n: np.zeros(n, int))
+    monkeypatch.setattr(
+        "hushsketch.privacy.mechanisms.noise.sample_noise", lambda _, n: np.zeros(n, int)
+    )

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from hushsketch.privacy import noise
+from hushsketch.privacy.mechanisms import noise
 from hushsketch.shuffle import randomness
 from hushsketch.sketches.frequency import name_sample
 

@@ -13,11 +13,10 @@ import hushsketch.core
 
 PACKAGE = Path(__file__).parents[1] / "hushsketch"
 LAYERS = [  # lowest first; a package imports only from itself and from lower layers
-    {"errors", "instants", "keys", "text"},
-    {"exports", "files", "packing", "store"},
-    {"core", "delta_log"},
+    {"support"},
+    {"core"},
     {"summary"},
-    {"privacy"},
+    {"drawing", "privacy"},
     {"config", "sketches"},
     {"ingest", "runtime", "transport"},
     {"pipeline", "reading"},
@@ -45,11 +44,10 @@ def imports():
 
 
 def is_allowed_upward(path, package, module):
-    draws = package == "sketches" and module.startswith("hushsketch.tools.report.")
     annotates = path == PACKAGE / "core" / "settings.py" and module.endswith(".Allowance")
     exports = path == PACKAGE / "shuffle" / "__init__.py" and module.endswith(".run_analyzer")
-    prices = path == PACKAGE / "summary" / "cost.py" and ".privacy.composition." in module
-    return annotates or exports or prices or (draws and path.stem in ("report", "peak"))
+    prices = path == PACKAGE / "summary" / "cost.py" and ".accounting.composition." in module
+    return annotates or exports or prices
 
 
 def test_imports_point_downwards():

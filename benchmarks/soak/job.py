@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from benchmarks.soak.servers import AvailableCluster, Brokers
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs import support

@@ -3,10 +3,10 @@
 import argparse
 
 from hushsketch.cli.terminal import print_json, print_table
-from hushsketch.errors import TransportError
-from hushsketch.instants import BEGINNING, FOREVER, from_millis, iso
-from hushsketch.privacy.account import Stake, totals
-from hushsketch.text import printable
+from hushsketch.privacy.publication.account import Stake, totals
+from hushsketch.support.errors import TransportError
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso
+from hushsketch.support.text import printable
 from hushsketch.transport.account_log import AccountLog
 
 

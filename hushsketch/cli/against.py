@@ -7,10 +7,10 @@ from datetime import timedelta
 from hushsketch.cli.terminal import remark
 from hushsketch.core.comparing import OtherLimitsWarning
 from hushsketch.core.reader import Reader
-from hushsketch.errors import QueryError
 from hushsketch.summary.rows import Row, answer_rows
 from hushsketch.summary.summaries import Summaries
 from hushsketch.summary.summary import Summary, blaming_format, span_text
+from hushsketch.support.errors import QueryError
 
 _FORMS = "previous, a span FROM..TO, or a segment @LABEL"
 _CLOCK_CHANGE = timedelta(days=1)  # at most, so that looking this much further back is enough

@@ -10,10 +10,10 @@ from operator import attrgetter, methodcaller
 from typing import Any
 
 from hushsketch.cli.terminal import print_json, print_table
-from hushsketch.instants import iso
 from hushsketch.summary.rows import COLUMNS, Row, spreadsheet_cell
 from hushsketch.summary.summary import Summary
-from hushsketch.text import format_number, printable
+from hushsketch.support.instants import iso
+from hushsketch.support.text import format_number, printable
 
 
 def print_as_json(rows: Sequence[Row], summary: Summary) -> None:

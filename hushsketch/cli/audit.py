@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from hushsketch.cli.terminal import print_json, print_table, progress, remark
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 
 if TYPE_CHECKING:
     from hushsketch.tools.audit.attack import Finding

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from hushsketch.config.loading import load_job
-from hushsketch.errors import JobError
 from hushsketch.jobs.cluster import Cluster, ClusterJob
+from hushsketch.support.errors import JobError
 
 JOB_HELP = "a job file, a job's name or Flink's id for it"
 

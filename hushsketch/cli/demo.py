@@ -14,12 +14,12 @@ from hushsketch.config.loading import load_job
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE
 from hushsketch.jobs.replay import replay
 from hushsketch.jobs.run import run_job
-from hushsketch.reading import read
+from hushsketch.reading.sinks import read
 from hushsketch.runtime.broker import LocalBroker
 from hushsketch.runtime.jars import JarsUnavailable, jars
 from hushsketch.runtime.java import java_tool
 from hushsketch.summary.rows import answer_rows
-from hushsketch.text import format_number
+from hushsketch.support.text import format_number
 from hushsketch.tools.demo import DATA, JOB, QUESTIONS
 from hushsketch.tools.evaluate.answers import exact_answers
 from hushsketch.tools.evaluate.sample import Window

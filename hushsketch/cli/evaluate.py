@@ -12,11 +12,11 @@ from hushsketch.cli.watching import describe_counts
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
-from hushsketch.core.kept import BoundingWarning
-from hushsketch.errors import InputError, JobError, QueryError
-from hushsketch.instants import iso
+from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.summary.summary import span_text
-from hushsketch.text import printable
+from hushsketch.support.errors import InputError, JobError, QueryError
+from hushsketch.support.instants import iso
+from hushsketch.support.text import printable
 from hushsketch.tools.evaluate.comparison import USUAL_EPSILONS, Comparison, Evaluation
 from hushsketch.tools.evaluate.sample import Sample, Window
 from hushsketch.tools.evaluate.sweep import Tried, sweep

@@ -8,15 +8,15 @@ from contextlib import closing
 from hushsketch.cli.question_arguments import add_question_arguments
 from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
 from hushsketch.cli.terminal import progress, remark
+from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.estimate import check_confidence
-from hushsketch.core.kept import BoundingWarning
-from hushsketch.errors import QueryError
-from hushsketch.reading import follow_stored, read
+from hushsketch.drawing.words import counted
+from hushsketch.reading.sinks import follow_stored, read
 from hushsketch.summary.spans import read_range
 from hushsketch.summary.stored import Stored
 from hushsketch.summary.summaries import Summaries
+from hushsketch.support.errors import QueryError
 from hushsketch.tools.export import Exporter
-from hushsketch.tools.report.words import counted
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.export.destination import open_destination
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 from hushsketch.transport.address import parse_address
 
 

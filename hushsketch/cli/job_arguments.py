@@ -6,7 +6,7 @@ from hushsketch.cli.terminal import remark
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
-from hushsketch.text import printable
+from hushsketch.support.text import printable
 from hushsketch.tools.plan.traps import traps
 
 

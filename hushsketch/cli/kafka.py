@@ -5,8 +5,8 @@ import signal
 import time
 from pathlib import Path
 
-from hushsketch.errors import SetupError
 from hushsketch.runtime.broker import LocalBroker
+from hushsketch.support.errors import SetupError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

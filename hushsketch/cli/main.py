@@ -13,7 +13,7 @@ from typing import Any
 from hushsketch import __version__
 from hushsketch.cli.signals import end_by, stoppable
 from hushsketch.cli.terminal import remark
-from hushsketch.errors import HushsketchError, naming_the_install
+from hushsketch.support.errors import HushsketchError, naming_the_install
 
 # Each name is a module here, with `add_arguments(parser)` and `run(args) -> int`.
 COMMANDS = {

@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from hushsketch.cli.terminal import print_json, print_table
 from hushsketch.config.loading import load_job
-from hushsketch.text import format_number, printable
+from hushsketch.support.text import format_number, printable
 from hushsketch.tools.plan.cautions import cautions
 from hushsketch.tools.plan.plan import Plan
 

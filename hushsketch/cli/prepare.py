@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from hushsketch.cli.terminal import progress
-from hushsketch.errors import SetupError
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.jars import jars
+from hushsketch.support.errors import SetupError
 
 _PACKAGE = Path(__file__).parents[1]
 

@@ -11,15 +11,15 @@ from hushsketch.cli.answers import CsvPrinter, print_as_json, print_as_text
 from hushsketch.cli.question_arguments import add_question_arguments
 from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
 from hushsketch.cli.terminal import progress, remark
+from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.estimate import check_confidence
-from hushsketch.core.kept import BoundingWarning
-from hushsketch.errors import QueryError
-from hushsketch.reading import follow, read
+from hushsketch.reading.sinks import follow, read
 from hushsketch.summary.rows import Row, answer_rows, usual_questions
 from hushsketch.summary.spans import lies_within, read_range
 from hushsketch.summary.summaries import GapWarning, Summaries
 from hushsketch.summary.summary import Summary
-from hushsketch.text import printable
+from hushsketch.support.errors import QueryError
+from hushsketch.support.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,10 +2,10 @@
 
 import argparse
 
-from hushsketch.errors import QueryError
 from hushsketch.summary.spans import zone_advice
 from hushsketch.summary.summaries import Summaries
 from hushsketch.summary.summary import span_text
+from hushsketch.support.errors import QueryError
 
 
 def add_range_arguments(parser: argparse.ArgumentParser, to: str = "--to") -> None:

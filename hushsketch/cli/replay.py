@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.config.loading import load_job
-from hushsketch.errors import JobError
 from hushsketch.jobs.replay import replay
+from hushsketch.support.errors import JobError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

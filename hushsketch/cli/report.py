@@ -6,13 +6,13 @@ from pathlib import Path
 
 from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
 from hushsketch.cli.terminal import progress, remark
-from hushsketch.errors import TransportError
-from hushsketch.reading import read
+from hushsketch.drawing.words import counted
+from hushsketch.reading.sinks import read
 from hushsketch.summary.spans import read_range
-from hushsketch.text import printable
+from hushsketch.support.errors import TransportError
+from hushsketch.support.text import printable
 from hushsketch.tools.report.page import render, windows_to_read
 from hushsketch.tools.report.timeline import MOST_WINDOWS
-from hushsketch.tools.report.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

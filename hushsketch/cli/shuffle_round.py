@@ -5,8 +5,8 @@ from datetime import datetime
 
 from hushsketch.cli.shuffle_topics import add_model_argument
 from hushsketch.cli.terminal import print_json, print_table, progress, remark
-from hushsketch.errors import InputError, JobError
-from hushsketch.instants import from_millis, iso, now_millis
+from hushsketch.support.errors import InputError, JobError
+from hushsketch.support.instants import from_millis, iso, now_millis
 
 _TOPIC = "kafka://HOST:PORT/TOPIC"
 _CLIENTS_TOPIC = f"the clients' topic: {_TOPIC}"
@@ -74,8 +74,8 @@ def _round(args: argparse.Namespace) -> int:
 
 
 def _moment(name: str, text: str | None) -> datetime | None:
-    from hushsketch.config.durations import Duration
     from hushsketch.summary.spans import read_range
+    from hushsketch.support.durations import Duration
 
     try:
         return from_millis(now_millis() + Duration.parse(text).millis)

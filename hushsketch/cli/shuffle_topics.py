@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hushsketch.cli.terminal import print_json, print_table, progress
-from hushsketch.errors import QueryError
 from hushsketch.summary.summary import Summary
+from hushsketch.support.errors import QueryError
 
 if TYPE_CHECKING:
     from hushsketch.shuffle import TextEmbedder
@@ -71,7 +71,7 @@ def _decode_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _decode(args: argparse.Namespace) -> int:
-    from hushsketch.reading import read
+    from hushsketch.reading.sinks import read
     from hushsketch.shuffle import TextEmbedder
 
     summaries = read(args.sink)

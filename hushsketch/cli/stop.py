@@ -4,8 +4,8 @@ import argparse
 
 from hushsketch.cli.cluster_arguments import JOB_HELP, add_cluster_argument, jobs_named
 from hushsketch.cli.terminal import progress, remark
-from hushsketch.errors import JobError
 from hushsketch.jobs.cluster import Cluster
+from hushsketch.support.errors import JobError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
-from hushsketch.text import format_number, printable
+from hushsketch.support.text import format_number, printable
 
 
 def print_table(

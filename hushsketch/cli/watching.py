@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.config.job import Job
-from hushsketch.instants import from_millis, iso
 from hushsketch.jobs.observer import Observer
-from hushsketch.text import printable
+from hushsketch.support.instants import from_millis, iso
+from hushsketch.support.text import printable
 
 _OUTCOMES = {
     "PUBLISHED": "published",

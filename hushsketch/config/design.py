@@ -18,15 +18,15 @@ from hushsketch.core.keyed import KeyedSketch, auto_range
 from hushsketch.core.registry import empty_sketch, sketch_type
 from hushsketch.core.settings import LimitRequest, SketchConfig
 from hushsketch.core.sketch import Blueprint, Sketch
-from hushsketch.errors import JobError
-from hushsketch.instants import BEGINNING, FOREVER, to_millis
-from hushsketch.privacy.budget import Allowance, in_tier, sketch_allowances
-from hushsketch.privacy.changes import change_share
-from hushsketch.privacy.contributions import CAPPED, Bounder, EventBounder, KeyedBounder
-from hushsketch.privacy.correlated import Filter
-from hushsketch.privacy.limited import Limited
-from hushsketch.privacy.limits import Limit, ladder
-from hushsketch.privacy.parted import Parted, choosing, limited_parts
+from hushsketch.privacy.accounting.budget import Allowance, in_tier, sketch_allowances
+from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBounder, KeyedBounder
+from hushsketch.privacy.bounding.limited import Limited
+from hushsketch.privacy.bounding.limits import Limit, ladder
+from hushsketch.privacy.bounding.table import Parted, choosing, limited_parts
+from hushsketch.privacy.mechanisms.changes import change_share
+from hushsketch.privacy.mechanisms.correlated import Filter
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
 
 # Stages that never ask where they run take a `Design[Spec]`.
 S = TypeVar("S", bound=Spec, default=Job, covariant=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from hushsketch.keys import canonical_key
+from hushsketch.support.keys import canonical_key
 
 Place = tuple[str | int, ...]
 

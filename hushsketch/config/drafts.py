@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from hushsketch.config.document import Place, dotted
 from hushsketch.config.spec import Spec
-from hushsketch.errors import JobError
-from hushsketch.text import printable
+from hushsketch.support.errors import JobError
+from hushsketch.support.text import printable
 
 # It travels with a suggestion that is uncommented after the rest of a draft was confirmed.
 MARK = "# CONFIRM AS PUBLIC"

@@ -13,8 +13,8 @@ from hushsketch.config.drafts import marked_settings
 from hushsketch.config.job import Job
 from hushsketch.config.problems import explain
 from hushsketch.config.spec import Spec
-from hushsketch.errors import JobError
-from hushsketch.text import printable
+from hushsketch.support.errors import JobError
+from hushsketch.support.text import printable
 
 MAX_FILE_BYTES = 32 << 20
 NO_ACCOUNT = (

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from hushsketch.config.durations import Duration
 from hushsketch.config.schedule import Schedule
-from hushsketch.instants import from_millis, to_millis
+from hushsketch.support.durations import Duration
+from hushsketch.support.instants import from_millis, to_millis
 
 _DAY = 86_400_000
 _RULES_REPEAT = to_millis(datetime(2100, 1, 1, tzinfo=UTC))  # in every zone, by then

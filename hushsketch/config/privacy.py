@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from hushsketch.config.durations import Duration
 from hushsketch.config.time import Length
 from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection
+from hushsketch.support.durations import Duration
 
 
 class UnitConfig(PinnedSection):

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from hushsketch.config.document import Place, dotted
 from hushsketch.config.schema import Schema, job_schema, settings_at
-from hushsketch.text import closest
+from hushsketch.support.text import closest
 
 _WANTED = {
     "bool_parsing": "true or false",

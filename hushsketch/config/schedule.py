@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.config.durations import Duration, Grid, made_of
 from hushsketch.config.spec import Spec
-from hushsketch.errors import JobError
-from hushsketch.instants import BEGINNING, FOREVER, from_millis, iso, to_millis
+from hushsketch.support.durations import Duration, Grid, made_of
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, to_millis
 
 _SURVEYED = 30 * 365 * 86_400_000
 

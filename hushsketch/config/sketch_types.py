@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 
 from hushsketch.core.registry import find_type, sketch_type, type_names
 from hushsketch.core.settings import SketchConfig
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 
 
 def _validated(section: Any) -> SketchConfig:

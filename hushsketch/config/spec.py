@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from hushsketch.config.durations import Duration
 from hushsketch.config.edits import EditConfig, SketchName
 from hushsketch.config.expressions.formulas import formulas_of
 from hushsketch.config.input import WHOLE_VALUE, InputConfig, lies_in
@@ -15,6 +14,7 @@ from hushsketch.config.sketch_types import AnySketch, with_default_limit
 from hushsketch.config.time import TimeConfig
 from hushsketch.core.settings import Derived, Expression, Section
 from hushsketch.summary.summary import Guarantee
+from hushsketch.support.durations import Duration
 
 
 class Spec(Section):

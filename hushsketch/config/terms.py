@@ -8,8 +8,8 @@ from typing import Any
 
 from hushsketch.config.input import InputConfig
 from hushsketch.config.spec import Spec
-from hushsketch.instants import BEGINNING, to_millis
-from hushsketch.privacy.ledger import edit_term, term_start
+from hushsketch.privacy.publication.ledger import edit_term, term_start
+from hushsketch.support.instants import BEGINNING, to_millis
 
 END_TERM = "time.end"
 

@@ -14,9 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from hushsketch.config.durations import PATTERN, Duration, made_of
 from hushsketch.core.draws import MOST_RUNNING
 from hushsketch.core.settings import ALWAYS, NEVER, FieldName, PinnedSection
+from hushsketch.support.durations import PATTERN, Duration, made_of
 
 Length = Annotated[
     Duration,

@@ -6,7 +6,7 @@ tests it with `hushsketch.testing`.
 
 from typing import TYPE_CHECKING
 
-from hushsketch.exports import lazy_names
+from hushsketch.support.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from hushsketch.core.columns import (

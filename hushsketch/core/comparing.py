@@ -8,11 +8,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.kept import BoundingWarning
+from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.reader import Reader
 from hushsketch.core.released import RUNNING, RUNNING_SPANS, Noise, Noisy, Released, laplace_of
-from hushsketch.errors import QueryError
-from hushsketch.text import printable
+from hushsketch.support.errors import QueryError
+from hushsketch.support.text import printable
 
 R = TypeVar("R", bound=Reader)
 

@@ -3,7 +3,7 @@ r"""Several fields as one key: `France|85123A`, with `\` before a field's `|` or
 import re
 from collections.abc import Iterable
 
-from hushsketch.keys import canonical_key
+from hushsketch.support.keys import canonical_key
 
 SEPARATOR, ESCAPE = "|", "\\"
 _FIELD = re.compile(r"((?:[^\\|]|\\.?)*)\|", re.S)

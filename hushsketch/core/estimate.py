@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hushsketch.errors import QueryError, naming_the_install
-from hushsketch.text import format_number, printable
+from hushsketch.support.errors import QueryError, naming_the_install
+from hushsketch.support.text import format_number, printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ import numpy as np
 from hushsketch.core.events import Keys
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.tokens import Integers, joined, numbered, stacked, sums_by, tokens_in
-from hushsketch.packing import Arrays
+from hushsketch.support.packing import Arrays
 
 _WAITING = 1 << 18
 

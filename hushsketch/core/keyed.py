@@ -53,7 +53,7 @@ class Entries(NamedTuple):
 
 
 class KeyedSketch(Sketch):
-    """Its `update` takes what `privacy/scaling.py` leaves of many units, with a row for each key.
+    """Its `update` takes what a `limit` leaves of many units, with a row for each key.
 
     The columns are `key`, from `entries`; `amount`, in steps; `sampled`, the number of units that
     chose the key; `sampled_amount`, their part of `amount`; `unsampled`, the sum of the other

@@ -8,10 +8,10 @@ from functools import cached_property, wraps
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from hushsketch.core.bounding_loss import OF_LIMIT, kept_share
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
-from hushsketch.core.kept import OF_LIMIT, kept_share
 from hushsketch.core.released import Released, add_released
-from hushsketch.errors import FormatError, QueryError
+from hushsketch.support.errors import FormatError, QueryError
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from hushsketch.core.reader import Reader
 from hushsketch.core.released import Released
 from hushsketch.core.sketch import Blueprint, Sketch
-from hushsketch.errors import FormatError, HushsketchError, SetupError
+from hushsketch.support.errors import FormatError, HushsketchError, SetupError
 
 ENTRY_POINTS = "hushsketch.sketches"
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.draws import Draw, covariance
 from hushsketch.core.sketch import Blueprint, add_counters
-from hushsketch.errors import QueryError
+from hushsketch.support.errors import QueryError
 
 RUNNING = "running"  # the fact that tells how a window's noise goes with that of its neighbours
 RUNNING_SPANS = "running_spans"  # in a sum: the spans whose noise it holds

@@ -13,7 +13,7 @@ from hushsketch.core.columns import Column
 from hushsketch.core.sketch import Blueprint
 
 if TYPE_CHECKING:
-    from hushsketch.privacy.budget import Allowance
+    from hushsketch.privacy.accounting.budget import Allowance
 
 FieldName = Annotated[str, Field(min_length=1)]
 

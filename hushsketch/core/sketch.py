@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events
-from hushsketch.errors import FormatError
-from hushsketch.packing import Arrays, Container
+from hushsketch.support.errors import FormatError
+from hushsketch.support.packing import Arrays, Container
 
 # Half of int64's range, so that a sum of two counters, or a counter and its noise, can't wrap.
 COUNTER_LIMIT = 2**62 - 1

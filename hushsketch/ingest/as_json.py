@@ -20,7 +20,7 @@ from hushsketch.ingest.cells import (
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.scanner import JSON_LINES
 from hushsketch.ingest.values.numbers import COMMA_OR_THOUSANDS, EITHER, normalised
-from hushsketch.instants import BEGINNING, from_millis
+from hushsketch.support.instants import BEGINNING, from_millis
 
 UNREADABLE = b"unreadable record"  # short, since a broker would refuse an oversized one
 

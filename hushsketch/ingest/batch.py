@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.values.keys import packed
-from hushsketch.packing import MALFORMED, Container
+from hushsketch.support.packing import MALFORMED, Container
 
 _FORMAT = Container(b"HSPB", 1, "batch of events")
 _PASSING = replace(_FORMAT, checksummed=False)

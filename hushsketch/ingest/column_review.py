@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
-from hushsketch.errors import InputError
 from hushsketch.ingest.cells import TEXT, Table
 from hushsketch.ingest.layers import interleaved
 from hushsketch.ingest.parser import Parser
@@ -25,8 +24,9 @@ from hushsketch.ingest.values import Ambiguous
 from hushsketch.ingest.values.keys import WHOLE_IDS, read_keys
 from hushsketch.ingest.values.numbers import number_of, read_numbers, read_vectors
 from hushsketch.ingest.values.times import TimeReader
-from hushsketch.instants import BEGINNING, now_millis, to_millis
-from hushsketch.text import printable
+from hushsketch.support.errors import InputError
+from hushsketch.support.instants import BEGINNING, now_millis, to_millis
+from hushsketch.support.text import printable
 
 _log = logging.getLogger(__name__)
 

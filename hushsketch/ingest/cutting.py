@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from hushsketch.config.input import WHOLE_VALUE, InputConfig
-from hushsketch.errors import InputError
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.folders import files_of, partition_of
 from hushsketch.ingest.formats import csv
@@ -15,6 +14,7 @@ from hushsketch.ingest.formats.header import MissingColumn, find_header
 from hushsketch.ingest.formats.json import one_to_a_line
 from hushsketch.ingest.scanner import ARROW, AVRO, CSV, JSON_LINES
 from hushsketch.ingest.text import OPENERS, Progress, TextFile, first_bad_byte
+from hushsketch.support.errors import InputError
 
 _SUFFIXES = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv"), "csv"),

@@ -23,7 +23,7 @@ from hushsketch.ingest.cells import MAX_RECORD_BYTES, NUMBER, TEXT, Cells
 from hushsketch.ingest.values.keys import EXACT_BELOW, read_keys
 from hushsketch.ingest.values.numbers import read_numbers
 from hushsketch.ingest.values.times import TimeReader
-from hushsketch.instants import BEGINNING, from_millis, to_millis
+from hushsketch.support.instants import BEGINNING, from_millis, to_millis
 
 Mask = NDArray[np.bool_]
 

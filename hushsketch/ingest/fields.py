@@ -7,9 +7,9 @@ from hushsketch.config.expressions.formulas import formulas_of, uses_of
 from hushsketch.config.input import WHOLE_VALUE, lies_in
 from hushsketch.config.spec import Spec
 from hushsketch.core.columns import VectorColumn
-from hushsketch.errors import JobError
 from hushsketch.ingest.cells import Table
 from hushsketch.ingest.values.numbers import EITHER
+from hushsketch.support.errors import JobError
 
 MAX_VALUES = 1 << 16  # fields and coordinates of one record, over all sketches
 _VALUES_AT_ONCE = 1 << 20

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
-from hushsketch.errors import JobError
 from hushsketch.ingest.as_json import values_of
 from hushsketch.ingest.cutting import chunks_of
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.review import review
 from hushsketch.ingest.text import Progress
-from hushsketch.instants import BEGINNING
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING
 
 
 def check_file(path: str | Path, job: Job, *, replaying: bool = False) -> None:

@@ -4,7 +4,7 @@ import glob
 from pathlib import Path
 from urllib.parse import unquote
 
-from hushsketch.errors import InputError
+from hushsketch.support.errors import InputError
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_LOGS = {

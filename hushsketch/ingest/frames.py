@@ -14,7 +14,6 @@ from pyarrow import types
 
 from hushsketch.core.columns import Column, KeyColumn, NumberColumn, VectorColumn
 from hushsketch.core.events import Keys
-from hushsketch.errors import InputError
 from hushsketch.ingest.batch import Parsed
 from hushsketch.ingest.cells import (
     ABSENT,
@@ -40,6 +39,7 @@ from hushsketch.ingest.nested import (
 from hushsketch.ingest.objects import floats_among, object_cells
 from hushsketch.ingest.parser import Parser, Values
 from hushsketch.ingest.typed import cell_kind, plain, widened
+from hushsketch.support.errors import InputError
 
 _ROWS_AT_ONCE = 1 << 16
 _ROWS_CHECKED = 1000

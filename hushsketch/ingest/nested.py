@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from hushsketch.config.input import lies_in
-from hushsketch.errors import InputError
 from hushsketch.ingest import typed
 from hushsketch.ingest.cells import Cells
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.items import Items
 from hushsketch.ingest.values.keys import WHOLE_IDS
+from hushsketch.support.errors import InputError
 
 
 def flattened(table: pa.Table) -> pa.Table:

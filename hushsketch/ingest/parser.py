@@ -29,7 +29,7 @@ from hushsketch.ingest.scanner import Scanner
 from hushsketch.ingest.values.keys import CategoryIndex, fingerprints, read_keys
 from hushsketch.ingest.values.numbers import read_numbers, read_vectors
 from hushsketch.ingest.values.times import TimeReader, within_years
-from hushsketch.instants import BEGINNING
+from hushsketch.support.instants import BEGINNING
 
 SKIP_REASONS = (
     *FAULTS.values(),

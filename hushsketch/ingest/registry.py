@@ -17,8 +17,8 @@ from urllib.parse import quote
 import requests
 from requests.auth import HTTPBasicAuth
 
-from hushsketch.errors import TransportError
 from hushsketch.ingest.encryption import Encryption
+from hushsketch.support.errors import TransportError
 
 _log = logging.getLogger("hushsketch")
 

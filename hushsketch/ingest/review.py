@@ -13,7 +13,6 @@ import numpy as np
 
 from hushsketch.config.input import WHOLE_VALUE
 from hushsketch.config.job import Job
-from hushsketch.errors import InputError
 from hushsketch.ingest.cells import ABSENT, EMPTY, OTHER_OPERATION, SOUND, TEXT, Bytes, Table
 from hushsketch.ingest.column_review import (
     joined,
@@ -29,6 +28,7 @@ from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.scanner import CSV, JSON_LINES
 from hushsketch.ingest.text import ENCODING_CURE, LINE_END_CURE, TEXT_CURE, first_bad_byte
+from hushsketch.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import FormatError
 from hushsketch.ingest.batch import Records
-from hushsketch.ingest.beside import Beside
 from hushsketch.ingest.cells import MAX_RECORD_BYTES, OTHER_OPERATION, SOUND, Table
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.items import JsonRecords, with_items, within_repeats
+from hushsketch.ingest.key_and_headers import Beside
 from hushsketch.ingest.values.decimals import from_base64
 from hushsketch.ingest.writers import Writers
+from hushsketch.support.errors import FormatError
 
 # A chunk's first byte. One of CSV goes on with its dialect on a line, and one of Avro its schema.
 CSV, JSON_LINES, ARROW, AVRO = b"C", b"J", b"A", b"V"

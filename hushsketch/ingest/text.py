@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hushsketch.errors import InputError
 from hushsketch.ingest.cells import MAX_LOOKAHEAD
+from hushsketch.support.errors import InputError
 
 Progress = Callable[[float], None]
 

@@ -9,10 +9,8 @@ import numpy as np
 
 from hushsketch.config.input import InputConfig
 from hushsketch.config.spec import Spec
-from hushsketch.errors import InputError
 from hushsketch.ingest.as_json import UNREADABLE
 from hushsketch.ingest.batch import Message, Records
-from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.cells import (
     ABSENT,
     EMPTY,
@@ -30,9 +28,11 @@ from hushsketch.ingest.column_review import (
 )
 from hushsketch.ingest.formats.header import likely_cure, no_such_column
 from hushsketch.ingest.formats.json import json_paths
+from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.poll import Poll
 from hushsketch.ingest.writers import FRAME_BYTES, encrypts
+from hushsketch.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import JobError
 from hushsketch.ingest.cells import (
     EMPTY,
     ENCRYPTED,
@@ -27,6 +26,7 @@ from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.items import JsonRecords
 from hushsketch.ingest.layers import interleaved
+from hushsketch.support.errors import JobError
 
 if TYPE_CHECKING:
     from hushsketch.ingest.formats.protobuf import Descriptors

@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from hushsketch.errors import JobError, TransportError
 from hushsketch.jobs import settings
 from hushsketch.jobs.embedded import watch
 from hushsketch.jobs.failures import explained
@@ -19,6 +18,7 @@ from hushsketch.shuffle.analyzer import sink_terms
 from hushsketch.shuffle.encryption import load_key
 from hushsketch.shuffle.round import Round
 from hushsketch.shuffle.service import await_output, claim_for, kafka_address
+from hushsketch.support.errors import JobError, TransportError
 from hushsketch.transport.address import Location, parse_address
 from hushsketch.transport.publisher import open_publisher
 

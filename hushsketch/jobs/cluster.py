@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from hushsketch.errors import JobError, SetupError
 from hushsketch.jobs.failures import raise_if_lasting, root_cause
 from hushsketch.jobs.rest import RestClient
+from hushsketch.support.errors import JobError, SetupError
 
 _METRIC = re.compile(r".*\.hushsketch\.(\w+)")
 _ENDED = ("FINISHED", "CANCELED", "FAILED")

@@ -9,7 +9,6 @@ from typing import BinaryIO
 
 from pyflink.common import JobClient
 
-from hushsketch.errors import SetupError
 from hushsketch.jobs import settings
 from hushsketch.jobs.failures import FlinkDied, explained
 from hushsketch.jobs.flink_log import FlinkLog
@@ -19,6 +18,7 @@ from hushsketch.jobs.workspace import Workspace
 from hushsketch.operators.assembly import assemble
 from hushsketch.operators.journal import Journal
 from hushsketch.operators.launch import Launch
+from hushsketch.support.errors import SetupError
 
 _POLL_SECONDS = 0.1
 _DEATHS_IN_A_ROW = 3

@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hushsketch.errors import JobError, SetupError
+from hushsketch.support.errors import JobError, SetupError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-_OURS = re.compile(r"hushsketch\.errors\.\w+: (.*)")
-_LASTING = re.compile(r"hushsketch\.errors\.(?:JobError|InputError|FormatError|QueryError): (.*)")
+_OURS = re.compile(r"hushsketch\.support\.errors\.\w+: (.*)")
+_LASTING = re.compile(
+    r"hushsketch\.support\.errors\.(?:JobError|InputError|FormatError|QueryError): (.*)"
+)
 _CAUSE = re.compile(r"^(?:Caused by: |: )?(?:\w+\.)*\w+(?:Exception|Error): (.+)", re.MULTILINE)
 _MEMORY = {
     r"OutOfMemoryError": "Java ran out of memory (for `run`, JVM_ARGS=-Xmx4g raises its heap)",

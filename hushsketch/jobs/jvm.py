@@ -13,12 +13,12 @@ from typing import Any
 
 from pyflink import pyflink_gateway_server
 
-from hushsketch.errors import SetupError
 from hushsketch.jobs.failures import FlinkDied
 from hushsketch.jobs.flink_log import LAYOUT
 from hushsketch.operators import internals
 from hushsketch.operators.build import core_jar, flink_home
 from hushsketch.runtime.java import java_tool
+from hushsketch.support.errors import SetupError
 
 _START_SECONDS = 120
 _DYING_SECONDS = 2

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.files import read_chunks
-from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.jobs.local_state import LocalState, Position
 from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.topic_feed import read_sealed
@@ -16,7 +15,8 @@ from hushsketch.pipeline.limiter import LOCAL_SHARDS
 from hushsketch.pipeline.outlook import Lookout
 from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.seals import Bound, PartitionSeals, Start, TopicSeals
-from hushsketch.privacy.claims import Release
+from hushsketch.privacy.publication.claims import Release
+from hushsketch.support.instants import BEGINNING, FOREVER
 from hushsketch.transport.publisher import Publisher
 
 _WINDOWS_PER_COMMIT = 16

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from hushsketch.errors import FormatError, SetupError
+from hushsketch.support.errors import FormatError, SetupError
 
 _VERSION = 1
 _SCHEMA = f"""

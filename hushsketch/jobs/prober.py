@@ -17,10 +17,10 @@ from typing import IO
 
 from kafka import errors
 
-from hushsketch.errors import HushsketchError, SetupError
-from hushsketch.instants import now_millis
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.seals import Probe
+from hushsketch.support.errors import HushsketchError, SetupError
+from hushsketch.support.instants import now_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
-from hushsketch.errors import JobError
 from hushsketch.ingest.files import check_file, read_for_replay
-from hushsketch.instants import BEGINNING
-from hushsketch.packing import Container
 from hushsketch.pipeline.clock import SEAL_HEADER
 from hushsketch.pipeline.grouping import groups
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING
+from hushsketch.support.packing import Container
 from hushsketch.transport import topics
 from hushsketch.transport.address import KafkaAddress, parse_address
 from hushsketch.transport.bulk import BulkWriter

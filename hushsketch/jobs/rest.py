@@ -7,8 +7,8 @@ from typing import Any
 
 import requests
 
-from hushsketch.errors import JobError, SetupError
 from hushsketch.jobs.failures import root_cause
+from hushsketch.support.errors import JobError, SetupError
 from hushsketch.transport.bearer_tokens import is_private_route, is_token
 from hushsketch.transport.environment import readable_file
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
-from hushsketch.errors import JobError
-from hushsketch.instants import from_millis, iso
 from hushsketch.jobs.local import publish_pending, run_local
 from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.workspace import Workspace, open_workspace
 from hushsketch.operators.launch import Launch, Source
 from hushsketch.runtime.java import java_tool
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import from_millis, iso
 
 
 def run_job(

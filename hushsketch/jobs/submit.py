@@ -13,7 +13,6 @@ from pyflink.util.java_utils import get_j_env_configuration
 
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
-from hushsketch.errors import JobError, SetupError
 from hushsketch.jobs import settings
 from hushsketch.jobs.cluster import Cluster
 from hushsketch.jobs.failures import explained
@@ -23,6 +22,7 @@ from hushsketch.operators.assembly import assemble
 from hushsketch.operators.build import FLINK_SERIES, flink_home
 from hushsketch.operators.internals import java_peer, stream_graph
 from hushsketch.operators.launch import Launch, Source
+from hushsketch.support.errors import JobError, SetupError
 
 _WEIGHTS = "taskmanager.memory.managed.consumer-weights"
 _PYTHON_MEGABYTES = 230

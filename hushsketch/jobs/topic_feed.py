@@ -11,16 +11,16 @@ from kafka import Deserializer, KafkaConsumer, TopicPartition, errors
 
 from hushsketch.config.input import InputConfig
 from hushsketch.config.job import Job
-from hushsketch.errors import JobError
 from hushsketch.ingest.batch import Records
-from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.cells import KEPT_BYTES
+from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.jobs.prober import Prober
 from hushsketch.operators.dropped import Place, offsets_to_read
 from hushsketch.operators.launch import Source
 from hushsketch.pipeline.clock import SEAL_HEADER, logged_seal
 from hushsketch.pipeline.intake import with_horizon
 from hushsketch.pipeline.seals import PartitionSeals, TopicSeals
+from hushsketch.support.errors import JobError
 from hushsketch.transport import clients
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.sampling import Trim

@@ -14,12 +14,12 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from hushsketch.config.terms import END_TERM, state_terms_of, upgrade_advice
-from hushsketch.errors import JobError, SetupError
-from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.jobs.failures import NO_ROOM
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.operators.launch import Launch
-from hushsketch.privacy.ledger import changed_terms
+from hushsketch.privacy.publication.ledger import changed_terms
+from hushsketch.support.errors import JobError, SetupError
+from hushsketch.support.instants import BEGINNING, FOREVER
 
 _MOVING = ", move a topic with `source_cutover`"
 

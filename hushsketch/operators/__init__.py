@@ -5,8 +5,8 @@ A worker's threads import this package's modules side by side, so it must hold n
 
 from typing import TYPE_CHECKING
 
-from hushsketch.exports import lazy_names
 from hushsketch.operators.internals import restore_print
+from hushsketch.support.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from hushsketch.operators.assembly import summarize

@@ -19,7 +19,7 @@ from hushsketch.operators.journal import Journal
 from hushsketch.operators.sources import read_kafka
 from hushsketch.operators.worker import byte_arrays, keyed_store
 from hushsketch.pipeline.clock import Clock
-from hushsketch.privacy.claims import Release
+from hushsketch.privacy.publication.claims import Release
 from hushsketch.shuffle.analyzer import MessageCounter, Tally, sink_terms, summarise
 from hushsketch.shuffle.chunk import Manifest
 from hushsketch.shuffle.round import Round

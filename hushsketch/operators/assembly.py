@@ -12,7 +12,6 @@ from pyflink.table import Table
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
-from hushsketch.errors import JobError
 from hushsketch.operators.bridge import Bridge, is_restoring
 from hushsketch.operators.downstream import Summarized
 from hushsketch.operators.functions import (
@@ -28,6 +27,7 @@ from hushsketch.operators.messages import target_of
 from hushsketch.operators.row_input import as_records
 from hushsketch.operators.sources import read_records, read_source
 from hushsketch.operators.worker import byte_arrays
+from hushsketch.support.errors import JobError
 
 
 def summarize(

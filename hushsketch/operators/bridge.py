@@ -10,13 +10,13 @@ from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
 from pyflink.util.java_utils import get_j_env_configuration
 
-from hushsketch.errors import JobError
 from hushsketch.operators import tasks
 from hushsketch.operators.build import core_jar
 from hushsketch.operators.child import Task
 from hushsketch.operators.internals import java_peer
 from hushsketch.operators.journal import Journal
 from hushsketch.pipeline.outlook import Outlook
+from hushsketch.support.errors import JobError
 from hushsketch.transport.account_log import Holding
 
 _FIREWALLED = "hushsketch.firewalled"  # BeamPorts.java reads it

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hushsketch.errors import SetupError
 from hushsketch.operators.internals import installed_flink
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.jars import jars
 from hushsketch.runtime.java import MINIMUM_VERSION, java_tool
+from hushsketch.support.errors import SetupError
 
 FLINK_SERIES = "2.2"
 

@@ -9,7 +9,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterator
 
-from hushsketch.errors import HushsketchError
+from hushsketch.support.errors import HushsketchError
 
 Task = Callable[[Iterator[bytes]], Iterator[bytes]]  # requests in, replies out
 
@@ -25,10 +25,8 @@ def main() -> None:
     except BrokenPipeError:
         pass
     except (HushsketchError, OSError, MemoryError) as error:
-        _write(
-            f"hushsketch.errors.{type(error).__name__}: {str(error) or 'out of memory'}".encode(),
-            sign=-1,
-        )
+        name = f"{HushsketchError.__module__}.{type(error).__name__}"
+        _write(f"{name}: {str(error) or 'out of memory'}".encode(), sign=-1)
 
 
 def _frames() -> Iterator[bytes]:

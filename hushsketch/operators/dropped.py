@@ -14,12 +14,12 @@ from kafka import TopicPartition
 
 from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
-from hushsketch.errors import JobError
-from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.cells import KEPT_BYTES
+from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.parser import Parser
-from hushsketch.instants import from_millis, iso, now_millis
 from hushsketch.pipeline.clock import SEAL_HEADER, Clock, logged_seal
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import from_millis, iso, now_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.sampling import Trim

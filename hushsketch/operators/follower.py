@@ -20,13 +20,13 @@ from datetime import datetime
 from itertools import chain, islice, pairwise
 from typing import Literal
 
-from hushsketch.instants import BEGINNING, FOREVER, to_millis
-from hushsketch.packing import Container
-from hushsketch.privacy.claims import Claim, Release
-from hushsketch.privacy.ledger import Ledger, Outcome
-from hushsketch.reading import follow, read
+from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.privacy.publication.ledger import Ledger, Outcome
+from hushsketch.reading.sinks import follow, read
 from hushsketch.summary.rows import answer_rows
 from hushsketch.summary.summary import Summary
+from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
+from hushsketch.support.packing import Container
 
 _PROGRESS = Container(b"HSFP", 1, "progress through a sink")
 _MOST_SPANS = 4096

@@ -14,7 +14,6 @@ from pyflink.datastream import KeyedProcessFunction, ProcessFunction, RuntimeCon
 from hushsketch.config.design import Design
 from hushsketch.config.job import WINDOWS_PER_CHECKPOINT
 from hushsketch.ingest.batch import Parsed
-from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.operators import messages
 from hushsketch.operators.journal import Journal
 from hushsketch.operators.messages import END_OF_INPUT, Alignment, Kind, Mark
@@ -27,6 +26,7 @@ from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.sketcher import Partial, Sketcher
 from hushsketch.pipeline.watch import Watch
+from hushsketch.support.instants import BEGINNING, FOREVER
 
 # Units are spread over this many keys. Savepoints depend on it.
 CAP_SHARDS = 32

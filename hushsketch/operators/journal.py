@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hushsketch.privacy.claims import Claim
+from hushsketch.privacy.publication.claims import Claim
 
 
 @dataclass(frozen=True)

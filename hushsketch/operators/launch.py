@@ -8,20 +8,20 @@ from pathlib import Path
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.terms import terms_of, upgrade_advice
-from hushsketch.errors import JobError, TermsChanged
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.ingest.column_review import objections
 from hushsketch.ingest.files import check_file
 from hushsketch.ingest.folders import identity_of
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.topic_review import review_topic
-from hushsketch.instants import BEGINNING, from_millis, iso, now_millis
 from hushsketch.operators.reserving import reserve
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.outlook import Outlook
 from hushsketch.pipeline.seals import Start
-from hushsketch.privacy.claims import Claim
-from hushsketch.privacy.ledger import term_start
+from hushsketch.privacy.publication.claims import Claim
+from hushsketch.privacy.publication.ledger import term_start
+from hushsketch.support.errors import JobError, TermsChanged
+from hushsketch.support.instants import BEGINNING, from_millis, iso, now_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.account_log import Holding
 from hushsketch.transport.address import KafkaAddress, parse_address

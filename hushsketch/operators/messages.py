@@ -19,7 +19,7 @@ from enum import IntEnum
 import numpy as np
 
 from hushsketch.ingest.batch import Records
-from hushsketch.instants import BEGINNING, FOREVER
+from hushsketch.support.instants import BEGINNING, FOREVER
 
 END_OF_INPUT = FOREVER
 

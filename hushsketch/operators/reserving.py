@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hushsketch.config.design import Design
-from hushsketch.errors import JobError
-from hushsketch.instants import BEGINNING, FOREVER, from_millis, iso, now_millis
 from hushsketch.pipeline.clock import Clock
-from hushsketch.privacy.account import AccountTerms, Reservation, Stake
-from hushsketch.privacy.claims import Claim
+from hushsketch.privacy.publication.account import AccountTerms, Reservation, Stake
+from hushsketch.privacy.publication.claims import Claim
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, now_millis
 from hushsketch.transport.account_log import AccountLog, Holding
 from hushsketch.transport.address import parse_address
 

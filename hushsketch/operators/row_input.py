@@ -12,11 +12,11 @@ from pyflink.table.expressions import col
 from pyflink.util.exceptions import JavaException
 
 from hushsketch.config.job import Job
-from hushsketch.errors import JobError
 from hushsketch.ingest.cells import MAX_RECORD_BYTES
 from hushsketch.ingest.fields import Fields
 from hushsketch.operators.bridge import java
 from hushsketch.operators.internals import environment_of, java_peer
+from hushsketch.support.errors import JobError
 
 _KEYS = {"text", "number", "boolean", "bytes", "moment", "time of day"}
 _NUMBERS = {"number", "text"}

@@ -82,7 +82,7 @@ def publish(
 ) -> Iterator[bytes]:
     """Replies to each release with 1 if it is published or else 0, and then any remark."""
     from hushsketch.pipeline.outlook import Lookout
-    from hushsketch.privacy.claims import Release
+    from hushsketch.privacy.publication.claims import Release
     from hushsketch.transport.publisher import Outcome, open_publisher
 
     lookout = Lookout(outlook) if outlook else None

@@ -8,7 +8,7 @@ from pyflink.common import TypeInformation, Types
 from pyflink.datastream import RuntimeContext
 from pyflink.datastream.state import MapStateDescriptor
 
-from hushsketch.store import Store
+from hushsketch.support.store import Store
 
 
 def byte_arrays() -> TypeInformation:

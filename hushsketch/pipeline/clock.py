@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from hushsketch.errors import JobError
-from hushsketch.instants import BEGINNING, FOREVER, from_millis, iso, now_millis, to_millis
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, now_millis, to_millis
 
 if TYPE_CHECKING:
     from hushsketch.config.design import Design

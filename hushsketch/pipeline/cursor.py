@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field, fields
 
 from hushsketch.config.design import Design
 from hushsketch.config.terms import state_terms_of
-from hushsketch.packing import Container
-from hushsketch.store import Store
+from hushsketch.support.packing import Container
+from hushsketch.support.store import Store
 
 _CURSOR = Container(b"HSCU", 2, "release cursor")
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Parsed, Records
-from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.limiter import Limiters
@@ -13,8 +12,9 @@ from hushsketch.pipeline.rehearsal import rehearse
 from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.sketcher import Sketcher
 from hushsketch.pipeline.watch import Watch
-from hushsketch.privacy.claims import Release
-from hushsketch.store import MemoryStore, Store
+from hushsketch.privacy.publication.claims import Release
+from hushsketch.support.instants import BEGINNING, FOREVER
+from hushsketch.support.store import MemoryStore, Store
 
 
 class InlinePipeline:

@@ -8,8 +8,8 @@ import numpy as np
 from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.ingest.parser import SKIP_REASONS, Parser
-from hushsketch.instants import BEGINNING, FOREVER, now_millis
 from hushsketch.pipeline.watch import Watch
+from hushsketch.support.instants import BEGINNING, FOREVER, now_millis
 
 COUNTS = (
     "read",

@@ -8,19 +8,19 @@ import numpy as np
 from hushsketch.config.design import Design
 from hushsketch.config.spending import spending_of
 from hushsketch.config.terms import terms_of
-from hushsketch.core.kept import MID_PERIOD
-from hushsketch.instants import BEGINNING, FOREVER, from_millis
+from hushsketch.core.bounding_loss import MID_PERIOD
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.budget import Allowance
-from hushsketch.privacy.changes import Predecessor
-from hushsketch.privacy.claims import Claim, Release
-from hushsketch.privacy.composition import Spending
-from hushsketch.privacy.parted import Parted
-from hushsketch.privacy.release import release
-from hushsketch.privacy.running_span import RunningSpan
-from hushsketch.store import Store
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.accounting.composition import Spending
+from hushsketch.privacy.bounding.table import Parted
+from hushsketch.privacy.mechanisms.changes import Predecessor
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.mechanisms.running_span import RunningSpan
+from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.summary.codec import encode
 from hushsketch.summary.cost import Spent
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis
+from hushsketch.support.store import Store
 
 _RUNNING, _PREDECESSOR = "running", "predecessor"
 

@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 
 from hushsketch.config.design import Design
 from hushsketch.config.spec import Spec
-from hushsketch.delta_log import DeltaLog
 from hushsketch.ingest.batch import Parsed
-from hushsketch.instants import BEGINNING
-from hushsketch.packing import Container
 from hushsketch.pipeline.backlog import Backlog, shards_of
 from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.stored_caps import take_caps
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.contributions import CAPPED, Contributions, events_spent
-from hushsketch.privacy.unit_totals import UnitTotals, contributors
-from hushsketch.store import Store
+from hushsketch.privacy.bounding.contributions import CAPPED, Contributions, events_spent
+from hushsketch.privacy.bounding.unit_totals import UnitTotals, contributors
+from hushsketch.support.delta_log import DeltaLog
+from hushsketch.support.instants import BEGINNING
+from hushsketch.support.packing import Container
+from hushsketch.support.store import Store
 
 LOCAL_SHARDS = 16  # of the local engine and a Summarizer. Their saved state depends on it.
 

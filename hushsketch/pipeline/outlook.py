@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from hushsketch.config.schedule import Schedule
-from hushsketch.errors import JobError
-from hushsketch.instants import from_millis, iso
-from hushsketch.privacy.claims import Claim
-from hushsketch.privacy.ledger import Ledger, Outcome
+from hushsketch.privacy.publication.claims import Claim
+from hushsketch.privacy.publication.ledger import Ledger, Outcome
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import from_millis, iso
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from hushsketch.config.design import Design
 from hushsketch.core.columns import CategoryColumn, Column, KeyColumn, VectorColumn
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
-from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.pipeline.limiter import Limiters
 from hushsketch.pipeline.sketcher import Sketcher
-from hushsketch.store import MemoryStore
+from hushsketch.support.instants import BEGINNING, FOREVER
+from hushsketch.support.store import MemoryStore
 
 _EVENTS = 64
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from hushsketch.config.design import Design
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.terms import state_terms_of, upgrade_advice
-from hushsketch.errors import JobError
-from hushsketch.instants import FOREVER
 from hushsketch.pipeline.cursor import Cursor
 from hushsketch.pipeline.issuer import Issuer
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.claims import Release
-from hushsketch.privacy.ledger import changed_terms
-from hushsketch.store import Store
+from hushsketch.privacy.publication.claims import Release
+from hushsketch.privacy.publication.ledger import changed_terms
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import FOREVER
+from hushsketch.support.store import Store
 
 _WINDOWS_IN_MEMORY = 4
 

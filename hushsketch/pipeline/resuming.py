@@ -8,13 +8,13 @@ from datetime import datetime
 
 from hushsketch.config.design import Design
 from hushsketch.config.terms import END_TERM, state_terms_of
-from hushsketch.errors import JobError
-from hushsketch.instants import FOREVER, from_millis, iso, now_millis, to_millis
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.cursor import Cursor
 from hushsketch.pipeline.releaser import Releaser
-from hushsketch.privacy.running_span import RunningSpan
-from hushsketch.store import Store
+from hushsketch.privacy.mechanisms.running_span import RunningSpan
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis, to_millis
+from hushsketch.support.store import Store
 
 _RUNNING = "running"
 

@@ -12,9 +12,9 @@ from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hushsketch.errors import JobError
-from hushsketch.instants import BEGINNING, FOREVER
 from hushsketch.pipeline.clock import Clock
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING, FOREVER
 
 _PATIENCE_MILLIS = 5000  # before an open transaction is reported
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from hushsketch.config.spec import Spec
 from hushsketch.core.tokens import Integers
-from hushsketch.delta_log import DeltaLog
-from hushsketch.errors import JobError
 from hushsketch.ingest.fields import Fields
-from hushsketch.instants import BEGINNING
-from hushsketch.packing import MALFORMED, Container
-from hushsketch.store import Store
+from hushsketch.support.delta_log import DeltaLog
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING
+from hushsketch.support.packing import MALFORMED, Container
+from hushsketch.support.store import Store
 
 _KEY = "caps"
 _INDEX = Container(b"HSCI", 2, "index of caps")

@@ -13,8 +13,8 @@ from hushsketch.config.design import Design
 from hushsketch.core.columns import NumberColumn, VectorColumn
 from hushsketch.core.exact import Oracle
 from hushsketch.ingest.batch import Parsed, Records
-from hushsketch.instants import now_millis
 from hushsketch.pipeline.clock import Clock
+from hushsketch.support.instants import now_millis
 
 _log = logging.getLogger("hushsketch")
 

@@ -7,9 +7,9 @@ import numpy as np
 from hushsketch.config.design import Design
 from hushsketch.config.spec import Spec
 from hushsketch.ingest.batch import Parsed
-from hushsketch.packing import Container
-from hushsketch.privacy.contributions import CAPPED, Contributions
-from hushsketch.privacy.parted import limited_parts
+from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
+from hushsketch.privacy.bounding.table import limited_parts
+from hushsketch.support.packing import Container
 
 _WINDOW = Container(b"HSWS", 1, "window state")
 

@@ -16,9 +16,9 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from hushsketch.errors import SetupError
 from hushsketch.runtime.jars import jars
 from hushsketch.runtime.java import java_tool
+from hushsketch.support.errors import SetupError
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 180

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 
 
 def cache_dir() -> Path:

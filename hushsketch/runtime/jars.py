@@ -11,9 +11,9 @@ from typing import Literal
 
 from filelock import FileLock
 
-from hushsketch.errors import SetupError
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.maven import artifact_path, local_repository, remote_repository
+from hushsketch.support.errors import SetupError
 
 Group = Literal["client", "connector", "formats", "broker", "s3"]
 

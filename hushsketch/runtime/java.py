@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Literal
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 
 MINIMUM_VERSION = 17
 

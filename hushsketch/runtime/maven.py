@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 
 
 @dataclass(frozen=True)

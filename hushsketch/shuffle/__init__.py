@@ -5,7 +5,7 @@ Only `run_analyzer` imports Flink.
 
 from typing import TYPE_CHECKING
 
-from hushsketch.exports import lazy_names
+from hushsketch.support.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from hushsketch.jobs.analyzer import run_analyzer

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hushsketch.packing import MALFORMED, Container
 from hushsketch.shuffle.messages import Messages
+from hushsketch.support.packing import MALFORMED, Container
 
 CHUNK_BYTES = 850_000
 

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hushsketch.errors import InputError
-from hushsketch.keys import canonical_key
 from hushsketch.shuffle import randomness
 from hushsketch.shuffle.messages import BLANK, Messages, seal, write_messages
 from hushsketch.shuffle.round import Round
+from hushsketch.support.errors import InputError
+from hushsketch.support.keys import canonical_key
 
 
 def make_envelope(round: Round, client: str, vector: ArrayLike, label: object = None) -> bytes:

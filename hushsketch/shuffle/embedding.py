@@ -12,9 +12,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from hushsketch.errors import InputError, SetupError
 from hushsketch.runtime.cache import cache_dir
-from hushsketch.text import printable
+from hushsketch.support.errors import InputError, SetupError
+from hushsketch.support.text import printable
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"

@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidTag, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hpke, serialization
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 
 OVERHEAD = 48  # an ephemeral public key and a tag
 

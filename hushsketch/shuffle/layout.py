@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from hushsketch.core.released import Noise, Noisy, Released
 from hushsketch.core.sketch import Blueprint
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.density.bits import bit_probabilities
+from hushsketch.support.keys import canonical_key
 
 
 class Layout:

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from hushsketch.core.settings import Section
-from hushsketch.errors import JobError
 from hushsketch.shuffle.embedding import TextEmbedder
 from hushsketch.shuffle.layout import Layout
 from hushsketch.shuffle.messages import envelope_bytes
@@ -15,6 +14,7 @@ from hushsketch.shuffle.noise_plan import plan_noise
 from hushsketch.shuffle.round import Round, RoundTerms, describe_problem
 from hushsketch.sketches.density.bits import one_bit_blueprint
 from hushsketch.sketches.points.config import MAX_DIMENSION, LabelConfig
+from hushsketch.support.errors import JobError
 
 # A stock broker takes 1 MiB, which leaves room for the record's key.
 _KAFKA_ENVELOPE_BYTES = 1_000_000

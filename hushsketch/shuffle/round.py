@@ -11,13 +11,13 @@ from typing import Any, Literal, Self
 from pydantic import AwareDatetime, Field, ValidationError, field_validator, model_validator
 
 from hushsketch.core.settings import ALWAYS, PinnedSection
-from hushsketch.errors import FormatError
-from hushsketch.instants import from_millis, to_millis
-from hushsketch.packing import MALFORMED
 from hushsketch.shuffle.encryption import check_public_key
 from hushsketch.shuffle.layout import Layout
 from hushsketch.shuffle.noise_plan import NoisePlan, Population, spent_delta
-from hushsketch.text import printable
+from hushsketch.support.errors import FormatError
+from hushsketch.support.instants import from_millis, to_millis
+from hushsketch.support.packing import MALFORMED
+from hushsketch.support.text import printable
 
 _MOST_CELLS = 2**22
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from kafka import errors
 
-from hushsketch.errors import FormatError, JobError, TransportError
-from hushsketch.instants import now_millis, to_millis
-from hushsketch.privacy.claims import Claim, Release
+from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.shuffle.analyzer import belongs, require_output
 from hushsketch.shuffle.chunk import CHUNK_BYTES, Chunk, Manifest
 from hushsketch.shuffle.outbox import Outbox
 from hushsketch.shuffle.round import Round
 from hushsketch.shuffle.shuffler import Shuffler, Verdict
+from hushsketch.support.errors import FormatError, JobError, TransportError
+from hushsketch.support.instants import now_millis, to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress, Location, parse_address
 from hushsketch.transport.publisher import Outcome, Publisher, open_publisher

@@ -10,13 +10,13 @@ from enum import StrEnum
 
 import numpy as np
 
-from hushsketch.instants import to_millis
 from hushsketch.shuffle import messages as wire
 from hushsketch.shuffle.chunk import CHUNK_BYTES, Chunk, Manifest
 from hushsketch.shuffle.client import noisy_messages
 from hushsketch.shuffle.encryption import load_key
 from hushsketch.shuffle.round import Round
 from hushsketch.shuffle.sorting import CiphertextSorter, PlainSorter
+from hushsketch.support.instants import to_millis
 
 
 class Verdict(StrEnum):

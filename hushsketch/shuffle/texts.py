@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import InputError
 from hushsketch.ingest.cells import EMPTY, TEXT
 from hushsketch.ingest.cutting import chunks_of
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import MissingColumn
 from hushsketch.ingest.scanner import Scanner
 from hushsketch.ingest.text import LINE_END_CURE, TextFile, first_bad_byte
-from hushsketch.text import printable
+from hushsketch.support.errors import InputError
+from hushsketch.support.text import printable
 
 _log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.reader import Reader
-from hushsketch.errors import QueryError
 from hushsketch.shuffle.embedding import TextEmbedder
 from hushsketch.sketches.density.reader import DensityReader
+from hushsketch.support.errors import QueryError
 
 
 class Topic(NamedTuple):

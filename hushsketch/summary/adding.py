@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import cast
 
+from hushsketch.core.bounding_loss import MID_PERIOD
 from hushsketch.core.draws import covariance
-from hushsketch.core.kept import MID_PERIOD
 from hushsketch.core.registry import find_type
 from hushsketch.core.released import (
     RUNNING,
@@ -17,8 +17,8 @@ from hushsketch.core.released import (
     Released,
     add_released,
 )
-from hushsketch.errors import QueryError
 from hushsketch.summary.summary import Summary
+from hushsketch.support.errors import QueryError
 
 
 def added(summaries: Iterable[Summary]) -> Summary:

@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 from hushsketch.core.draws import MOST_RUNNING, Buffers, Draw
 from hushsketch.core.released import RUNNING, Noise, Noisy, Released
 from hushsketch.core.sketch import Blueprint
-from hushsketch.instants import from_millis, to_millis
-from hushsketch.packing import MALFORMED, Arrays, Container, expect
 from hushsketch.summary.cost import Spent
 from hushsketch.summary.summary import Guarantee, Summary
+from hushsketch.support.instants import from_millis, to_millis
+from hushsketch.support.packing import MALFORMED, Arrays, Container, expect
 
 SUMMARY = Container(b"HUSH", 1, "summary", compress=True)
 _BUFFERS = ("decays", "weights")

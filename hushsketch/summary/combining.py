@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.draws import ROUNDING_VARIANCE, Draw, Floats, covariance, covariances
-from hushsketch.core.kept import SIZES
 from hushsketch.core.registry import find_type
 from hushsketch.core.released import RUNNING, Noise, Noisy, Released, laplace_of
-from hushsketch.errors import QueryError
 from hushsketch.summary.adding import added, require_one_job
 from hushsketch.summary.stored import Stored
 from hushsketch.summary.summary import Summary
+from hushsketch.support.errors import QueryError
 
 Overlapping = Callable[[datetime, datetime], Sequence[Stored]]
 

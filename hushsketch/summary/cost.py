@@ -9,9 +9,9 @@ from fractions import Fraction
 from typing import Any
 
 from hushsketch.core.released import Noise
-from hushsketch.packing import expect
-from hushsketch.privacy.composition import NamingRule, Spending, largest_rho
-from hushsketch.text import format_number
+from hushsketch.privacy.accounting.composition import NamingRule, Spending, largest_rho
+from hushsketch.support.packing import expect
+from hushsketch.support.text import format_number
 
 PERIOD = re.compile(r"([1-9][0-9]{0,11})(ms|s|mo|m|h|d|w)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "mo": 2_629_746, "ms": 1e-3}

@@ -6,12 +6,12 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
+from hushsketch.core.bounding_loss import shortfall
 from hushsketch.core.estimate import check_confidence
-from hushsketch.core.kept import shortfall
 from hushsketch.core.reader import Reader
-from hushsketch.errors import QueryError
-from hushsketch.instants import iso
 from hushsketch.summary.summary import Summary, blaming_format
+from hushsketch.support.errors import QueryError
+from hushsketch.support.instants import iso
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")  # how a spreadsheet's formulas can start
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

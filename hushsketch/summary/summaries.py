@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, overload
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE
-from hushsketch.errors import QueryError, naming_the_install
 from hushsketch.summary import spans
 from hushsketch.summary.adding import naming_spans
 from hushsketch.summary.combining import combined
@@ -17,7 +16,8 @@ from hushsketch.summary.rows import COLUMNS, answer_rows
 from hushsketch.summary.spans import Gap, Moment, PublishedSpan, Zone
 from hushsketch.summary.stored import OneJob, Stored, by_tier
 from hushsketch.summary.summary import Summary, span_text
-from hushsketch.text import printable
+from hushsketch.support.errors import QueryError, naming_the_install
+from hushsketch.support.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd

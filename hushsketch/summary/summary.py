@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
 
-from hushsketch.core.kept import BoundingWarning, shortfall
+from hushsketch.core.bounding_loss import BoundingWarning, shortfall
 from hushsketch.core.reader import Reader, ReadFrom
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Released
-from hushsketch.errors import FormatError, HushsketchError, QueryError
-from hushsketch.files import write_whole
-from hushsketch.instants import iso
-from hushsketch.packing import MALFORMED
 from hushsketch.summary.cost import Cost, Spent
-from hushsketch.text import printable
+from hushsketch.support.errors import FormatError, HushsketchError, QueryError
+from hushsketch.support.files import write_whole
+from hushsketch.support.instants import iso
+from hushsketch.support.packing import MALFORMED
+from hushsketch.support.text import printable
 
 R = TypeVar("R", bound=Reader)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from hushsketch.exports import lazy_names
+from hushsketch.support.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from hushsketch.runtime.broker import LocalBroker

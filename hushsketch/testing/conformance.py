@@ -28,11 +28,11 @@ from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import Sketch
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
-from hushsketch.packing import Arrays
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import decode, encode
 from hushsketch.summary.rows import answer_rows
 from hushsketch.summary.summary import Summary
+from hushsketch.support.packing import Arrays
 from hushsketch.tools.audit.records import Record, RecordMaker
 
 _NAME = "sketch"

@@ -5,11 +5,11 @@ from typing import Self
 
 import orjson
 
-from hushsketch.errors import FormatError, JobError
-from hushsketch.instants import BEGINNING, FOREVER, from_millis, iso
-from hushsketch.packing import MALFORMED, expect
-from hushsketch.privacy.account import Account, AccountTerms, Reservation, Stake
-from hushsketch.text import printable
+from hushsketch.privacy.publication.account import Account, AccountTerms, Reservation, Stake
+from hushsketch.support.errors import FormatError, JobError
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso
+from hushsketch.support.packing import MALFORMED, expect
+from hushsketch.support.text import printable
 from hushsketch.transport.sinks import open_sink
 
 _VERSION = 1

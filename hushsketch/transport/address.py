@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+._-]*)://|(kafka):", re.IGNORECASE)
 _SERVER = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_][A-Za-z0-9._-]*)(?::([0-9]{1,5}))?")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote_plus, urlencode, urlsplit
 
-from hushsketch.errors import SetupError, TransportError
+from hushsketch.support.errors import SetupError, TransportError
 from hushsketch.transport.environment import Environment
 
 _TIMEOUT_SECONDS = 10

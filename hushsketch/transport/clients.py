@@ -8,7 +8,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
-from hushsketch.errors import SetupError, TransportError
+from hushsketch.support.errors import SetupError, TransportError
 from hushsketch.transport import kafka_internals
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.bearer_tokens import NoTokenYet

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 
 Role = Literal["source", "sink", "export"]
 

@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import orjson
 
-from hushsketch.errors import TransportError
-from hushsketch.privacy.claims import Release
+from hushsketch.privacy.publication.claims import Release
+from hushsketch.support.errors import TransportError
 from hushsketch.transport.payloads import SUFFIX, summary_files
 from hushsketch.transport.sink import T, ledger_lost, window_name, written_at
 

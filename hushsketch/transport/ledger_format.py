@@ -10,10 +10,10 @@ from typing import Any
 
 import orjson
 
-from hushsketch.errors import FormatError
-from hushsketch.packing import MALFORMED, expect
-from hushsketch.privacy.claims import Claim
-from hushsketch.privacy.ledger import LedgerEdit, LedgerHeader, term_start
+from hushsketch.privacy.publication.claims import Claim
+from hushsketch.privacy.publication.ledger import LedgerEdit, LedgerHeader, term_start
+from hushsketch.support.errors import FormatError
+from hushsketch.support.packing import MALFORMED, expect
 
 VERSION = 1
 _EDIT_VERSION = 2  # so that a hushsketch that knows no edits stops at one

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hushsketch.errors import TransportError
+from hushsketch.support.errors import TransportError
 from hushsketch.transport.address import KafkaAddress, Location, parse_address
 
 SUFFIX = ".hush"

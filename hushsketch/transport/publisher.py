@@ -6,10 +6,8 @@ import secrets
 from collections.abc import Mapping
 from typing import Self
 
-from hushsketch.errors import JobError, TermsChanged
-from hushsketch.instants import BEGINNING, FOREVER
-from hushsketch.privacy.claims import Claim, Release
-from hushsketch.privacy.ledger import (
+from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.privacy.publication.ledger import (
     Ledger,
     LedgerEdit,
     LedgerHeader,
@@ -18,6 +16,8 @@ from hushsketch.privacy.ledger import (
     term_start,
     unedited,
 )
+from hushsketch.support.errors import JobError, TermsChanged
+from hushsketch.support.instants import BEGINNING, FOREVER
 from hushsketch.transport.account_log import AccountLog, Holding
 from hushsketch.transport.address import Location
 from hushsketch.transport.ledger_format import decode, encode

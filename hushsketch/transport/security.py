@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 from hushsketch.transport.bearer_tokens import Token, TokenIssuer, current_token, issuer_of
 from hushsketch.transport.environment import Environment, Role
 

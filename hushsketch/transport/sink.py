@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from hushsketch.errors import TransportError
-from hushsketch.instants import from_millis, now_millis
-from hushsketch.privacy.claims import Claim, Release
+from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.support.errors import TransportError
+from hushsketch.support.instants import from_millis, now_millis
 from hushsketch.transport.ledger_format import NEW_SINK
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 
-from hushsketch.errors import JobError, TransportError
-from hushsketch.privacy.claims import Release
+from hushsketch.privacy.publication.claims import Release
+from hushsketch.support.errors import JobError, TransportError
 from hushsketch.transport import chunks, clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.sink import T, ledger_lost, window_name, written_at

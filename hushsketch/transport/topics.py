@@ -9,7 +9,7 @@ from typing import Any
 from kafka import IsolationLevel, KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 
-from hushsketch.errors import TransportError
+from hushsketch.support.errors import TransportError
 from hushsketch.transport import clients
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.environment import Role

@@ -2,7 +2,7 @@
 
 import re
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 from hushsketch.transport.environment import Environment, Role
 
 _NUMBERS = (

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushsketch import keys
 from hushsketch.config import design
 from hushsketch.core.released import Noise
 from hushsketch.ingest import parser, poll
@@ -16,12 +15,15 @@ from hushsketch.jobs.topic_feed import PartitionReader
 from hushsketch.pipeline import issuer
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.seals import PartitionSeals
-from hushsketch.privacy import budget, contributions, correlated, release, selection
-from hushsketch.privacy import noise as samplers
-from hushsketch.privacy.noise import MIN_SCALE, sample_noise
+from hushsketch.privacy.accounting import budget
+from hushsketch.privacy.bounding import contributions
+from hushsketch.privacy.mechanisms import correlated, release, selection
+from hushsketch.privacy.mechanisms import noise as samplers
+from hushsketch.privacy.mechanisms.noise import MIN_SCALE, sample_noise
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch
 from hushsketch.sketches.frequency.sketch import FrequencySketch
 from hushsketch.sketches.table.sketch import MeasureSketch
+from hushsketch.support import keys
 
 
 def _noise_over(divisor):

@@ -56,5 +56,5 @@ def test_only_time_that_outgrows_a_record_is_reported(power, caught, monkeypatch
         return text
 
     monkeypatch.setattr("hushsketch.tools.audit.slow_records.time", clock)
-    monkeypatch.setattr("hushsketch.keys.normal_form", normal_form)
+    monkeypatch.setattr("hushsketch.support.keys.normal_form", normal_form)
     assert ("combining marks" in "".join(slow_records(JOB))) == caught

@@ -15,7 +15,7 @@ from scipy.stats import binom
 
 from hushsketch.core import registry
 from hushsketch.core.released import Noise
-from hushsketch.privacy.budget import largest_rho
+from hushsketch.privacy.accounting.budget import largest_rho
 from hushsketch.tools.audit import jobs
 from hushsketch.tools.audit.accountant import Shift, affordable_rho, chance_above, share_of_budget
 from hushsketch.tools.audit.declared import declared_share

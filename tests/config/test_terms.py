@@ -9,9 +9,9 @@ import pytest
 from hushsketch import load_job
 from hushsketch.config.design import Design
 from hushsketch.config.terms import settings_of, state_terms_of, written_terms
-from hushsketch.instants import FOREVER
-from hushsketch.privacy.ledger import changed_terms, edit_term
+from hushsketch.privacy.publication.ledger import changed_terms, edit_term
 from hushsketch.sketches.frequency.config import FrequencyConfig
+from hushsketch.support.instants import FOREVER
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "terms-v1.jsonl"
 CASES = [json.loads(line) for line in GOLDEN.read_text().splitlines()]

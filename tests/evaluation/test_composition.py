@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from dp_accounting.rdp.rdp_privacy_accountant import compute_epsilon
 
-from hushsketch.config.durations import Duration, Grid
 from hushsketch.config.periods import periods_in_a_window
 from hushsketch.config.schedule import Schedule
-from hushsketch.instants import to_millis
-from hushsketch.privacy.composition import largest_rho, least_epsilon
+from hushsketch.privacy.accounting.composition import largest_rho, least_epsilon
+from hushsketch.support.durations import Duration, Grid
+from hushsketch.support.instants import to_millis
 from hushsketch.tools.plan.costs import spending_of, usual_costs
 from tests.evaluation.support import COUNTS, DAYS, SKETCHES, design_with
 

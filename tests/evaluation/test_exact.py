@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 from hushsketch import load_job
 from hushsketch.core.events import Events, Keys
-from hushsketch.errors import QueryError
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.support.errors import QueryError
 from hushsketch.tools.evaluate.answers import exact_answers
 from tests.evaluation.support import DAYS, design_with, job_with, orders, write_records
 from tests.summary.made_up import day

@@ -6,7 +6,7 @@ import pytest
 from hushsketch import load_job
 from hushsketch.config.design import Design
 from hushsketch.core.events import Events, Keys
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import encode
 from hushsketch.tools.plan.cautions import cautions
 from hushsketch.tools.plan.plan import Plan

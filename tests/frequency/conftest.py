@@ -13,4 +13,4 @@ def seeded_noise(monkeypatch):
         chance = -np.expm1(-1 / noise.scale)
         return rng.geometric(chance, count) - rng.geometric(chance, count)
 
-    monkeypatch.setattr("hushsketch.privacy.noise.sample_noise", draw)
+    monkeypatch.setattr("hushsketch.privacy.mechanisms.noise.sample_noise", draw)

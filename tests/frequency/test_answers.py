@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from hushsketch.core.released import add_released
-from hushsketch.errors import FormatError, QueryError
 from hushsketch.sketches.frequency.reader import FrequencyReader
 from hushsketch.summary.codec import decode, encode
+from hushsketch.support.errors import FormatError, QueryError
 from tests.frequency.streams import (
     design_of,
     events_of,

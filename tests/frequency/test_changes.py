@@ -12,13 +12,13 @@ import hushsketch as hs
 from hushsketch.config.design import Design
 from hushsketch.config.settled import settled
 from hushsketch.config.spending import spending_of
-from hushsketch.instants import from_millis
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.privacy.changes import Predecessor
-from hushsketch.privacy.ledger import Ledger, Outcome
-from hushsketch.privacy.release import release
-from hushsketch.store import MemoryStore
+from hushsketch.privacy.mechanisms.changes import Predecessor
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.ledger import Ledger, Outcome
+from hushsketch.support.instants import from_millis
+from hushsketch.support.store import MemoryStore
 from tests.frequency.streams import repeated, zipf_counts
 from tests.frequency.test_answers import exact, holds
 from tests.jobs.support import NOISELESS, hourly

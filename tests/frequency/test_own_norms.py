@@ -3,9 +3,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from hushsketch.errors import QueryError
 from hushsketch.sketches.frequency.estimators.profile import Profile
 from hushsketch.sketches.frequency.estimators.runs import apply_norm
+from hushsketch.support.errors import QueryError
 from tests.frequency.streams import design_of, reader_of, repeated, zipf_counts
 
 

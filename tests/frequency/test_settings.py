@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 from tests.frequency.streams import design_of, reader_of, repeated
 
 

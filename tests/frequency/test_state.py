@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.errors import FormatError
 from hushsketch.sketches.frequency.layout import KNOTS, SLOT_MASS, FrequencyLayout
 from hushsketch.sketches.frequency.name_sample import NameSample
 from hushsketch.sketches.frequency.sketch import FrequencySketch
 from hushsketch.summary.codec import encode
+from hushsketch.support.errors import FormatError
 from tests.frequency.streams import design_of, events_of, repeated, sketch_of, summary_of
 
 # Samples so small that nearly every new key evicts one.

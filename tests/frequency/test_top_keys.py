@@ -4,11 +4,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from hushsketch.errors import JobError, QueryError
-from hushsketch.privacy import noise as samplers
-from hushsketch.privacy import selection
-from hushsketch.privacy.budget import Allowance
-from hushsketch.privacy.selection import naming_rule
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.mechanisms import noise as samplers
+from hushsketch.privacy.mechanisms import selection
+from hushsketch.privacy.mechanisms.selection import naming_rule
+from hushsketch.support.errors import JobError, QueryError
 from tests.frequency.streams import (
     design_of,
     events_of,

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
-from hushsketch.errors import JobError
 from hushsketch.summary.codec import encode
+from hushsketch.support.errors import JobError
 from hushsketch.testing import conformance_cases
 from tests.frequency.streams import design_of, events_of, repeated, sketch_of, summary_of
 

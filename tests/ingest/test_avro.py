@@ -9,9 +9,9 @@ import fastavro
 import pytest
 
 from hushsketch.config.terms import terms_of
-from hushsketch.errors import InputError, JobError
 from hushsketch.ingest.files import check_file, read_for_replay
 from hushsketch.ingest.parser import Parser
+from hushsketch.support.errors import InputError, JobError
 from tests.ingest.reading import KEY, VECTOR, WEIGHTED, column, make_job, parse, read
 from tests.ingest.writing import avro, framed, record_of
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hushsketch.errors import FormatError
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.ingest.parser import Parser
+from hushsketch.support.errors import FormatError
 from tests.ingest.reading import VECTOR, WEIGHTED, make_job, rows
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "event-batch-v1.bin"

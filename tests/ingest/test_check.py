@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hushsketch.config.terms import state_terms_of
-from hushsketch.errors import InputError, JobError
 from hushsketch.ingest import text
 from hushsketch.ingest.files import check_file
 from hushsketch.ingest.poll import Poll
+from hushsketch.support.errors import InputError, JobError
 from tests.ingest.reading import WEIGHTED, make_job
 
 TIME = {"start": "2024-01-01"}

@@ -9,11 +9,11 @@ import unicodedata
 import fastavro
 import pytest
 
-from hushsketch.errors import InputError
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.files import check_file
 from hushsketch.ingest.parser import Parser
-from hushsketch.keys import canonical_key, normal_form
+from hushsketch.support.errors import InputError
+from hushsketch.support.keys import canonical_key, normal_form
 from tests.ingest.reading import KEY, NUMBER, VECTOR, column, make_job, parse, read
 from tests.ingest.writing import record_of
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushsketch.errors import InputError
 from hushsketch.ingest import text
 from hushsketch.ingest.cells import MAX_LOOKAHEAD
 from hushsketch.ingest.files import check_file, read_chunks
-from hushsketch.keys import canonical_key
+from hushsketch.support.errors import InputError
+from hushsketch.support.keys import canonical_key
 from tests.ingest.reading import KEY, WEIGHTED, column, make_job, read
 
 CLEAN = "k,n,note\ncafé,1.5,a\n7,-2.125,b\n"

@@ -9,10 +9,10 @@ import pytest
 from google.protobuf.message import DecodeError
 
 from hushsketch.config.proto_source import parse_proto
-from hushsketch.errors import JobError
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.protobuf import Descriptors, ProtobufTree
 from hushsketch.ingest.parser import Parser
+from hushsketch.support.errors import JobError
 from tests.ingest.reading import KEY, VECTOR, column, make_job, parse
 from tests.ingest.writing import avro, compiled, framed, mutated, proto_file, record_of
 

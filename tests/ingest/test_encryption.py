@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from hushsketch.errors import InputError, JobError
-from hushsketch.ingest.beside import records_of
+from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.topic_review import review_topic
+from hushsketch.support.errors import InputError, JobError
 from tests.ingest.reading import KEY, make_job, parse
 from tests.ingest.registry_server import registry_server
 from tests.ingest.writing import avro, compiled, framed, message, proto_file, record_of

@@ -2,11 +2,11 @@ import gzip
 
 import pytest
 
-from hushsketch.errors import InputError, JobError
 from hushsketch.ingest import text
 from hushsketch.ingest.cells import MAX_RECORD_BYTES
 from hushsketch.ingest.files import check_file, read_chunks, read_for_replay
-from hushsketch.instants import BEGINNING
+from hushsketch.support.errors import InputError, JobError
+from hushsketch.support.instants import BEGINNING
 from tests.ingest.reading import NUMBER, VECTOR, WEIGHTED, column, make_job, read
 
 LINES = '{"k": "é"}\n\n  \n{"k": "cut\n{"k": 2}'

@@ -13,7 +13,7 @@ from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.config.terms import state_terms_of
 from hushsketch.ingest.files import check_file
-from hushsketch.instants import to_millis
+from hushsketch.support.instants import to_millis
 from tests.ingest.reading import read
 
 DAYS = [datetime(2024, 1, 1) + timedelta(hours=5 * n) for n in range(200)]

@@ -12,12 +12,12 @@ import pytest
 import hushsketch as hs
 from hushsketch.config.design import Design
 from hushsketch.config.terms import written_terms
-from hushsketch.errors import JobError
 from hushsketch.ingest.batch import Records
-from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.frames import FrameParser
+from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.parser import Parser
 from hushsketch.pipeline.window import WindowState
+from hushsketch.support.errors import JobError
 from hushsketch.tools.audit.neighbours import Search
 from hushsketch.tools.audit.rig import Rig
 from tests.ingest.reading import KEY, WEIGHTED, column, make_job, parse, read, rows

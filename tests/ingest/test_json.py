@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushsketch.errors import FormatError
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.cells import MAX_DEPTH, MAX_RECORD_BYTES
 from hushsketch.ingest.parser import SKIP_REASONS, Parser
-from hushsketch.keys import canonical_key
+from hushsketch.support.errors import FormatError
+from hushsketch.support.keys import canonical_key
 from tests.ingest.reading import KEY, NUMBER, VECTOR, WEIGHTED, column, make_job, parse
 
 SEEDS = [

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushsketch import Summarizer
-from hushsketch.errors import InputError
 from hushsketch.ingest.files import check_file
+from hushsketch.support.errors import InputError
 from tests.ingest.reading import KEY, column, make_job, parse, read
 from tests.ingest.writing import avro, record_of
 

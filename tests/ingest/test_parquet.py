@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hushsketch.errors import InputError
 from hushsketch.ingest.files import check_file, read_chunks
+from hushsketch.support.errors import InputError
 from tests.ingest.reading import KEY, NUMBER, VECTOR, column, make_job, read
 
 NOON = datetime(2024, 7, 1, 12, tzinfo=UTC)

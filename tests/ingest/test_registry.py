@@ -3,9 +3,9 @@ import pickle
 import pytest
 
 from hushsketch.config.terms import terms_of
-from hushsketch.errors import TransportError
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
+from hushsketch.support.errors import TransportError
 from tests.ingest.reading import KEY, column, make_job, parse, rows
 from tests.ingest.registry_server import registry_server
 from tests.ingest.writing import avro, compiled, framed, proto_file, record_of

@@ -8,12 +8,12 @@ import pytest
 
 from hushsketch import load_job
 from hushsketch.config.design import Design
-from hushsketch.errors import JobError
 from hushsketch.ingest.cutting import is_cut_as_in_version_1
 from hushsketch.ingest.fields import Fields
-from hushsketch.packing import Container
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.store import MemoryStore
+from hushsketch.support.errors import JobError
+from hushsketch.support.packing import Container
+from hushsketch.support.store import MemoryStore
 from tests.ingest.reading import make_job
 from tests.ingest.writing import record_of
 

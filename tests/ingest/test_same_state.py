@@ -19,8 +19,8 @@ from hushsketch.ingest.batch import Records
 from hushsketch.ingest.files import read_chunks
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.ingest.parser import Parser
-from hushsketch.keys import canonical_key
 from hushsketch.pipeline.window import WindowState
+from hushsketch.support.keys import canonical_key
 from tests.ingest.reading import make_job, read, rows
 from tests.ingest.writing import avro, compiled, mutated, proto_file, record_of
 

@@ -4,10 +4,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from hushsketch.errors import JobError
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.values.times import TimeReader
-from hushsketch.instants import to_millis
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import to_millis
 from tests.ingest.reading import column, make_job, parse
 
 MOMENT = 1_700_000_000_000  # 2023-11-14 22:13:20 UTC

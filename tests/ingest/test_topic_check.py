@@ -6,12 +6,12 @@ from collections import Counter
 import pytest
 
 from hushsketch.config.design import Design
-from hushsketch.errors import InputError
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.topic_review import review_topic
-from hushsketch.instants import now_millis
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.watch import Watch
+from hushsketch.support.errors import InputError
+from hushsketch.support.instants import now_millis
 from tests.ingest.reading import KEY, WEIGHTED, make_job
 from tests.ingest.writing import avro, framed, message, record_of
 

@@ -5,9 +5,9 @@ import struct
 import numpy as np
 import pytest
 
-from hushsketch.errors import JobError
 from hushsketch.ingest.parser import Parser
-from hushsketch.keys import canonical_key
+from hushsketch.support.errors import JobError
+from hushsketch.support.keys import canonical_key
 from tests.ingest.reading import NUMBER, VECTOR, column, make_job, parse
 
 

@@ -11,9 +11,9 @@ import sys
 import psutil
 import yaml
 
-from hushsketch.errors import SetupError
 from hushsketch.jobs.cluster import Cluster
 from hushsketch.operators.build import flink_home
+from hushsketch.support.errors import SetupError
 from tests.jobs.support import NO_OPTIMISER, QUICK_JVM, wait_for
 
 ROUTINE = r"^\s|(Triggering|Completed|Marking) checkpoint|Name collision"

@@ -18,9 +18,9 @@ import yaml
 
 import hushsketch as hs
 from hushsketch.cli.main import main
-from hushsketch.errors import TransportError
-from hushsketch.instants import iso
 from hushsketch.jobs.run import run_job
+from hushsketch.support.errors import TransportError
+from hushsketch.support.instants import iso
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from hushsketch.errors import JobError, SetupError
-from hushsketch.instants import now_millis, to_millis
 from hushsketch.jobs.cluster import Cluster
 from hushsketch.operators.build import core_jar, flink_home
 from hushsketch.runtime.java import java_tool
+from hushsketch.support.errors import JobError, SetupError
+from hushsketch.support.instants import now_millis, to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs.gateway import gateway

@@ -1,8 +1,8 @@
 import pytest
 
-from hushsketch.errors import JobError
 from hushsketch.jobs.failures import FlinkDied
 from hushsketch.jobs.flink_log import FlinkLog
+from hushsketch.support.errors import JobError
 
 AT = "2024-03-01 10:00:00,123"
 
@@ -27,7 +27,7 @@ def test_our_warnings_are_relayed_whole_and_once(logged):
 
 
 def test_a_lasting_error_from_java_ends_the_run_with_its_whole_message(logged):
-    assert logged("java.io.IOException: hushsketch.errors.JobError: another") == []
+    assert logged("java.io.IOException: hushsketch.support.errors.JobError: another") == []
     with pytest.raises(JobError, match=r"^another topic$"):
         logged(" topic\n\tat hushsketch.KafkaFeed.open\n")
 

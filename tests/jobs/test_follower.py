@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hushsketch.config.terms import terms_of
 from hushsketch.operators.follower import Follower, SinkProgress, as_summary
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.privacy.claims import Claim
+from hushsketch.privacy.publication.claims import Claim
 from hushsketch.transport.publisher import open_publisher
 from tests.jobs.support import hourly, wait_for
 from tests.pipeline.support import design_of

@@ -16,12 +16,12 @@ import pytest
 from hushsketch import JobError, TransportError, load_job
 from hushsketch.config.design import Design
 from hushsketch.ingest.cells import KEPT_BYTES
-from hushsketch.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.jobs.replay import replay
 from hushsketch.jobs.run import run_job
 from hushsketch.jobs.topic_feed import read_sealed
 from hushsketch.operators.launch import Source
 from hushsketch.pipeline.clock import SEAL_HEADER
+from hushsketch.support.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs.support import (

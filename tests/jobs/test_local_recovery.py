@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 import hushsketch as hs
-from hushsketch.errors import JobError
 from hushsketch.jobs import local, local_state
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.jobs.run import run_job
+from hushsketch.support.errors import JobError
 from hushsketch.transport.folder_sink import FolderSink
 from tests.jobs.support import (
     COMMAND,

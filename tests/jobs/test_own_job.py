@@ -16,13 +16,13 @@ from pyflink.table import StreamTableEnvironment
 import hushsketch as hs
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
-from hushsketch.instants import to_millis
 from hushsketch.jobs import settings
 from hushsketch.jobs.jvm import flink_jvm
 from hushsketch.operators import read_answers, read_summaries, summarize
 from hushsketch.operators.internals import java_peer
 from hushsketch.operators.row_input import as_records
 from hushsketch.runtime.jars import jars
+from hushsketch.support.instants import to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from tests.jobs.support import (

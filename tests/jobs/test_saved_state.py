@@ -11,13 +11,13 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.config.design import Design
-from hushsketch.errors import JobError
-from hushsketch.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.jobs import local
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.jobs.run import run_job
 from hushsketch.operators.dropped import Place, offsets_to_read
 from hushsketch.pipeline.clock import Clock
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.folder_sink import FolderSink

@@ -4,9 +4,9 @@ import numpy as np
 
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
-from hushsketch.instants import FOREVER
 from hushsketch.pipeline.limiter import Limiters
-from hushsketch.store import MemoryStore
+from hushsketch.support.instants import FOREVER
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
 from tests.pipeline.support import EVERY_TYPE, at, design_of
 

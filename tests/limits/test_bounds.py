@@ -10,15 +10,15 @@ import pytest
 
 from hushsketch.config.schedule import Schedule
 from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS
-from hushsketch.instants import FOREVER
 from hushsketch.pipeline import limiter
 from hushsketch.pipeline.limiter import Limiters
-from hushsketch.privacy import contributions
-from hushsketch.privacy.budget import Allowance
-from hushsketch.privacy.release import release
-from hushsketch.privacy.selection import weighted_naming_rule
-from hushsketch.privacy.unit_totals import UnitTotals
-from hushsketch.store import MemoryStore
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.bounding import contributions
+from hushsketch.privacy.bounding.unit_totals import UnitTotals
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.mechanisms.selection import weighted_naming_rule
+from hushsketch.support.instants import FOREVER
+from hushsketch.support.store import MemoryStore
 from tests.limits.support import COUNTS, SKETCHES, WEIGHTS, limited, parsed, plain, windows
 from tests.pipeline.support import at
 

@@ -9,7 +9,7 @@ from hushsketch.config.design import Design
 from hushsketch.config.terms import terms_of
 from hushsketch.jobs.run import run_job
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.store import MemoryStore
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import NOISELESS, events, hourly, published, write_lines
 from tests.limits.support import COUNTS, SKETCHES
 

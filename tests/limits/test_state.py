@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
-from hushsketch.delta_log import DeltaLog
-from hushsketch.instants import FOREVER
-from hushsketch.packing import Container
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.limiter import Limiters
-from hushsketch.store import MemoryStore
 from hushsketch.summary.codec import decode
+from hushsketch.support.delta_log import DeltaLog
+from hushsketch.support.instants import FOREVER
+from hushsketch.support.packing import Container
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
 from tests.limits.support import COUNTS, SKETCHES, parsed
 from tests.pipeline.support import at, batch, design_of, event

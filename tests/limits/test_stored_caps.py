@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from hushsketch.core.events import Keys
-from hushsketch.errors import FormatError
 from hushsketch.ingest.values.keys import fingerprints
-from hushsketch.packing import Container
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.store import MemoryStore
+from hushsketch.support.errors import FormatError
+from hushsketch.support.packing import Container
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
 from tests.pipeline.support import at, batch, design_of, event, totals
 

@@ -11,9 +11,9 @@ import yaml
 import hushsketch as hs
 from hushsketch.config.design import Design
 from hushsketch.config.spending import spending_of
-from hushsketch.core.kept import SIZES
+from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.released import Noisy
-from hushsketch.privacy.composition import least_epsilon
+from hushsketch.privacy.accounting.composition import least_epsilon
 from hushsketch.summary.codec import encode
 from hushsketch.tools.plan.traps import traps
 from tests.jobs.support import hourly, in_process, job_file, write_lines

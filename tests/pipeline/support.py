@@ -4,11 +4,11 @@ from dataclasses import replace
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Records
-from hushsketch.instants import to_millis
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.summary.codec import decode
 from hushsketch.summary.summaries import Summaries
+from hushsketch.support.instants import to_millis
 from tests.jobs.support import HOUR, NOISELESS, SKETCHES, START
 
 EVERY_TYPE = {

@@ -10,12 +10,12 @@ import pytest
 import hushsketch as hs
 from hushsketch.config.design import Design
 from hushsketch.config.terms import terms_of
-from hushsketch.instants import from_millis, iso, now_millis
 from hushsketch.operators.launch import Launch, Source
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.privacy.claims import Release
-from hushsketch.store import MemoryStore
+from hushsketch.privacy.publication.claims import Release
+from hushsketch.support.instants import from_millis, iso, now_millis
+from hushsketch.support.store import MemoryStore
 from hushsketch.tools.plan.plan import Plan
 from hushsketch.transport.publisher import Outcome, open_publisher
 from tests.jobs.support import NOISELESS, START, hourly, in_process

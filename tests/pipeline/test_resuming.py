@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from hushsketch.errors import JobError
-from hushsketch.instants import from_millis, iso
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.cursor import Cursor
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.outlook import Outlook
 from hushsketch.pipeline.resuming import take_over
-from hushsketch.privacy.ledger import Ledger, Outcome
-from hushsketch.store import MemoryStore
+from hushsketch.privacy.publication.ledger import Ledger, Outcome
 from hushsketch.summary.codec import decode
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import from_millis, iso
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
 from tests.pipeline.support import SMALL, at, batch, design_of, event, totals
 

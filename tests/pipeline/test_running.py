@@ -12,10 +12,11 @@ import pytest
 import hushsketch as hs
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.privacy import parted, running_rows, selection
-from hushsketch.privacy.ledger import Ledger, Outcome
-from hushsketch.store import MemoryStore
+from hushsketch.privacy.bounding import table as parted
+from hushsketch.privacy.mechanisms import running_rows, selection
+from hushsketch.privacy.publication.ledger import Ledger, Outcome
 from hushsketch.summary.codec import decode
+from hushsketch.support.store import MemoryStore
 from hushsketch.tools.plan.plan import Plan
 from tests.jobs.support import START, events, hourly
 from tests.pipeline.support import (

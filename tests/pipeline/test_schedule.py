@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hushsketch.config.durations import Duration, Grid
-from hushsketch.errors import JobError
-from hushsketch.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.pipeline.clock import Clock
+from hushsketch.support.durations import Duration, Grid
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import from_millis, iso, now_millis, to_millis
 from tests.jobs.support import hourly
 from tests.pipeline.support import at, design_of
 

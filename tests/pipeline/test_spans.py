@@ -9,8 +9,8 @@ import pytest
 from hushsketch.config.spending import spending_of
 from hushsketch.operators.follower import SinkProgress
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.privacy.ledger import Ledger, Outcome
-from hushsketch.store import MemoryStore
+from hushsketch.privacy.publication.ledger import Ledger, Outcome
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import START, events, hourly
 from tests.pipeline.support import (
     SMALL,

@@ -4,8 +4,8 @@ import pytest
 from hushsketch.config.terms import terms_of
 from hushsketch.ingest.batch import Records
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.store import MemoryStore
 from hushsketch.summary.codec import decode
+from hushsketch.support.store import MemoryStore
 from hushsketch.transport.publisher import Outcome, open_publisher
 from tests.jobs.support import events, hourly
 from tests.pipeline.support import EVERY_TYPE, at, batch, design_of, event, totals

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.errors import JobError
-from hushsketch.instants import now_millis
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.window import WindowState
-from hushsketch.store import MemoryStore
 from hushsketch.summary.codec import decode
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import now_millis
+from hushsketch.support.store import MemoryStore
 from tests.jobs.support import events, hourly
 from tests.pipeline.support import EVERY_TYPE, at, batch, design_of, event, totals
 

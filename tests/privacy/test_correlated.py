@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import COUNTER_LIMIT, Sensitivity
-from hushsketch.privacy import correlated
-from hushsketch.privacy.budget import Allowance
-from hushsketch.privacy.correlated import Correlated, Filter
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.mechanisms import correlated
+from hushsketch.privacy.mechanisms.correlated import Correlated, Filter
 
 RHO = Allowance(False, Fraction(1, 2))
 

@@ -13,8 +13,8 @@ import pytest
 from scipy import stats
 
 from hushsketch.core.released import Noise
-from hushsketch.privacy import noise as samplers
-from hushsketch.privacy.noise import MAX_SCALE, MIN_SCALE, sample_noise
+from hushsketch.privacy.mechanisms import noise as samplers
+from hushsketch.privacy.mechanisms.noise import MAX_SCALE, MIN_SCALE, sample_noise
 
 pytestmark = pytest.mark.system_noise
 

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 
 from hushsketch.core.events import Events, Keys
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import encode
 from hushsketch.summary.summaries import Summaries
 from tests.evaluation.support import SKETCHES, design_with

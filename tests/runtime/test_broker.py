@@ -9,8 +9,8 @@ import time
 import psutil
 import pytest
 
-from hushsketch.errors import SetupError
 from hushsketch.runtime.broker import LocalBroker
+from hushsketch.support.errors import SetupError
 from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
 from tests.transport.support import unused_socket

@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hushsketch.errors import SetupError
 from hushsketch.runtime import jars as module
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.jars import PINS, JarsUnavailable, jars
 from hushsketch.runtime.maven import remote_repository
+from hushsketch.support.errors import SetupError
 from tests.transport.support import unused_socket
 
 JAR = b"the pinned jar"

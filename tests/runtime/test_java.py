@@ -1,7 +1,7 @@
 import pytest
 
-from hushsketch.errors import SetupError
 from hushsketch.runtime.java import java_tool
+from hushsketch.support.errors import SetupError
 
 
 def fake_jdk(home, **banners):

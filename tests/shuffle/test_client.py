@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from hushsketch.errors import InputError
 from hushsketch.shuffle import Round, make_envelope, randomness
 from hushsketch.shuffle import messages as wire
 from hushsketch.shuffle.encryption import load_key
+from hushsketch.support.errors import InputError
 from tests.shuffle.rounds import VECTOR, keys_in, small_round
 
 GOLDEN = Path(__file__).parents[1] / "golden"

@@ -7,13 +7,13 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.cli.main import main
-from hushsketch.errors import InputError, JobError, TransportError
-from hushsketch.instants import from_millis, now_millis
 from hushsketch.shuffle import Round, make_envelope, service
 from hushsketch.shuffle import shuffler as shuffling
 from hushsketch.shuffle.analyzer import summarise
 from hushsketch.shuffle.chunk import Chunk
 from hushsketch.summary.codec import encode
+from hushsketch.support.errors import InputError, JobError, TransportError
+from hushsketch.support.instants import from_millis, now_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.publisher import Publisher
 from tests.shuffle.rounds import VECTOR, keys_in, rows_of, small_round, tally_of

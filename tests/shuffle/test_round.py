@@ -3,9 +3,9 @@ import math
 
 import pytest
 
-from hushsketch.errors import FormatError, JobError, SetupError
 from hushsketch.shuffle import Round, create_key
 from hushsketch.shuffle.shuffler import Shuffler
+from hushsketch.support.errors import FormatError, JobError, SetupError
 from tests.shuffle.rounds import keys_in, small_round
 
 SPAN = {"opens": "2030-01-01T00:00:00Z", "closes": "2030-01-02T01:00:00.0004+01:00"}

@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from hushsketch.errors import InputError
-from hushsketch.instants import to_millis
 from hushsketch.shuffle import make_envelope
 from hushsketch.shuffle import messages as wire
 from hushsketch.shuffle import shuffler as shuffling
 from hushsketch.shuffle.analyzer import summarise
 from hushsketch.shuffle.encryption import load_key
 from hushsketch.shuffle.shuffler import Shuffler, Verdict
+from hushsketch.support.errors import InputError
+from hushsketch.support.instants import to_millis
 from tests.shuffle.rounds import (
     DEVIATIONS,
     VECTOR,

@@ -14,11 +14,11 @@ from hushsketch.cli.main import main
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
-from hushsketch.errors import InputError, JobError, QueryError, SetupError
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.shuffle import Round, TextEmbedder, decode_topics, run_in_process
 from hushsketch.shuffle.texts import read_texts
 from hushsketch.summary.codec import encode
+from hushsketch.support.errors import InputError, JobError, QueryError, SetupError
 from tests.shuffle.rounds import small_round
 from tests.shuffle.toy_model import DIMENSION, TOPICS, WORDS, write_model
 

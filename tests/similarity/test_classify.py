@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hushsketch.errors import QueryError
+from hushsketch.support.errors import QueryError
 from tests.similarity.support import (
     KERNELS,
     METRICS,

@@ -10,7 +10,7 @@ import pytest
 import hushsketch as hs
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import add_released
-from hushsketch.errors import JobError, QueryError
+from hushsketch.support.errors import JobError, QueryError
 from hushsketch.tools.init.draft import draft_job
 from hushsketch.tools.plan.plan import Plan
 from hushsketch.tools.report.page import render

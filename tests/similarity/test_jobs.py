@@ -9,10 +9,10 @@ import pytest
 import hushsketch as hs
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
-from hushsketch.errors import JobError
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
 from hushsketch.jobs.run import run_job
+from hushsketch.support.errors import JobError
 from tests.similarity.support import clusters, design_of, exact_sums, job_of, settings_of, sums_of
 
 VECTOR = {"vector": "x", "dimension": 2}

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hushsketch.errors import FormatError, QueryError
 from hushsketch.summary.codec import decode
+from hushsketch.support.errors import FormatError, QueryError
 from tests.similarity.golden import FUNCTIONS, design_and_points
 from tests.similarity.support import (
     clusters,

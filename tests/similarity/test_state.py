@@ -5,8 +5,8 @@ import pytest
 
 from hushsketch.core.events import Events
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.errors import FormatError
 from hushsketch.sketches.points.vectors import STEP
+from hushsketch.support.errors import FormatError
 from tests.similarity.support import KERNELS, METRICS, clusters, design_of, sketch_of
 
 LARGEST = np.finfo(float).max

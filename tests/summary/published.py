@@ -6,8 +6,8 @@ from functools import cache
 from hushsketch import load_job
 from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Records
-from hushsketch.instants import to_millis
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.support.instants import to_millis
 from tests.seeding import seeded
 from tests.summary.made_up import day
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from hushsketch.errors import FormatError
-from hushsketch.packing import Container
 from hushsketch.summary.codec import decode, encode, peek
+from hushsketch.support.errors import FormatError
+from hushsketch.support.packing import Container
 from tests.summary.made_up import REMOVED, day, edited, opened, payload, places, sealed
 
 GOOD = payload(0, 3)

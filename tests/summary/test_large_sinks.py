@@ -12,11 +12,12 @@ from kafka import TopicPartition
 import hushsketch as hs
 from hushsketch.cli import report
 from hushsketch.cli.main import main
-from hushsketch.instants import to_millis
-from hushsketch.privacy.claims import Claim
+from hushsketch.privacy.publication.claims import Claim
+from hushsketch.reading import catalog, folder_index
 from hushsketch.summary.codec import peek
 from hushsketch.summary.searched import SearchedSummaries
-from hushsketch.transport import catalog, chunks, clients, folder_index, ledger_format, topics
+from hushsketch.support.instants import to_millis
+from hushsketch.transport import chunks, clients, ledger_format, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.sink import window_name
 from tests.summary.made_up import day, payload

@@ -11,8 +11,9 @@ import pytest
 import hushsketch as hs
 from hushsketch.core.events import Keys
 from hushsketch.core.released import Noisy
-from hushsketch.privacy import parted, selection
-from hushsketch.privacy.parted import KEYS
+from hushsketch.privacy.bounding import table as parted
+from hushsketch.privacy.bounding.table import KEYS
+from hushsketch.privacy.mechanisms import selection
 from hushsketch.tools.audit.accountant import chance_above
 from tests.jobs.support import START, hourly, in_process, job_file, write_lines
 from tests.limits.support import parsed, windows

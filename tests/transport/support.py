@@ -2,7 +2,7 @@ import os
 import secrets
 import socket
 
-from hushsketch.privacy.claims import Claim, Release
+from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 

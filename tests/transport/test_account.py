@@ -10,11 +10,11 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.config.design import Design
-from hushsketch.instants import FOREVER, from_millis, iso, now_millis
 from hushsketch.jobs.run import run_job
 from hushsketch.operators.launch import Launch, Source
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis
 from hushsketch.transport.account_log import AccountLog
 from hushsketch.transport.folder_sink import FolderSink
 from hushsketch.transport.publisher import Outcome, open_publisher

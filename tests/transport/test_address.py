@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 from hushsketch.transport.address import KafkaAddress, parse_address
 
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from hushsketch.errors import SetupError
+from hushsketch.support.errors import SetupError
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.payloads import follow_payloads, read_payloads

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hushsketch.errors import FormatError, TransportError
+from hushsketch.support.errors import FormatError, TransportError
 from hushsketch.transport import publisher as publisher_module
 from hushsketch.transport.ledger_format import decode, encode
 from hushsketch.transport.payloads import read_payloads

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushsketch.errors import FormatError
-from hushsketch.privacy.claims import Claim, Release
-from hushsketch.privacy.ledger import Ledger, LedgerHeader, Outcome
+from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.privacy.publication.ledger import Ledger, LedgerHeader, Outcome
+from hushsketch.support.errors import FormatError
 from hushsketch.transport.ledger_format import decode, encode
 from hushsketch.transport.publisher import open_publisher
 from tests.transport.support import TERMS, claim

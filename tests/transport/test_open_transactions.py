@@ -1,8 +1,8 @@
 import pytest
 
-from hushsketch.errors import TransportError
-from hushsketch.instants import from_millis, now_millis
 from hushsketch.shuffle import service
+from hushsketch.support.errors import TransportError
+from hushsketch.support.instants import from_millis, now_millis
 from hushsketch.transport import clients, topics
 from tests.shuffle.rounds import keys_in, small_round
 

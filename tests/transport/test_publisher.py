@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hushsketch.errors import JobError
-from hushsketch.privacy.claims import Claim, Release
+from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.support.errors import JobError
 from hushsketch.transport.payloads import follow_payloads, read_payloads
 from hushsketch.transport.publisher import Outcome, open_publisher
 from tests.transport.support import TERMS, release, run_of

@@ -10,10 +10,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from hushsketch.errors import SetupError, TransportError
 from hushsketch.operators.build import core_jar, kafka_jars
 from hushsketch.operators.tasks import consumer_properties
 from hushsketch.runtime.java import java_tool
+from hushsketch.support.errors import SetupError, TransportError
 from hushsketch.transport import bearer_tokens, clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.payloads import read_payloads

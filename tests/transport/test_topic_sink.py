@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kafka import TopicPartition
 
-from hushsketch.errors import FormatError, JobError, TransportError
-from hushsketch.instants import now_millis
+from hushsketch.support.errors import FormatError, JobError, TransportError
+from hushsketch.support.instants import now_millis
 from hushsketch.transport import chunks, clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.ledger_format import encode

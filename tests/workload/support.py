@@ -9,7 +9,7 @@ from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Noisy, Released
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.codec import decode, encode
 
 STRATEGIES = ("per-cell", "per-query", "orthogonal", "tree", "optimised")

@@ -9,7 +9,7 @@ import hushsketch as hs
 from hushsketch.cli.main import main
 from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 from tests.workload.support import FLIGHTS, bins, job
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hushsketch.errors import JobError
 from hushsketch.sketches.workload.planning.orthogonal import decompose
 from hushsketch.sketches.workload.planning.reproducible import inverse, matmul
 from hushsketch.sketches.workload.planning.rounding import to_integers
+from hushsketch.support.errors import JobError
 from tests.workload.support import FLIGHTS, FOUR_RANGES, SLIDES, Setup, bins, random_queries
 
 

@@ -10,8 +10,8 @@ import pytest
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import add_released
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.errors import FormatError, QueryError
 from hushsketch.summary.codec import decode, encode
+from hushsketch.support.errors import FormatError, QueryError
 from tests.workload.support import FLIGHTS, FOUR_RANGES, Setup, bins
 
 GOLDEN = Path(__file__).parents[1] / "golden/workload-v1.hush"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushsketch.core.registry import empty_sketch
-from hushsketch.errors import FormatError
+from hushsketch.support.errors import FormatError
 from tests.workload.support import FLIGHTS, Setup, bins
 
 SETUP = Setup.of(FLIGHTS, "ranges", strategy="tree")

@@ -12,8 +12,8 @@ from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
 from hushsketch.core.registry import open_reader
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.errors import JobError, QueryError
 from hushsketch.sketches.workload.queries import Workload
+from hushsketch.support.errors import JobError, QueryError
 from hushsketch.tools.plan.plan import Plan
 from hushsketch.tools.report.page import render
 from tests.report.support import Page, summaries_of

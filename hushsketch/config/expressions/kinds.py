@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any, Literal
 
 from hushsketch.config.expressions.syntax import Written
-from hushsketch.keys import canonical_key
-from hushsketch.text import closest
+from hushsketch.support.keys import canonical_key
+from hushsketch.support.text import closest
 
 Kind = Literal["number", "text", "truth", "time"]
 

@@ -9,13 +9,13 @@ from typing import Any
 import fastavro
 import numpy as np
 
-from hushsketch.errors import HushsketchError, InputError
 from hushsketch.ingest.cells import MAX_RECORD_BYTES, TOO_LARGE, Integers, Table
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.avro import AvroTree
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.formats.tree import readable_names
 from hushsketch.ingest.text import BLOCK_BYTES, Progress
+from hushsketch.support.errors import HushsketchError, InputError
 
 
 def column_names(path: Path) -> list[str]:

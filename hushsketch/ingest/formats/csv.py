@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import FormatError, InputError
 from hushsketch.ingest.cells import SOUND, Cells, Table, blank_spans
 from hushsketch.ingest.formats.header import CsvHeader, sources_of
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.kernels import csv as kernels
 from hushsketch.ingest.text import BLOCK_BYTES, ENCODING_CURE, first_bad_byte
+from hushsketch.support.errors import FormatError, InputError
 
 _log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import InputError
 from hushsketch.ingest.text import LINE_END_CURE, TEXT_CURE, first_bad_byte
-from hushsketch.keys import normal_form
-from hushsketch.text import closest, printable
+from hushsketch.support.errors import InputError
+from hushsketch.support.keys import normal_form
+from hushsketch.support.text import closest, printable
 
 _SEARCHED_LINES = 50
 _LISTED = 60

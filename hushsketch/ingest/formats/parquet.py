@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hushsketch.errors import InputError
 from hushsketch.ingest.cells import Table
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import MissingColumn, sources_of
@@ -25,6 +24,7 @@ from hushsketch.ingest.nested import (
 )
 from hushsketch.ingest.text import BLOCK_BYTES, Progress
 from hushsketch.ingest.typed import cell_kind, plain
+from hushsketch.support.errors import InputError
 
 _BATCH_ROWS = 1 << 16
 _BATCH_BYTES = 64 << 20

@@ -12,7 +12,7 @@ from hushsketch.ingest.cells import NUMBER, Cells
 from hushsketch.ingest.kernels.siphash import siphash
 from hushsketch.ingest.kernels.values import DONE, NOT_ASCII, UNUSUAL, trim_keys
 from hushsketch.ingest.layers import gathered
-from hushsketch.keys import canonical_key
+from hushsketch.support.keys import canonical_key
 
 EXACT_BELOW = 2**53  # from here on, several whole numbers round to the same float64
 WHOLE_IDS = "pandas makes floats of ids once one is missing, so load them as Int64 or as text"

@@ -10,7 +10,7 @@ from hushsketch.ingest.cells import NUMBER, Cells
 from hushsketch.ingest.kernels import values as kernels
 from hushsketch.ingest.kernels.values import DONE, UNUSUAL
 from hushsketch.ingest.values import Ambiguous
-from hushsketch.keys import normal_form
+from hushsketch.support.keys import normal_form
 
 Floats = NDArray[np.float64]
 

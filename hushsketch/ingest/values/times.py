@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.time import TimeConfig
-from hushsketch.errors import JobError
 from hushsketch.ingest.cells import ARRAY, NULL, TEXT, UNTYPED, Bytes, Cells
 from hushsketch.ingest.kernels import times as kernels
 from hushsketch.ingest.kernels.times import BY_SIZE, DIRECTIVES, FIRST_YEAR, LAST_YEAR, LOCAL
 from hushsketch.ingest.kernels.values import DONE, UNUSUAL
 from hushsketch.ingest.values.written_times import from_parts, from_text
-from hushsketch.instants import BEGINNING, from_millis, to_millis
+from hushsketch.support.errors import JobError
+from hushsketch.support.instants import BEGINNING, from_millis, to_millis
 
 Millis = NDArray[np.int64]
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.budget import Allowance
+from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.density.grid import lattice
 from hushsketch.sketches.density.spectrum import EUCLIDEAN_KERNELS
 from hushsketch.sketches.points.config import VectorConfig

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from hushsketch.drawing.section import SURE
 from hushsketch.sketches.points.report import varied
 from hushsketch.sketches.points.vectors import Floats, bounds_of
-from hushsketch.tools.report.section import SURE
 
 _STARTS = 4096
 _QUERY_NUMBERS = 2**21  # in one batch

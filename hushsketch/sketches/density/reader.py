@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
 from hushsketch.sketches.density.feature_sums import FeatureSums
 from hushsketch.sketches.density.grid.lattice import is_grid
 from hushsketch.sketches.density.grid.mmd import grid_mmd
@@ -20,6 +19,7 @@ from hushsketch.sketches.density.sketch import density_shapes
 from hushsketch.sketches.points.margins import bounded_estimate
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
 from hushsketch.sketches.points.vectors import Floats
+from hushsketch.support.errors import QueryError
 
 _WIDEST = 1e18  # bandwidth
 

@@ -8,14 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
-from hushsketch.keys import canonical_key
-from hushsketch.sketches.density.grid.lattice import KM_PER_DEGREE, extents, is_grid
-from hushsketch.sketches.density.grid.mmd import kernel_values
-from hushsketch.sketches.density.peak import View, find_view, grid_view
-from hushsketch.sketches.points.report import COUNT, STEPS, PointSection, varied
-from hushsketch.summary.summary import Summary
-from hushsketch.tools.report import words
-from hushsketch.tools.report.charts import (
+from hushsketch.drawing import words
+from hushsketch.drawing.charts import (
     COLOURS,
     LARGE,
     WIDE,
@@ -24,9 +18,15 @@ from hushsketch.tools.report.charts import (
     bar_table,
     heat_map,
 )
-from hushsketch.tools.report.markup import figure, note
-from hushsketch.tools.report.scales import linear_axis
-from hushsketch.tools.report.section import Measure
+from hushsketch.drawing.markup import figure, note
+from hushsketch.drawing.scales import linear_axis
+from hushsketch.drawing.section import Measure
+from hushsketch.sketches.density.grid.lattice import KM_PER_DEGREE, extents, is_grid
+from hushsketch.sketches.density.grid.mmd import kernel_values
+from hushsketch.sketches.density.peak import View, find_view, grid_view
+from hushsketch.sketches.points.report import COUNT, STEPS, PointSection, varied
+from hushsketch.summary.summary import Summary
+from hushsketch.support.keys import canonical_key
 
 _MAP_CELLS = (144, 100)  # across and up
 _UNSPECKLED = 0.999  # a grid's noise is new in each cell, and some would pass a lower confidence

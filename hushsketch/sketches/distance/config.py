@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.budget import Allowance
+from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.points.config import Range, VectorConfig
 
 _POWERS = {"l1": 1.0, "l2": 1.0, "l2-squared": 2.0}

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_share
 from hushsketch.core.reader import Answer
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
 from hushsketch.sketches.distance.distribution import Distribution
 from hushsketch.sketches.distance.energy import moment_energy, tree_energy
 from hushsketch.sketches.distance.moment_sums import Moments
@@ -20,6 +19,7 @@ from hushsketch.sketches.distance.tree_sums import Trees
 from hushsketch.sketches.points.margins import bounded_estimate
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
 from hushsketch.sketches.points.vectors import Floats, bounds_of
+from hushsketch.support.errors import QueryError
 
 
 class DistanceReader(PointReader):

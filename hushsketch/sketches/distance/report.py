@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.drawing.charts import Series, band_chart
+from hushsketch.drawing.markup import figure
+from hushsketch.drawing.scales import linear_axis
+from hushsketch.drawing.section import Measure
 from hushsketch.sketches.points.report import COUNT, STEPS, PointSection, varied
 from hushsketch.sketches.points.vectors import Floats
 from hushsketch.summary.summary import Summary
-from hushsketch.tools.report.charts import Series, band_chart
-from hushsketch.tools.report.markup import figure
-from hushsketch.tools.report.scales import linear_axis
-from hushsketch.tools.report.section import Measure
 
 _PROFILES = 4
 

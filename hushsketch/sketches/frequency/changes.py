@@ -3,18 +3,18 @@
 A key among the `sample` least tags of two windows together is among the least of each window that
 it is in. So merging one window's sample with the other's, negated, gives exactly the sample of the
 stream of signed differences. One event changes at most one place in that, as in any key sample.
-`privacy/changes.py` has the rest of the argument.
+`privacy/mechanisms/changes.py` has the rest of the argument.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.changing import CHANGE
 from hushsketch.core.sketch import Sensitivity
-from hushsketch.packing import Arrays
+from hushsketch.core.window_changes import CHANGE
 from hushsketch.sketches.frequency.key_sample import KeySample
 from hushsketch.sketches.frequency.layout import UNSAMPLED, FrequencyLayout
 from hushsketch.sketches.frequency.level_sets import sample_statistics
+from hushsketch.support.packing import Arrays
 
 _SHARE = 1 / 4  # of the sketch's budget
 _PARTS = {"level_sets": 0.95, "depths": 0.05}

@@ -13,11 +13,11 @@ from hushsketch.core.compound import compound_key
 from hushsketch.core.keyed import auto_range, step_under
 from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection, SketchConfig, checked_limit
 from hushsketch.core.sketch import Blueprint, Sensitivity
-from hushsketch.keys import canonical_key
-from hushsketch.privacy.budget import Allowance
+from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.frequency.layout import FrequencyLayout
 from hushsketch.sketches.frequency.norms import Top, parse_norm
 from hushsketch.sketches.points.config import LabelConfig
+from hushsketch.support.keys import canonical_key
 
 _WIDTH, _SAMPLE = 1 << 16, 160_000
 _MAX_SIZE = 1 << 22

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-from hushsketch.core.changing import CHANGE, follows
 from hushsketch.core.comparing import weighted_difference
 from hushsketch.core.released import Released
+from hushsketch.core.window_changes import CHANGE, follows
 from hushsketch.sketches.frequency.change_curve import ChangeCurve
 from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
 from hushsketch.sketches.frequency.estimators.margins import deviations

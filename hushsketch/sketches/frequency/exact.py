@@ -14,7 +14,6 @@ from hushsketch.core.events import Events
 from hushsketch.core.exact import Answers, Oracle, Truth
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.tokens import numbered, tokens_of
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.frequency.config import FrequencyConfig
 from hushsketch.sketches.frequency.layout import ELLIPSIS
 from hushsketch.sketches.frequency.limited_sketch import event_keys, key_hashes
@@ -23,6 +22,7 @@ from hushsketch.sketches.frequency.questions import parse_question
 from hushsketch.sketches.frequency.segments import labels_of
 from hushsketch.sketches.points.questions import class_index
 from hushsketch.sketches.points.vectors import Floats
+from hushsketch.support.keys import canonical_key
 
 _LARGEST = 100  # keys, by whose counts limits are compared
 

@@ -9,13 +9,13 @@ from hushsketch.core.key_sums import KeySums
 from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, add_counters
 from hushsketch.core.tokens import compound, joined, prefixes, tokens_of
-from hushsketch.packing import Arrays
 from hushsketch.sketches.frequency.changes import SampledChanges
 from hushsketch.sketches.frequency.counters import add_to_counters
 from hushsketch.sketches.frequency.key_sample import KeySample
 from hushsketch.sketches.frequency.layout import SLOT_MASS, UNSAMPLED, FrequencyLayout
 from hushsketch.sketches.frequency.level_sets import sample_statistics
 from hushsketch.sketches.frequency.name_sample import names_of
+from hushsketch.support.packing import Arrays
 
 HASH_BYTES = 16
 _LARGEST_ENTRY = 2.0**40

@@ -11,8 +11,8 @@ from hushsketch.core.compiled import AHEAD, prefetch
 from hushsketch.core.events import Keys
 from hushsketch.core.hashing import hash_keys, kernel_view
 from hushsketch.core.tokens import tokens_in
-from hushsketch.packing import Arrays
 from hushsketch.sketches.frequency.layout import ELLIPSIS
+from hushsketch.support.packing import Arrays
 
 _ELLIPSIS = np.frombuffer(ELLIPSIS.encode(), np.uint8)
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)

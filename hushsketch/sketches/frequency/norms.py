@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushsketch.core.question import Question
-from hushsketch.errors import QueryError
 from hushsketch.sketches.frequency.estimators.profile import Profile
+from hushsketch.support.errors import QueryError
 
 NORMS = "l1, l2, linf, lp:P, top:K, k-support:K"
 

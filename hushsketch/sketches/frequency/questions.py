@@ -5,9 +5,9 @@ from dataclasses import replace
 from numbers import Integral
 
 from hushsketch.core.question import Question
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.frequency.norms import NORMS, parse_norm
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 QUESTIONS = f"{NORMS}, distinct, entropy, total, count:KEY, top-keys:K  (@LABEL picks a segment)"
 COMPARISONS = f"cosine, inner-product, and of the difference: {QUESTIONS}"

@@ -9,14 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from hushsketch.core.changing import CHANGE
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.compound import compound_key
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
+from hushsketch.core.window_changes import CHANGE
 from hushsketch.sketches.frequency.counter_curve import Bounded
 from hushsketch.sketches.frequency.difference import DifferenceVector
 from hushsketch.sketches.frequency.estimators import products
@@ -47,6 +45,8 @@ from hushsketch.sketches.frequency.questions import (
 from hushsketch.sketches.frequency.slices import all_segments_of, segment_of
 from hushsketch.sketches.frequency.vector import KeyVector
 from hushsketch.sketches.points.questions import class_index
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 # What decides where a key is counted, in what steps, and how it is named.
 _COMPARED = ("seed", "rows", "width", "max_weight", "limit_step", "key_fields", "name_bytes")

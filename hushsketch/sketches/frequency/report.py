@@ -8,12 +8,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.drawing import words
+from hushsketch.drawing.charts import Series, band_chart, bar_table
+from hushsketch.drawing.markup import figure, note
+from hushsketch.drawing.scales import log_axis
+from hushsketch.drawing.section import SURE, Measure, ReportSection
 from hushsketch.summary.summary import Summary
-from hushsketch.tools.report import words
-from hushsketch.tools.report.charts import Series, band_chart, bar_table
-from hushsketch.tools.report.markup import figure, note
-from hushsketch.tools.report.scales import log_axis
-from hushsketch.tools.report.section import SURE, Measure, ReportSection
 
 _RANKS = 80
 _TOP_KEYS, _FOLLOWED = 10, 3

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from hushsketch.core.events import Events
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
-from hushsketch.packing import Arrays
 from hushsketch.sketches.frequency.changes import SampledChanges
 from hushsketch.sketches.frequency.counters import add_to_counters
 from hushsketch.sketches.frequency.key_sample import KeySample
@@ -16,6 +15,7 @@ from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch,
 from hushsketch.sketches.frequency.name_sample import NameSample
 from hushsketch.sketches.frequency.segments import LimitedSegmentedSketch, SegmentedSketch
 from hushsketch.sketches.frequency.universes import add_to_universes
+from hushsketch.support.packing import Arrays
 
 _CHUNK = 1 << 16  # events at a time, which bounds the working memory
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from hushsketch.core.bounding_loss import MID_PERIOD, OF_LIMIT
 from hushsketch.core.comparing import exact_variance, with_variance
-from hushsketch.core.kept import MID_PERIOD, OF_LIMIT
 from hushsketch.core.released import Released
 from hushsketch.sketches.frequency.key_counts import KEY_COUNTS, key_counts
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout

@@ -7,8 +7,8 @@ from functools import cached_property
 import mmh3
 import numpy as np
 
+from hushsketch.core.bounding_loss import CROWDED, KEPT, LOST, MID_PERIOD, NEGATIVE, layered_sum
 from hushsketch.core.comparing import shared_variance
-from hushsketch.core.kept import CROWDED, KEPT, LOST, MID_PERIOD, NEGATIVE, layered_sum
 from hushsketch.core.released import Released
 from hushsketch.sketches.frequency.change_curve import ChangeCurve
 from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve

@@ -6,8 +6,8 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr, field_validator, m
 
 from hushsketch.core.columns import CategoryColumn, Column, VectorColumn
 from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection, SketchConfig
-from hushsketch.keys import canonical_key
-from hushsketch.privacy.budget import Allowance
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.support.keys import canonical_key
 
 MAX_DIMENSION = 16_384
 MAX_COUNTERS = 2**24

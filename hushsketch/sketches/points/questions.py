@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hushsketch.core.question import Question
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confide
 from hushsketch.core.question import Question
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.points.margins import bounded_estimate, normal_deviations
 from hushsketch.sketches.points.questions import PointQuestions, class_index, require_classes
 from hushsketch.sketches.points.separation import Separation, Side, Sides
 from hushsketch.sketches.points.vectors import Floats, Shapes, bounds_of
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 SHARED_PARAMS = ("dimension", "fields", "bounds", "labels", "seed", "pure")
 _NOT_COMPARED = ("fields", "labels", "pure", "second_moments")

@@ -9,13 +9,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
+from hushsketch.drawing import words
+from hushsketch.drawing.charts import bar_table
+from hushsketch.drawing.markup import figure
+from hushsketch.drawing.section import Measure, ReportSection
 from hushsketch.sketches.points.vectors import Floats, bounds_of
-from hushsketch.tools.report import words
-from hushsketch.tools.report.charts import bar_table
-from hushsketch.tools.report.markup import figure
-from hushsketch.tools.report.section import Measure, ReportSection
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 COUNT = Measure("Points", methodcaller("count"))
 STEPS = 81  # along a profile

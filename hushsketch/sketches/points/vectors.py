@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.events import Events
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
-from hushsketch.packing import Arrays
+from hushsketch.support.packing import Arrays
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

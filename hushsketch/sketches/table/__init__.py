@@ -12,7 +12,7 @@ State. For each key a measure has a row of cells, and an event adds to its key's
     quantiles   1 to the value's bin, and to the group of bins that holds it
 
 Guarantee. Under a `limit` a unit's totals by key are scaled to it, and a row is never longer than
-its total. `privacy/parted.py` has the argument for keys that aren't public.
+its total. `privacy/bounding/table.py` has the argument for keys that aren't public.
 """
 
 from hushsketch.core.registry import SketchType

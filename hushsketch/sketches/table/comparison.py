@@ -21,7 +21,6 @@ from hushsketch.core.comparing import (
 )
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.reader import Answer, Reader
-from hushsketch.errors import QueryError, naming_the_install
 from hushsketch.sketches.table.estimates import Ends, Floats
 from hushsketch.sketches.table.questions import (
     COMPARISONS,
@@ -31,6 +30,7 @@ from hushsketch.sketches.table.questions import (
     parse_comparison,
 )
 from hushsketch.summary.summaries import GapWarning
+from hushsketch.support.errors import QueryError, naming_the_install
 
 if TYPE_CHECKING:
     import pandas as pd

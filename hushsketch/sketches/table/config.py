@@ -20,9 +20,9 @@ from hushsketch.core.settings import (
     Title,
 )
 from hushsketch.core.sketch import Blueprint
-from hushsketch.keys import canonical_key
-from hushsketch.privacy.budget import Allowance
+from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.table.layout import FINDER, MeasureLayout
+from hushsketch.support.keys import canonical_key
 
 _KINDS = ("count", "sum", "mean", "quantiles")
 _MOST_KEYS, _MOST_CELLS = 1_000_000, 1 << 24

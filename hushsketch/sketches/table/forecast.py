@@ -3,7 +3,7 @@
 import math
 
 from hushsketch.core.forecast import DEVIATIONS, Forecast, Margin, Trial
-from hushsketch.privacy.parted import MOST_ROWS
+from hushsketch.privacy.bounding.table import MOST_ROWS
 from hushsketch.sketches.table.config import TableConfig
 from hushsketch.sketches.table.layout import measures_of
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from hushsketch.core.estimate import check_share
-from hushsketch.errors import QueryError
 from hushsketch.sketches.table.layout import FINDER, MeasureLayout
-from hushsketch.text import printable
+from hushsketch.support.errors import QueryError
+from hushsketch.support.text import printable
 
 QUESTIONS = "MEASURE, MEASURE:Q for a quantile such as prices:0.95, and either with [KEY] after it"
 COMPARISONS = f"for a difference, {QUESTIONS}; for a ratio, the same after `ratio:`"

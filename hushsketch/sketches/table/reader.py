@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hushsketch.core.bounding_loss import kept_share
 from hushsketch.core.compound import compound_key, fields_of
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
-from hushsketch.core.kept import kept_share
 from hushsketch.core.reader import Answer
 from hushsketch.core.released import BEFORE, RUNNING, TO_DATE, Released, add_released
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.table import estimates
 from hushsketch.sketches.table.comparison import ComparedRows, TableRow, as_frame
 from hushsketch.sketches.table.estimates import Ends, Floats
@@ -29,6 +27,8 @@ from hushsketch.sketches.table.questions import (
     parse_question,
 )
 from hushsketch.summary.summaries import GapWarning
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -27,10 +27,10 @@ from hushsketch.core.tokens import (
     stacked,
     tokens_of,
 )
-from hushsketch.packing import Arrays
-from hushsketch.privacy import parted
-from hushsketch.privacy.parted import ROWS, Parted, RowSketch, Statistics
+from hushsketch.privacy.bounding import table as parted
+from hushsketch.privacy.bounding.table import ROWS, Parted, RowSketch, Statistics
 from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, measures_of
+from hushsketch.support.packing import Arrays
 
 _CELL_BYTES = 2
 _LARGEST_ENTRY = 2.0**40

@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from hushsketch.core.columns import CategoryColumn, Column, NumberColumn
 from hushsketch.core.settings import PinnedSection
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.workload.domain import MAX_ATTRIBUTE_SIZE
+from hushsketch.support.keys import canonical_key
 
 Category = Annotated[
     str,

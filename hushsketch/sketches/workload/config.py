@@ -8,7 +8,7 @@ from pydantic import Field, GetPydanticSchema, field_validator, model_validator
 from hushsketch.core.columns import Column
 from hushsketch.core.settings import ALWAYS, FieldName, SketchConfig
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.budget import Allowance
+from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.workload.attribute_config import AttributeConfig
 from hushsketch.sketches.workload.domain import MAX_CELLS, Domain
 from hushsketch.sketches.workload.planning.choice import choose

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
-from hushsketch.text import closest
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
+from hushsketch.support.text import closest
 
 MAX_ATTRIBUTE_SIZE = 2**16
 MAX_CELLS = 2**20

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.errors import QueryError
-from hushsketch.keys import canonical_key
 from hushsketch.sketches.workload.domain import Attribute, Bins, Categories, Domain
+from hushsketch.support.errors import QueryError
+from hushsketch.support.keys import canonical_key
 
 EVERYTHING = "total"
 

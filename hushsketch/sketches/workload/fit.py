@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
 from hushsketch.sketches.workload.filters import filter_row
 from hushsketch.sketches.workload.intervals import half_widths
 from hushsketch.sketches.workload.queries import Block, Listed, Workload
@@ -16,6 +15,7 @@ from hushsketch.sketches.workload.questions import parse_query
 from hushsketch.sketches.workload.sketch import MEASUREMENTS, measurements_of
 from hushsketch.sketches.workload.spans import Floats
 from hushsketch.sketches.workload.strategies import load_strategy
+from hushsketch.support.errors import QueryError
 
 
 class HistogramFit:

@@ -11,7 +11,7 @@ from hushsketch.sketches.workload.planning.residuals import best_union
 from hushsketch.sketches.workload.sketch import MEASUREMENTS, WorkloadSketch, keeps_tables
 from hushsketch.sketches.workload.tables.fit import TableErrors
 from hushsketch.sketches.workload.tables.queries import load_queries
-from hushsketch.text import format_number
+from hushsketch.support.text import format_number
 
 
 def forecast(config: WorkloadConfig, trial: Trial) -> Forecast:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hushsketch.packing import Arrays
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.filters import EVERYTHING, clause_text, filter_row
 from hushsketch.sketches.workload.spans import Floats, Span, along_axes
+from hushsketch.support.packing import Arrays
 
 # The most weights (queries times cells) that are ever written out.
 MAX_WEIGHTS = 2**24

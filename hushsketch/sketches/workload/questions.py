@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from hushsketch.core.question import Question
-from hushsketch.errors import QueryError
 from hushsketch.sketches.workload.domain import Domain, suggest
 from hushsketch.sketches.workload.filters import EVERYTHING, parse_filter
+from hushsketch.support.errors import QueryError
 
 ALL_ANSWERS = "answers"
 QUESTIONS = "answers, total, a filter's name, 'row N', or a filter like 'a=x,y and b=15..60'"

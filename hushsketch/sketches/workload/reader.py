@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
 from hushsketch.sketches.workload.filters import EVERYTHING
 from hushsketch.sketches.workload.fit import HistogramFit
 from hushsketch.sketches.workload.labels import Labels
 from hushsketch.sketches.workload.questions import ALL_ANSWERS, QUESTIONS
 from hushsketch.sketches.workload.sketch import MEASUREMENTS, keeps_tables
 from hushsketch.sketches.workload.tables.fit import TablesFit
+from hushsketch.support.errors import QueryError
 
 _MAX_LISTED_ANSWERS = 2**20
 _USUAL_ANSWERS = 12

@@ -8,14 +8,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from hushsketch.errors import QueryError
+from hushsketch.drawing import words
+from hushsketch.drawing.charts import Series, band_chart, bar_table
+from hushsketch.drawing.markup import figure
+from hushsketch.drawing.scales import linear_axis
+from hushsketch.drawing.section import Measure, ReportSection
 from hushsketch.sketches.workload.domain import Bins, Categories, Domain
 from hushsketch.summary.summary import Summary
-from hushsketch.tools.report import words
-from hushsketch.tools.report.charts import Series, band_chart, bar_table
-from hushsketch.tools.report.markup import figure
-from hushsketch.tools.report.scales import linear_axis
-from hushsketch.tools.report.section import Measure, ReportSection
+from hushsketch.support.errors import QueryError
 
 _LISTED = 16
 _DRAWN = 12  # attributes

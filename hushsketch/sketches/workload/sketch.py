@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from hushsketch.core.events import Events
 from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
-from hushsketch.errors import QueryError
-from hushsketch.packing import Arrays
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.strategies import Strategy, load_strategy
+from hushsketch.support.errors import QueryError
+from hushsketch.support.packing import Arrays
 
 MEASUREMENTS = "measurements"
 

@@ -8,7 +8,7 @@ from hushsketch.config.periods import periods_in_a_summary
 from hushsketch.config.settled import settled_sketch
 from hushsketch.config.spending import rules_in_force
 from hushsketch.core.released import Noise
-from hushsketch.privacy.parted import Parted
+from hushsketch.privacy.bounding.table import Parted
 from hushsketch.tools.audit.accountant import Shift, chance_above, share_of_budget
 from hushsketch.tools.audit.rig import Published
 

@@ -12,9 +12,9 @@ from typing import Any
 import orjson
 
 from hushsketch.config.job import Job
-from hushsketch.errors import InputError
 from hushsketch.ingest.files import check_file, read_chunks
 from hushsketch.ingest.parser import Parser
+from hushsketch.support.errors import InputError
 from hushsketch.tools.audit.isolation import (
     START,
     TIME_FIELD,

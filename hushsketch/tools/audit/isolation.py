@@ -8,7 +8,7 @@ from hushsketch.config.input import InputConfig
 from hushsketch.config.job import Job
 from hushsketch.config.time import TimeConfig
 from hushsketch.ingest.batch import Parsed
-from hushsketch.instants import from_millis, to_millis
+from hushsketch.support.instants import from_millis, to_millis
 
 START = to_millis(datetime(2024, 1, 1, tzinfo=UTC))
 HOUR = 3_600_000

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.released import Noise
 from hushsketch.ingest.batch import Records
-from hushsketch.keys import canonical_key
+from hushsketch.support.keys import canonical_key
 from hushsketch.tools.audit.accountant import Shift, share_of_budget
 from hushsketch.tools.audit.bound import Floats
 from hushsketch.tools.audit.declared import unit_bounds

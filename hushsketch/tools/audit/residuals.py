@@ -16,15 +16,15 @@ from scipy.stats import binom
 
 from hushsketch.config.design import Design
 from hushsketch.config.spending import naming_rules
+from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.events import Keys
-from hushsketch.core.kept import SIZES
 from hushsketch.core.released import BEFORE, Noise, Released
 from hushsketch.core.sketch import Sketch
-from hushsketch.privacy.limited import Limited
-from hushsketch.privacy.parted import KEYS, Parted, limited_parts
-from hushsketch.privacy.release import release
-from hushsketch.privacy.running_span import RunningSpan
-from hushsketch.privacy.selection import NAMES
+from hushsketch.privacy.bounding.limited import Limited
+from hushsketch.privacy.bounding.table import KEYS, Parted, limited_parts
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.mechanisms.running_span import RunningSpan
+from hushsketch.privacy.mechanisms.selection import NAMES
 from hushsketch.tools.audit.accountant import chance_above
 from hushsketch.tools.audit.rig import Published
 

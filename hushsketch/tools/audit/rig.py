@@ -11,7 +11,6 @@ import numpy as np
 import orjson
 
 from hushsketch.config.design import Design
-from hushsketch.config.durations import Duration
 from hushsketch.config.input import WHOLE_VALUE, InputConfig
 from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
@@ -19,9 +18,10 @@ from hushsketch.config.settled import settled
 from hushsketch.core.released import BEFORE, Noise, Noisy
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.fields import Fields
-from hushsketch.instants import from_millis
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.summary.codec import decode
+from hushsketch.support.durations import Duration
+from hushsketch.support.instants import from_millis
 from hushsketch.tools.audit.records import Record
 
 _START = datetime(2024, 1, 1, tzinfo=UTC)

@@ -16,7 +16,7 @@ from hushsketch.core.exact import Answers, Oracle, Truth, Value
 from hushsketch.core.registry import MissingHook
 from hushsketch.core.released import Released
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.release import release
+from hushsketch.privacy.mechanisms.release import release
 from hushsketch.summary.rows import answer_rows, usual_questions
 from hushsketch.summary.summary import Summary
 from hushsketch.tools.evaluate.limited import LimitedSample

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.core.events import Events
-from hushsketch.errors import InputError
 from hushsketch.ingest.batch import Parsed, Records
-from hushsketch.ingest.beside import records_of
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.ingest.column_review import objections
 from hushsketch.ingest.files import check_file, read_chunks
+from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.text import Progress
 from hushsketch.ingest.topic_review import review_topic
-from hushsketch.instants import from_millis, to_millis
 from hushsketch.pipeline.intake import Intake
+from hushsketch.support.errors import InputError
+from hushsketch.support.instants import from_millis, to_millis
 from hushsketch.transport.address import KafkaAddress, Location, parse_address
 from hushsketch.transport.sampling import Trim, sample_topic
 

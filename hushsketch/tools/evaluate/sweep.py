@@ -13,10 +13,10 @@ from hushsketch.config.design import Design
 from hushsketch.core.exact import Truth
 from hushsketch.core.keyed import KeyedSketch
 from hushsketch.core.reader import Reader
-from hushsketch.errors import JobError
 from hushsketch.pipeline.window import WindowState
-from hushsketch.privacy.parted import limited_parts
-from hushsketch.privacy.release import release
+from hushsketch.privacy.bounding.table import limited_parts
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.support.errors import JobError
 from hushsketch.tools.evaluate.limited import LimitedSample
 from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
 

@@ -7,7 +7,7 @@ from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
 
-from hushsketch.text import format_number
+from hushsketch.support.text import format_number
 from hushsketch.tools.evaluate.comparison import Comparison
 
 _WIDEST_QUESTION = 36

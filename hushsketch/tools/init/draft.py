@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from hushsketch.config.document import parse_document
 from hushsketch.config.drafts import MARK, marked_settings
-from hushsketch.config.durations import Duration, Grid
-from hushsketch.errors import InputError
 from hushsketch.ingest.text import Progress
-from hushsketch.instants import from_millis, iso
 from hushsketch.sketches.density.grid import lattice
 from hushsketch.sketches.points.config import MAX_DIMENSION
+from hushsketch.support.durations import Duration, Grid
+from hushsketch.support.errors import InputError
+from hushsketch.support.instants import from_millis, iso
 from hushsketch.tools.init.survey import HOUR, Guess, events_by_hour, survey
 
 _DEGREES = (

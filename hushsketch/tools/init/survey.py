@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import InputError
 from hushsketch.ingest.cells import ARRAY, SOUND, TEXT, Cells
 from hushsketch.ingest.cutting import chunks_of, format_of, text_of
 from hushsketch.ingest.fields import Fields
@@ -22,7 +21,8 @@ from hushsketch.ingest.text import Progress
 from hushsketch.ingest.values.keys import read_keys
 from hushsketch.ingest.values.numbers import read_numbers, read_vectors
 from hushsketch.ingest.values.times import TimeReader
-from hushsketch.instants import BEGINNING
+from hushsketch.support.errors import InputError
+from hushsketch.support.instants import BEGINNING
 
 HOUR = 3_600_000
 _SAMPLED = 5000

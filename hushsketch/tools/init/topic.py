@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from hushsketch.config.input import InputConfig
-from hushsketch.errors import InputError
 from hushsketch.ingest.as_json import lines_of
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.cells import KEPT_BYTES
@@ -15,6 +14,7 @@ from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.tree import SchemaTree, readable_names
 from hushsketch.ingest.scanner import Scanner
 from hushsketch.ingest.writers import FRAME_BYTES
+from hushsketch.support.errors import InputError
 from hushsketch.tools.init.draft import draft_job
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.sampling import Trim, sample_topic

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from hushsketch.text import format_number
+from hushsketch.support.text import format_number
 from hushsketch.tools.plan.plan import Plan, SketchPlan
 from hushsketch.tools.plan.traps import Caution
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hushsketch.config.design import Design
 from hushsketch.config.spending import spending_of
-from hushsketch.instants import BEGINNING, FOREVER
+from hushsketch.support.instants import BEGINNING, FOREVER
 
 _DAY = 86_400_000
 _EVENTS = (1, 2, 10, 100)

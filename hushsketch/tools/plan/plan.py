@@ -15,10 +15,10 @@ from hushsketch.core.registry import MissingHook, open_reader, sketch_type
 from hushsketch.core.released import Released
 from hushsketch.core.settings import SketchConfig
 from hushsketch.core.sketch import Sketch
-from hushsketch.privacy.limited import Limited
-from hushsketch.privacy.parted import Parted
-from hushsketch.privacy.release import release
-from hushsketch.privacy.selection import NAMES, Naming
+from hushsketch.privacy.bounding.limited import Limited
+from hushsketch.privacy.bounding.table import Parted
+from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.mechanisms.selection import NAMES, Naming
 from hushsketch.summary.codec import encode
 from hushsketch.summary.summary import Guarantee, Summary
 from hushsketch.tools.plan.costs import UsualCost, usual_costs

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hushsketch.config.design import Design
 from hushsketch.config.spending import spending_of
-from hushsketch.text import format_number
+from hushsketch.support.text import format_number
 
 _YEAR = 365 * 86_400_000
 _MUCH_MORE = 1.5

@@ -10,15 +10,15 @@ from operator import itemgetter, methodcaller
 from xml.etree.ElementTree import Element, tostring
 
 from hushsketch import __version__
-from hushsketch.core.kept import BoundingWarning, shortfall
+from hushsketch.core.bounding_loss import BoundingWarning, shortfall
 from hushsketch.core.registry import MissingHook, find_type
-from hushsketch.errors import QueryError
+from hushsketch.drawing import words
+from hushsketch.drawing.markup import note, tag
+from hushsketch.drawing.section import Measure, Ranges, ReportSection, drift_measures
 from hushsketch.summary.summaries import GapWarning, Summaries
 from hushsketch.summary.summary import Summary, blaming_format
-from hushsketch.text import printable
-from hushsketch.tools.report import words
-from hushsketch.tools.report.markup import note, tag
-from hushsketch.tools.report.section import Measure, Ranges, ReportSection, drift_measures
+from hushsketch.support.errors import QueryError
+from hushsketch.support.text import printable
 from hushsketch.tools.report.timeline import MOST_WINDOWS, Timeline
 from hushsketch.tools.report.usual import ChosenSection, UsualSection
 

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 from xml.etree.ElementTree import Element
 
 from hushsketch.core.estimate import Estimate
-from hushsketch.errors import QueryError
+from hushsketch.drawing.charts import bar_table
+from hushsketch.drawing.markup import figure
+from hushsketch.drawing.section import Measure, ReportSection, answer_to
 from hushsketch.summary.summary import Summary
-from hushsketch.tools.report.charts import bar_table
-from hushsketch.tools.report.markup import figure
-from hushsketch.tools.report.section import Measure, ReportSection, answer_to
+from hushsketch.support.errors import QueryError
 
 _FOLLOWED = 6
 _LISTED = 24

@@ -12,8 +12,8 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from hushsketch.errors import FormatError
 from hushsketch.summary.rows import spreadsheet_cell
+from hushsketch.support.errors import FormatError
 from hushsketch.transport.export.locked_file import LockedFile
 from hushsketch.transport.export.rows import FIRST_COLUMNS, Asking, ExportRow
 

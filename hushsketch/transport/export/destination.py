@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from hushsketch.errors import JobError
+from hushsketch.support.errors import JobError
 from hushsketch.transport.address import KafkaAddress, parse_address
 from hushsketch.transport.export.rows import ExportRow, Written
 

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 from filelock import FileLock
 
-from hushsketch.errors import FormatError, TransportError
-from hushsketch.text import printable
+from hushsketch.support.errors import FormatError, TransportError
+from hushsketch.support.text import printable
 from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
 
 

@@ -11,8 +11,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable, Identifier
 
-from hushsketch.errors import JobError, TransportError
-from hushsketch.text import printable
+from hushsketch.support.errors import JobError, TransportError
+from hushsketch.support.text import printable
 from hushsketch.transport.export.rows import COLUMN_TYPES, Asking, ExportRow, Written, unwritten
 
 _DEFAULT_TABLE = "hushsketch_answers"

@@ -10,9 +10,9 @@ from itertools import groupby
 
 import orjson
 
-from hushsketch.errors import FormatError
-from hushsketch.instants import from_millis, to_millis
-from hushsketch.packing import MALFORMED, expect
+from hushsketch.support.errors import FormatError
+from hushsketch.support.instants import from_millis, to_millis
+from hushsketch.support.packing import MALFORMED, expect
 from hushsketch.transport.export.rows import Asking, Written
 
 _VERSION = 2

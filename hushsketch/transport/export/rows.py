@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from hushsketch.errors import JobError
 from hushsketch.summary.rows import Row
 from hushsketch.summary.summary import Summary, span_text
+from hushsketch.support.errors import JobError
 
 
 class Asking(NamedTuple):

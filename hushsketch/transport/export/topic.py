@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import orjson
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 
-from hushsketch.errors import JobError, TransportError
+from hushsketch.support.errors import JobError, TransportError
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.export.receipts import askings_in, receipts_for

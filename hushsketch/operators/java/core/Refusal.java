@@ -9,7 +9,7 @@ public final class Refusal extends RuntimeException {
     static final String START_AFRESH = "start without the savepoint (--fresh, for `run`), and the ledger will "
             + "withhold what is already published";
 
-    private static final String PREFIX = "hushsketch.errors.JobError: ";
+    private static final String PREFIX = "hushsketch.support.errors.JobError: ";
 
     Refusal(String message) {
         super(PREFIX + message);

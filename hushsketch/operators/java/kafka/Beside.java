@@ -8,7 +8,7 @@ import java.util.List;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.header.Header;
 
-/** Puts the key and headers that a job reads before a record's value, as ingest/beside.py does. */
+/** Puts the key and headers that a job reads before a record's value, as ingest/key_and_headers.py does. */
 record Beside(boolean key, ArrayList<String> headers) implements Serializable {
     ByteBuffer valueOf(ConsumerRecord<ByteBuffer, ByteBuffer> record) {
         if (!key && headers.isEmpty()) {

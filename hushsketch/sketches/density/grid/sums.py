@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
 from hushsketch.sketches.density.grid.lattice import STEPS
 from hushsketch.sketches.density.grid.pyramid import (
     LUMPS,
@@ -28,6 +27,7 @@ from hushsketch.sketches.density.grid.pyramid import (
 from hushsketch.sketches.density.kernels import KERNELS, kilometres, wrapped
 from hushsketch.sketches.points.margins import normal_deviations
 from hushsketch.sketches.points.vectors import Floats, bounds_of
+from hushsketch.support.errors import QueryError
 
 # The deviation of a lump's error, over its mass times the second differences. A kernel with a
 # peak hides more of it between two nodes, and one with ridges along the axes hides the most.

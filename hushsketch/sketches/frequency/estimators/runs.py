@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from hushsketch.errors import QueryError
 from hushsketch.sketches.frequency.estimators.profile import Profile
+from hushsketch.support.errors import QueryError
 
 _PADDED = 1 << 10  # zeros change no norm, and spare a function the case of too few entries
 _SHORT = 1 << 16  # a vector up to this long is an ordinary array

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hushsketch.core.sketch import Sensitivity
-from hushsketch.errors import JobError
 from hushsketch.sketches.workload.planning.candidates import Candidates
 from hushsketch.sketches.workload.planning.gram import Gram
 from hushsketch.sketches.workload.planning.ranking import least
 from hushsketch.sketches.workload.queries import Block, Boxes, Listed, Workload
 from hushsketch.sketches.workload.strategies import Product, Strategy, Tree
+from hushsketch.support.errors import JobError
 
 # In order of preference, where errors tie.
 _METHODS = {

@@ -24,12 +24,12 @@ of n cells x first becomes n x - sum(x).
 from collections.abc import Mapping
 from typing import Any
 
-from hushsketch.packing import Arrays
 from hushsketch.sketches.workload.strategies.base import Strategy
 from hushsketch.sketches.workload.strategies.composed import Grouped, Product
 from hushsketch.sketches.workload.strategies.marginals import Marginals
 from hushsketch.sketches.workload.strategies.plain import Identity, Rows, Stacked
 from hushsketch.sketches.workload.strategies.tree import Tree
+from hushsketch.support.packing import Arrays
 
 __all__ = [
     "Grouped",

@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hushsketch.core.released import Released
-from hushsketch.errors import QueryError
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.intervals import half_widths
 from hushsketch.sketches.workload.questions import parse_query
@@ -32,6 +31,7 @@ from hushsketch.sketches.workload.tables.union import (
     TablePart,
     TableUnion,
 )
+from hushsketch.support.errors import QueryError
 
 
 class TableErrors:

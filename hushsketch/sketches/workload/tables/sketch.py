@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from hushsketch.core.events import Events
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
-from hushsketch.packing import Arrays
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.sketch import MEASUREMENTS
 from hushsketch.sketches.workload.strategies.base import Integers
 from hushsketch.sketches.workload.tables.queries import Axes, homes, load_queries, summed_to
 from hushsketch.sketches.workload.tables.union import TableUnion
+from hushsketch.support.packing import Arrays
 
 _CHUNK = 2048  # events at a time, so that they stay in cache over all the tables
 

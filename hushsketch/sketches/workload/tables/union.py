@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
-from hushsketch.packing import Arrays
 from hushsketch.sketches.workload.spans import Floats, along_axes
 from hushsketch.sketches.workload.strategies import Identity, Strategy, load_strategy
 from hushsketch.sketches.workload.strategies.base import Constants, largest_column
 from hushsketch.sketches.workload.tables.queries import Axes, Line
+from hushsketch.support.packing import Arrays
 
 # The rows of `Factor.covariances`: a query's mean with itself, with the rest, and the rest's own.
 MEAN, CROSS, REST = range(3)

@@ -1,0 +1,1 @@
+"""The charts and sections of a report, which sketch types draw with."""

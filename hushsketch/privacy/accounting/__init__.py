@@ -1,0 +1,1 @@
+"""Budgets, how they compose, and the periods that they cover."""

@@ -1,0 +1,1 @@
+"""The one way that a unit is bounded."""

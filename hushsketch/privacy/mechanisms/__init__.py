@@ -1,0 +1,1 @@
+"""Noise, and the one door from exact sketches to a summary."""

@@ -1,0 +1,97 @@
+"""One sketch through one span of `time.running`: the secret state of its correlated noise."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hushsketch.core.released import Noise, Noisy
+from hushsketch.core.sketch import Sensitivity, add_counters
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.mechanisms.correlated import Correlated, Filter, Integers, Measuring
+from hushsketch.support.packing import Arrays
+
+
+@dataclass
+class Stretch:
+    """Windows from `since` on that a statistic measures alike. A new limit starts another."""
+
+    since: int
+    measuring: Measuring
+
+    def written(self) -> list[Any]:
+        return [self.since, self.measuring.fine, self.measuring.noise.scale]
+
+    @classmethod
+    def from_written(cls, fields: list[Any]) -> "Stretch":
+        return cls(fields[0], Measuring(fields[1], Noise("gaussian", fields[2])))
+
+
+@dataclass
+class RunningSketch:
+    """`place` counts the span's windows that it has released."""
+
+    filter: Filter
+    place: int = 0
+    stretches: dict[str, list[Stretch]] = field(default_factory=dict)  # by statistic
+    states: dict[str, Correlated] = field(default_factory=dict)
+    choices: dict[str, int] = field(default_factory=dict)  # by limited part
+    sizes: dict[str, Integers] = field(default_factory=dict)  # their noisy sizes, summed
+
+    def choice(self, part: str, sizes: Noisy, choose: Callable[[Noisy], int]) -> int:
+        """For `auto`, from the mean of the noisy sizes so far.
+
+        A change restarts the correlation, so it is looked at only as the windows double.
+        """
+        add_counters(self.sizes.setdefault(part, np.zeros_like(sizes.values)), sizes.values)
+        if (count := self.place + 1).bit_count() == 1:
+            noise = Noise("gaussian", sizes.noises[0].scale / count**0.5)
+            self.choices[part] = choose(Noisy(np.rint(self.sizes[part] / count), (noise,)))
+        return self.choices[part]
+
+    def stretch(self, name: str, bound: Sensitivity, allowance: Allowance) -> Stretch:
+        """The one that this window is in."""
+        measuring = self.filter.measuring(bound, allowance)
+        stretches = self.stretches.setdefault(name, [])
+        if not stretches or stretches[-1].measuring != measuring:
+            stretches.append(Stretch(self.place, measuring))
+            if name in self.states:
+                self.states[name].layers[:] = 0
+        return stretches[-1]
+
+    def noisy(self, name: str, exact: Integers, bound: Sensitivity, allowance: Allowance) -> Noisy:
+        """Call it once for each statistic and window."""
+        stretch = self.stretch(name, bound, allowance)
+        state = self.states.setdefault(name, Correlated.fresh(exact.shape))
+        values = state.measure(exact, self.filter, stretch.measuring)
+        noise = self.filter.window_noise(stretch.measuring, self.place - stretch.since)
+        return Noisy(values, (noise,))
+
+    def facts(self, span: str) -> dict[str, Any]:
+        """What a reader needs to know of the correlation. docs/format.md specifies it."""
+        latest = {name: stretches[-1] for name, stretches in self.stretches.items()}
+        return {
+            "span": span,
+            "place": self.place,
+            "decays": self.filter.buffers.decays,
+            "weights": self.filter.buffers.weights,
+            "draws": {name: [each.since, each.measuring.scale] for name, each in latest.items()},
+        }
+
+    def written(self) -> tuple[dict[str, Any], Arrays]:
+        stretches = {name: [*map(Stretch.written, each)] for name, each in self.stretches.items()}
+        arrays = {f"state/{name}": state.layers for name, state in self.states.items()}
+        arrays |= {f"sizes/{part}": sizes for part, sizes in self.sizes.items()}
+        return {"place": self.place, "stretches": stretches, "choices": self.choices}, arrays
+
+    def restore(self, fields: Mapping[str, Any], arrays: Arrays) -> None:
+        for name, stretches in fields["stretches"].items():
+            self.stretches[name] = [*map(Stretch.from_written, stretches)]
+        self.place, self.choices = fields["place"], fields["choices"]
+        self.states = {name: Correlated(each) for name, each in under("state/", arrays).items()}
+        self.sizes = under("sizes/", arrays)
+
+
+def under(prefix: str, arrays: Arrays) -> dict[str, Any]:
+    return {name[len(prefix) :]: each for name, each in arrays.items() if name.startswith(prefix)}

@@ -1,0 +1,1 @@
+"""Each span is published once, within its account."""

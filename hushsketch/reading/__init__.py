@@ -1,0 +1,1 @@
+"""Finds summaries in a sink."""

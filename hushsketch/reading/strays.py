@@ -1,0 +1,48 @@
+"""Tells summaries from the strays that a sink may hold."""
+
+import logging
+from pathlib import Path
+
+from hushsketch.summary.stored import Stored, is_newer
+from hushsketch.support.errors import FormatError
+from hushsketch.support.text import printable
+from hushsketch.transport.address import KafkaAddress
+
+_log = logging.getLogger("hushsketch")
+
+_NAMED_STRAYS = 10
+
+
+class Sieve:
+    """It names few strays between reports, as a wrong topic may hold millions."""
+
+    def __init__(self, address: KafkaAddress | Path) -> None:
+        self.unreported: list[str] = []
+        self._strays = 0
+        self._address = address
+
+    def sound(self, place: str, payload: bytes) -> Stored | None:
+        try:
+            return Stored(payload)
+        except FormatError as error:
+            problem = f"{printable(place)}: {error}"
+            is_one_file = isinstance(self._address, Path) and self._address.is_file()
+            if is_newer(payload) or is_one_file:
+                raise FormatError(problem) from None
+            self._strays += 1
+            if self._strays <= _NAMED_STRAYS:
+                self.unreported.append(problem)
+            return None
+
+    def name_strays(self) -> None:
+        while self.unreported:
+            _log.warning(f"skipped {self.unreported.pop(0)}")
+
+    def report(self) -> None:
+        self.name_strays()
+        if self._strays > _NAMED_STRAYS:
+            _log.warning(f"skipped {self._strays - _NAMED_STRAYS:,} more that aren't summaries")
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._strays = 0
