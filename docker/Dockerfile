@@ -8,10 +8,12 @@ RUN apt-get update \
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY hushsketch /src/hushsketch
-# Everything is fetched and compiled here, so containers need no repository and may be read-only.
+# Everything is fetched and compiled here, so containers need no repository. numba reads its cache
+# only if it can write there too, so that folder belongs to the user.
 # Kernels are compiled for a class of CPU, and not for the very one that builds the image.
 # The Java agent binds Beam's ports to loopback, for every job on a TaskManager.
-ENV HUSHSKETCH_CACHE=/opt/hushsketch NUMBA_CPU_NAME=x86-64-v2 NUMBA_CPU_FEATURES=
+ENV HUSHSKETCH_CACHE=/opt/hushsketch NUMBA_CACHE_DIR=/var/cache/kernels
+ENV NUMBA_CPU_NAME=x86-64-v2 NUMBA_CPU_FEATURES=
 RUN pip install --no-cache-dir /src aws-msk-iam-sasl-signer-python \
     && ln -s "$(python -c 'import pyflink; print(pyflink.__path__[0])')" /opt/flink \
     && hushsketch prepare kernels java s3 \
@@ -21,6 +23,7 @@ RUN pip install --no-cache-dir /src aws-msk-iam-sasl-signer-python \
         >> /opt/flink/conf/config.yaml \
     && ln -s /opt/flink/opt/flink-python-*.jar /opt/flink-python.jar \
     && useradd --create-home hushsketch \
+    && chown -R hushsketch "$NUMBA_CACHE_DIR" \
     && install -d -o hushsketch -m 700 /checkpoints
 
 USER hushsketch

@@ -1,6 +1,9 @@
 """Canaries for numba's private API. They compile afresh, so no cache can hide a change."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -27,8 +30,27 @@ def test_reference_counts_are_really_off():
         compiled.kernel(lambda: np.zeros(3))()
 
 
+def test_an_upgrade_that_changes_only_a_helper_compiles_its_kernel_again(tmp_path):
+    start = "from hushsketch.core.compiled import helper, kernel\n"
+    loops = f"{start}from parts import part\n@kernel\ndef whole(): return part()\n"
+    script = "from loops import whole; print(whole(), len(whole.stats.cache_hits))"
+
+    def install(answer):
+        (tmp_path / "parts.py").write_text(f"{start}@helper\ndef part(): return {answer}\n")
+        (tmp_path / "loops.py").write_text(loops)
+        os.utime(tmp_path / "loops.py", (10**9, 10**9 + answer))
+
+    def answer_and_cache_hits():
+        return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
+
+    install(1)
+    assert [answer_and_cache_hits(), answer_and_cache_hits()] == [[b"1", b"0"], [b"1", b"1"]]
+    install(2)
+    assert answer_and_cache_hits() == [b"2", b"0"]
+
+
 def test_no_other_module_reaches_into_numba():
     sources = Path(compiled.__file__).parents[1].rglob("*.py")
     private = re.compile(r"llvmlite|_nrt\b|numba\.core|\bintrinsic\b")
     users = {path.name for path in sources if private.search(path.read_text())}
-    assert users == {"compiled.py", "kernel_cache.py"}
+    assert users == {"compiled.py"}

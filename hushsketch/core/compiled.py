@@ -1,20 +1,35 @@
-"""What compiled loops are made with. Only this and `kernel_cache` use numba's private API."""
+"""What compiled loops are made with. Only this module uses numba's private API."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, register_jitable
 
-from hushsketch.core import kernel_cache
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-kernel_cache.use_for_our_kernels()
+
+def compiled(**options: Any) -> Callable[[_Function], _Function]:
+    """numba's `njit`, without the GIL, and kept in numba's cache."""
+
+    def decorate(function: _Function) -> _Function:
+        try:
+            # numba notices a change in a kernel's own file, but not in a helper from another. It
+            # files kernels by name, so the time of installing there makes an upgrade start afresh.
+            function.__qualname__ += f"_{int(Path(function.__code__.co_filename).stat().st_mtime)}"
+            return njit(cache=True, nogil=True, **options)(function)
+        except (OSError, RuntimeError):  # the source is in a zip file, or no folder is writable
+            return njit(nogil=True, **options)(function)
+
+    return decorate
+
 
 # For loops that allocate nothing, where counting references would only cost time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
+kernel: Any = compiled(**_OPTIONS)
 helper = register_jitable(**_OPTIONS)
 
 # Under numba, `int` leaves an unsigned number unsigned.

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import load_word
+from hushsketch.core.compiled import compiled, load_word
 from hushsketch.core.events import Keys
 
 _C1 = np.uint64(0x87C37B91114253D5)
@@ -66,7 +66,7 @@ def _finalize(word: np.uint64) -> np.uint64:
     return word ^ (word >> np.uint64(33))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _hash_all(
     data: NDArray[np.uint8],
     starts: NDArray[np.int64],

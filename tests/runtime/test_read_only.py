@@ -44,7 +44,7 @@ def test_a_prepared_install_compiles_only_what_it_lacks_and_needs_no_javac(tmp_p
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     assert "kernels: ready" in in_process("prepare", "kernels").stdout
     image = tmp_path / "image"
-    unwanted = shutil.ignore_patterns("key_sample._occupied-*", "*.tmp.*")
+    unwanted = shutil.ignore_patterns("key_sample._occupied_*", "*.tmp.*")
     shutil.copytree(Path(hushsketch.__file__).parent, image / "hushsketch", ignore=unwanted)
     (image / "cache").mkdir()
     jar = shutil.copy(core_jar(), image / "cache")
@@ -53,6 +53,8 @@ def test_a_prepared_install_compiles_only_what_it_lacks_and_needs_no_javac(tmp_p
     job = job_file(tmp_path / "job.yaml", data, tmp_path / "out", time=hourly(1), privacy=privacy)
     env = {"HOME": image, "HUSHSKETCH_CACHE": image / "cache", "PYTHONPATH": image, "PATH": image}
     subprocess.run(["chmod", "-R", "a-w", image], check=True)
+    for kernels in image.rglob("__pycache__"):  # numba reads only a folder that it can write to
+        kernels.chmod(0o755)
     try:
         result = subprocess.run(
             [sys.executable, "-P", "-c", SCRIPT, job],
@@ -69,3 +71,18 @@ def test_a_prepared_install_compiles_only_what_it_lacks_and_needs_no_javac(tmp_p
     assert (compiled, found) == ("compiled: _occupied", jar)
     assert refusal.startswith("SetupError") and "HUSHSKETCH_CACHE" in refusal
     assert "NUMBA_CACHE_DIR" in result.stderr
+
+
+def test_with_no_writable_folder_kernels_are_compiled_in_memory(tmp_path):
+    loop = "from hushsketch.core.compiled import kernel\nprint(kernel(lambda: 7)())"
+    (tmp_path / "loop.py").write_text(loop)
+    tmp_path.chmod(0o555)
+    try:
+        output = subprocess.check_output(
+            [sys.executable, tmp_path / "loop.py"],
+            env={"HOME": tmp_path},
+            preexec_fn=heed_permissions,
+        )
+    finally:
+        tmp_path.chmod(0o755)
+    assert output == b"7\n" and not list(tmp_path.rglob("*.nbi"))

@@ -1,14 +1,13 @@
 """The CountSketch's inner loop."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import AHEAD, prefetch
+from hushsketch.core.compiled import AHEAD, compiled, prefetch
 from hushsketch.core.sketch import COUNTER_LIMIT
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_to_counters(
     counters: NDArray[np.int64], hashes: NDArray[np.uint64], weights: NDArray[np.int64]
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import AHEAD, prefetch
+from hushsketch.core.compiled import AHEAD, compiled, prefetch
 from hushsketch.core.sketch import COUNTER_LIMIT
 
 _SLOT = np.dtype([("tag", np.uint64), ("total", np.int64)])  # a tag of 0 marks a free slot
@@ -65,7 +65,7 @@ class KeySample:
         self._insert(kept)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _admit(
     hashes: NDArray[np.uint64], weights: NDArray[np.int64], cutoff: np.uint64, out: _Entries
 ) -> _Entries:
@@ -77,7 +77,7 @@ def _admit(
     return out[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _occupied(slots: _Entries, cutoff: np.uint64, out: _Entries) -> _Entries:
     count = 0
     for slot in slots:
@@ -86,7 +86,7 @@ def _occupied(slots: _Entries, cutoff: np.uint64, out: _Entries) -> _Entries:
     return out[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _upsert(slots: _Entries, entries: _Entries, scatter: np.uint64, room: int) -> tuple[int, int]:
     """Linear probing. Returns how many entries went in, and how many of them were new."""
     added = 0

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import AHEAD, prefetch
+from hushsketch.core.compiled import AHEAD, compiled, prefetch
 from hushsketch.core.events import Keys
 from hushsketch.core.hashing import hash_keys, kernel_view
 from hushsketch.core.tokens import tokens_in
@@ -103,7 +103,7 @@ def _priorities(hashes: NDArray[np.uint64], units: NDArray[np.uint64] | None) ->
     return hash_keys(Keys(pairs, starts, starts + 32), 0)[:, 0]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _abbreviate(
     data: NDArray[np.uint8],
     starts: NDArray[np.int64],
@@ -133,7 +133,7 @@ def _abbreviate(
     return lengths, names[:filled]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _least(
     priorities: NDArray[np.uint64],
     lengths: NDArray[np.int64],
@@ -163,7 +163,7 @@ def _least(
     return rows[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _take(
     priorities: NDArray[np.uint64],
     lengths: NDArray[np.int64],

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from hushsketch.core.compiled import compiled
 from hushsketch.sketches.points.vectors import MOMENT_UNIT, POSITIONS, VECTOR_UNIT, Floats, Integers
 
 Words = NDArray[np.uint32]
@@ -16,7 +16,7 @@ TALLY_BITS = 40
 _TILE = 256  # frequencies at a time, so that they stay in cache over all the events
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_table_entries(
     positions: Words,
     frequencies: Words,
@@ -40,7 +40,7 @@ def add_table_entries(
                     _add_entries(table, second, sums[labels[other], block * each + start :])
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _set_phases(x: Words, y: Words, w: Words, of_x: Words, of_y: Words) -> None:
     """x . w and y . w modulo 2^32, which is exact in any order. Two at once halve the loads."""
     of_x[:] = 0
@@ -61,13 +61,13 @@ def _set_phases(x: Words, y: Words, w: Words, of_x: Words, of_y: Words) -> None:
             of_y[k] += y0 * w0[k]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _add_entries(table: Integers, phases: Words, row: Integers) -> None:
     for k in range(len(phases)):
         row[k] += table[phases[k] >> np.uint32(22)]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_unit_vectors(
     points: NDArray[Any],
     low: Floats,
@@ -97,7 +97,7 @@ def add_unit_vectors(
                 rounded[j] = np.rint(point[j] * scale)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _sum_of_squares(point: Floats) -> float:
     """Four sums in a fixed order: quick, and the same on every processor."""
     a = b = c = d = 0.0
@@ -109,7 +109,7 @@ def _sum_of_squares(point: Floats) -> float:
     return (a + b) + (c + d)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_to_cells(
     values: NDArray[Any], low: Floats, high: Floats, labels: Integers, tallies: Integers
 ) -> None:
@@ -131,7 +131,7 @@ def add_to_cells(
             row[slots[j]] += parts[j]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_moments(
     points: NDArray[Any],
     centre: Floats,

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import AHEAD, prefetch
+from hushsketch.core.compiled import AHEAD, compiled, prefetch
 from hushsketch.core.sketch import COUNTER_LIMIT, Sensitivity, add_counters
 from hushsketch.sketches.density.grid.lattice import STEPS
 from hushsketch.sketches.density.kernels import wrapped
@@ -44,7 +43,7 @@ class GridSketch(VectorSketch):
         }
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _share_among_corners(
     points: Floats,
     labels: Integers,

@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from hushsketch.core.compiled import compiled
 from hushsketch.core.events import Events
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.workload.domain import Domain
@@ -90,7 +90,7 @@ class TablesSketch(Sketch):
         return self._shelf.fingerprint
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count(
     places: NDArray[np.uint32],
     starts: Integers,
