@@ -19,6 +19,7 @@ from hushsketch.jobs.local_state import LocalState
 from hushsketch.operators.launch import Launch
 from hushsketch.privacy.publication.ledger import changed_terms
 from hushsketch.support.errors import JobError, SetupError
+from hushsketch.support.files import replacing
 from hushsketch.support.instants import BEGINNING, FOREVER
 
 _MOVING = ", move a topic with `source_cutover`"
@@ -129,12 +130,8 @@ def _unplaced(source: str | None) -> list[str]:
 
 
 def _write_durably(path: Path, data: bytes) -> None:
-    draft = path.with_suffix(".draft")
-    with draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    with replacing(path, draft=path.with_suffix(".draft")) as draft:
+        draft.write_bytes(data)
 
 
 def state_dir() -> Path:

@@ -16,6 +16,7 @@ from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.jars import jars
 from hushsketch.runtime.java import MINIMUM_VERSION, java_tool
 from hushsketch.support.errors import SetupError
+from hushsketch.support.files import replacing
 
 FLINK_SERIES = "2.2"
 
@@ -66,8 +67,8 @@ def _compiled(part: str, libraries: Sequence[Path]) -> Path:
 
 
 def _compile(sources: Sequence[Path], classpath: Sequence[Path], jar: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=jar.parent) as scratch:
-        classes, draft = Path(scratch, "classes"), Path(scratch, "draft.jar")
+    with tempfile.TemporaryDirectory(dir=jar.parent) as scratch, replacing(jar) as draft:
+        classes = Path(scratch, "classes")
         options = ["--release", str(MINIMUM_VERSION), "-proc:none", "-nowarn", "-d", str(classes)]
         options += ["-cp", os.pathsep.join(map(str, classpath))]
         options += ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]  # it runs for seconds
@@ -83,4 +84,3 @@ def _compile(sources: Sequence[Path], classpath: Sequence[Path], jar: Path) -> N
             archive.writestr("META-INF/MANIFEST.MF", _MANIFEST)
             for path in sorted(classes.rglob("*.class")):
                 archive.write(path, path.relative_to(classes))
-        draft.replace(jar)

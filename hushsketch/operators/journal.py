@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hushsketch.privacy.publication.claims import Claim
+from hushsketch.support.files import replacing
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,9 @@ class Journal:
     folder: Path
 
     def record_counts(self, counts: Mapping[str, int]) -> None:
-        draft = self.folder / "counts.draft"
-        draft.write_text(json.dumps(counts))
-        draft.replace(self.folder / "counts.json")
+        path = self.folder / "counts.json"
+        with replacing(path, draft=path.with_suffix(".draft"), durable=False) as draft:
+            draft.write_text(json.dumps(counts))
 
     def counts(self) -> dict[str, int]:
         path = self.folder / "counts.json"

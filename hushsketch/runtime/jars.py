@@ -14,6 +14,7 @@ from filelock import FileLock
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.maven import artifact_path, local_repository, remote_repository
 from hushsketch.support.errors import SetupError
+from hushsketch.support.files import replacing
 
 Group = Literal["client", "connector", "formats", "broker", "s3"]
 
@@ -80,17 +81,13 @@ def _fetch_all(pins: list[_Pin], group: Group) -> None:
 
 def _fetch(pin: _Pin, advance: Callable[[int], None]) -> None:
     pin.path.parent.mkdir(exist_ok=True)
-    partial = pin.path.with_suffix(".part")
-    try:
+    with replacing(pin.path, draft=pin.path.with_suffix(".part"), durable=False) as partial:
         installed = local_repository() / artifact_path(pin.coordinate)
         if pin.matches(installed):
             shutil.copyfile(installed, partial)
             advance(pin.size)
         else:
             _download(pin, partial, advance)
-        partial.replace(pin.path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _download(pin: _Pin, target: Path, advance: Callable[[int], None]) -> None:

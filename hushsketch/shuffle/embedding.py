@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.support.errors import InputError, SetupError
+from hushsketch.support.files import replacing
 from hushsketch.support.text import printable
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -178,10 +178,8 @@ def _download(model: str, revision: str, name: str) -> Path:
 def _keep(path: Path, vectors: NDArray[np.float16]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder) / path.name
-            np.save(draft, vectors)
-            draft.replace(path)
+        with replacing(path, durable=False) as draft, draft.open("wb") as file:
+            np.save(file, vectors)
     except OSError:
         pass  # a full or read-only cache only costs time
 

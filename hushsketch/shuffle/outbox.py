@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from hushsketch.shuffle.chunk import Chunk
 from hushsketch.shuffle.round import Round
+from hushsketch.support.files import replacing, sync_folder
 
 _LENGTH = struct.Struct("<I")
 
@@ -27,18 +28,11 @@ class Outbox:
 
     def fill(self, chunks: Iterable[Chunk]) -> None:
         draft = self.path.with_suffix(".draft")
-        with draft.open("wb") as file:
+        with replacing(self.path, draft=draft), draft.open("wb") as file:
             for chunk in chunks:
                 data = chunk.to_bytes()
                 file.write(_LENGTH.pack(len(data)) + data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(self.path.parent)
 
     def unsent(self) -> Iterator[Chunk]:
         with self.path.open("rb") as file:

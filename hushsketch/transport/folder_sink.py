@@ -3,8 +3,6 @@
 import contextlib
 import fcntl
 import os
-import re
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -13,10 +11,9 @@ import orjson
 
 from hushsketch.privacy.publication.claims import Release
 from hushsketch.support.errors import TransportError
+from hushsketch.support.files import RANDOM_DRAFTS, replacing, sync_folder
 from hushsketch.transport.payloads import SUFFIX, summary_files
 from hushsketch.transport.sink import T, ledger_lost, window_name, written_at
-
-_PARTIAL = re.compile(r"\.[0-9a-f]{16}\.part")
 
 
 class FolderSink:
@@ -40,16 +37,17 @@ class FolderSink:
     def read_ledger(self, start: int) -> list[bytes]:
         if self._lines or self._ledger.exists():
             with self._locked_ledger():
-                if start == 0:
-                    self._remove_partial_files()
+                # Writers hold the lock too, so any draft that is here was left by one that died.
+                for draft in self._folder.glob(RANDOM_DRAFTS) if start == 0 else ():
+                    draft.unlink(missing_ok=True)
         return self._lines[start:]
 
     def append_ledger(self, record: bytes) -> None:
         if not self._lines:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._ledger.touch()
-            _sync_folder(self._folder)
-            _sync_folder(self._folder.parent)
+            sync_folder(self._folder)
+            sync_folder(self._folder.parent)
         with self._locked_ledger() as file:
             _write_durably(file, record + b"\n")
 
@@ -60,15 +58,10 @@ class FolderSink:
                 if path.read_bytes() != release.summary:
                     raise ledger_lost(self.ledger_name, f"doesn't account for {path.name}")
                 return
-            partial = self._folder / f".{secrets.token_hex(8)}.part"
-            try:
-                with partial.open("xb") as file:
-                    _write_durably(file, release.summary)
-                os.utime(partial, (written_at() // 1000,) * 2)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-            _sync_folder(self._folder)
+            with replacing(path) as draft:
+                draft.write_bytes(release.summary)
+                os.utime(draft, (written_at() // 1000,) * 2)
+            sync_folder(self._folder)
 
     def retrying(self, step: Callable[[], T], patience: float) -> T:
         try:
@@ -103,12 +96,6 @@ class FolderSink:
             self._bytes_read = file.tell()
             yield file
 
-    def _remove_partial_files(self) -> None:
-        """Writers hold the lock too, so any that is here was left by one that died."""
-        for path in self._folder.glob(".*.part"):
-            if _PARTIAL.fullmatch(path.name):
-                path.unlink(missing_ok=True)
-
     def _require_same_file(self, file: BinaryIO) -> None:
         """Checks the first and last lines that were read, and leaves the file just after them."""
         if self._lines:
@@ -130,11 +117,3 @@ def _write_durably(file: BinaryIO, data: bytes) -> None:
     file.write(data)
     file.flush()
     os.fsync(file.fileno())
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

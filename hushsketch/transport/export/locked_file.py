@@ -10,6 +10,7 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from hushsketch.support.errors import FormatError, TransportError
+from hushsketch.support.files import replacing
 from hushsketch.support.text import printable
 from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
 
@@ -63,18 +64,11 @@ class LockedFile(ABC):
 
     @contextmanager
     def _replacing(self, target: Path) -> Iterator[BinaryIO]:
-        """The draft's name is fixed, so that the next writer takes over a dead one's."""
-        draft = self._beside("part")
-        try:
-            with draft.open("wb") as file:
-                if self._path.exists():
-                    draft.chmod(self._path.stat().st_mode | 0o200)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        """What is written gets the export's own permissions."""
+        with replacing(target, draft=self._beside("part")) as draft, draft.open("wb") as file:
+            if self._path.exists():
+                draft.chmod(self._path.stat().st_mode | 0o200)
+            yield file
 
     @contextmanager
     def _up_to_date(self) -> Iterator[None]:
