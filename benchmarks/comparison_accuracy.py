@@ -19,12 +19,12 @@ from benchmarks.frequency_accuracy import (
     numbered_keys,
     real_totals,
 )
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.events import Events
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
 from hushsketch.sketches.frequency.reader import FrequencyReader
 
 Pair = Callable[[Any, np.random.Generator], tuple[Totals, Totals]]

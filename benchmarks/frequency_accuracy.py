@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import encode
+from hushsketch.privacy.publication.design import Design
 
 Totals = NDArray[np.int64]
 Shape = Callable[[np.random.Generator], Totals]

@@ -12,11 +12,12 @@ import datasketches
 import numpy as np
 
 from benchmarks.frequency_accuracy import design_of
-from hushsketch.config.design import Design
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.sketch import Sketch
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import decode, encode
+from hushsketch.privacy.publication.design import Design
+from hushsketch.summary.codec import decode
 
 PRIVACY = {"epsilon": 1.0, "delta": 1e-6, "unit": "event"}
 

@@ -10,12 +10,12 @@ import opendp.prelude as dp
 
 from hushsketch import load_job
 from hushsketch.cli.terminal import print_table
-from hushsketch.config.design import Design
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.released import Noise
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.noise import sample_noise
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import encode
+from hushsketch.privacy.publication.design import Design
 
 SAMPLES = 200_000
 PEER_SAMPLES = 20_000

@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_spec
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.pipeline.limiter import LOCAL_SHARDS, Limiters
-from hushsketch.pipeline.releaser import Releaser
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.instants import to_millis
 from hushsketch.support.store import MemoryStore
 

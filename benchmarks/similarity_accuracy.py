@@ -20,14 +20,13 @@ from scipy.spatial.distance import cdist
 from benchmarks import similarity_baselines as baselines
 from benchmarks.similarity_baselines import Array
 from hushsketch.cli.terminal import print_table
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.events import Events
+from hushsketch.core.summary import Summary, encode
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
 from hushsketch.shuffle import TextEmbedder
-from hushsketch.summary.codec import encode
-from hushsketch.summary.summary import Summary
 
 Rows = Iterator[list[Any]]
 

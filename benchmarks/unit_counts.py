@@ -12,10 +12,10 @@ import pipeline_dp
 
 from benchmarks.metering import print_rates
 from benchmarks.streams import Stream
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Records
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
 
 _CAP = 5
 _BATCH = 80_000

@@ -16,10 +16,10 @@ import pyarrow as pa
 
 from benchmarks.streams import Stream
 from hushsketch.cli.terminal import print_table
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_spec
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.pipeline.limiter import Limiters
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import MemoryStore
 

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from benchmarks.parsing import cpu_seconds, make_job
 from hushsketch.cli.terminal import print_table
-from hushsketch.config.design import Design
 from hushsketch.core.events import Events
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
+from hushsketch.privacy.publication.design import Design
 
 Work = Callable[[], object]
 Case = tuple[str, str, int, Work, Work]  # sketch, peer, events, our work, the peer's

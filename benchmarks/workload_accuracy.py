@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from hushsketch.cli.terminal import print_table
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
+from hushsketch.core.summary import Summary, encode
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
 from hushsketch.sketches.workload.planning.orthogonal import decompose
 from hushsketch.sketches.workload.queries import Workload
-from hushsketch.summary.codec import encode
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import JobError
 from tests.workload.support import FOUR_RANGES, SLIDES, STRATEGIES, Setup, bins, job, random_queries
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hushsketch.config.loading import load_job
     from hushsketch.core.bounding_loss import BoundingWarning
     from hushsketch.core.estimate import Estimate
+    from hushsketch.core.summary import Summary
     from hushsketch.reading.sinks import follow, read
     from hushsketch.sketches.density.reader import DensityReader
     from hushsketch.sketches.distance.reader import DistanceReader
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from hushsketch.sketches.workload.reader import WorkloadReader
     from hushsketch.summarizer import Summarizer
     from hushsketch.summary.summaries import GapWarning, Summaries
-    from hushsketch.summary.summary import Summary
 
 __version__ = "0.2.0"
 
@@ -75,7 +75,7 @@ __getattr__ = lazy_names(
         "sketches.workload.reader": ["WorkloadReader"],
         "summarizer": ["Summarizer"],
         "summary.summaries": ["GapWarning", "Summaries"],
-        "summary.summary": ["Summary"],
+        "core.summary": ["Summary"],
     },
 )
 

@@ -12,24 +12,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import NO_ACCOUNT, load_spec
 from hushsketch.config.spec import Spec
 from hushsketch.config.terms import settings_of, written_terms
+from hushsketch.core.summary import Summary, encode
 from hushsketch.ingest.batch import Parsed
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.pipeline.backlog import shards_of
-from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.limiter import LOCAL_SHARDS, Cell, Limiters
-from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.bounding.contributions import CAPPED
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import decode, encode
-from hushsketch.summary.summary import Summary
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
+from hushsketch.summary.codec import decode
 from hushsketch.support.errors import FormatError, InputError, JobError, TransportError
 from hushsketch.support.files import write_whole
+from hushsketch.support.grouping import groups
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.packing import MALFORMED, Container, expect
 from hushsketch.support.store import MemoryStore

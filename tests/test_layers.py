@@ -14,11 +14,13 @@ import hushsketch.core
 PACKAGE = Path(__file__).parents[1] / "hushsketch"
 LAYERS = [  # lowest first; a package imports only from itself and from lower layers
     {"support"},
-    {"core"},
+    {"core", "runtime"},
+    {"config"},
+    {"ingest"},
+    {"privacy"},
     {"summary"},
-    {"drawing", "privacy"},
-    {"config", "sketches"},
-    {"ingest", "runtime", "transport"},
+    {"drawing", "transport"},
+    {"sketches"},
     {"pipeline", "reading"},
     {"shuffle", "summarizer"},
     {"operators"},
@@ -44,10 +46,8 @@ def imports():
 
 
 def is_allowed_upward(path, package, module):
-    annotates = path == PACKAGE / "core" / "settings.py" and module.endswith(".Allowance")
     exports = path == PACKAGE / "shuffle" / "__init__.py" and module.endswith(".run_analyzer")
-    prices = path == PACKAGE / "summary" / "cost.py" and ".accounting.composition." in module
-    return annotates or exports or prices
+    return exports
 
 
 def test_imports_point_downwards():

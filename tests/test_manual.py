@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 import hushsketch as hs
-from hushsketch.config.design import Design
+from hushsketch.privacy.publication.design import Design
 from tests.jobs.standalone import free_port
 from tests.jobs.support import hushsketch, running
 

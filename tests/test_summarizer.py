@@ -16,12 +16,13 @@ from hypothesis import strategies as st
 
 import hushsketch as hs
 from hushsketch import summarizer as summarizer_module
-from hushsketch.config.design import Design
+from hushsketch.core.summary import encode
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.digits import integer_cells
 from hushsketch.ingest.values.keys import read_keys
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.summary.codec import decode, encode
+from hushsketch.privacy.publication.design import Design
+from hushsketch.summary.codec import decode
 
 GOLDEN = Path(__file__).parent / "golden" / "summarizer-v1.bin"
 KEYS = {"type": "frequency", "key": "item", "width": 1024, "sample": 1024}

@@ -7,9 +7,9 @@ from datetime import timedelta
 from hushsketch.cli.terminal import remark
 from hushsketch.core.comparing import OtherLimitsWarning
 from hushsketch.core.reader import Reader
+from hushsketch.core.summary import Summary, blaming_format, span_text
 from hushsketch.summary.rows import Row, answer_rows
 from hushsketch.summary.summaries import Summaries
-from hushsketch.summary.summary import Summary, blaming_format, span_text
 from hushsketch.support.errors import QueryError
 
 _FORMS = "previous, a span FROM..TO, or a segment @LABEL"

@@ -10,8 +10,8 @@ from operator import attrgetter, methodcaller
 from typing import Any
 
 from hushsketch.cli.terminal import print_json, print_table
+from hushsketch.core.summary import Summary
 from hushsketch.summary.rows import COLUMNS, Row, spreadsheet_cell
-from hushsketch.summary.summary import Summary
 from hushsketch.support.instants import iso
 from hushsketch.support.text import format_number, printable
 

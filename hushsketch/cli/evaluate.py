@@ -9,11 +9,11 @@ from dataclasses import asdict
 
 from hushsketch.cli.terminal import print_json, print_table, progress, remark
 from hushsketch.cli.watching import describe_counts
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
 from hushsketch.core.bounding_loss import BoundingWarning
-from hushsketch.summary.summary import span_text
+from hushsketch.core.summary import span_text
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import InputError, JobError, QueryError
 from hushsketch.support.instants import iso
 from hushsketch.support.text import printable

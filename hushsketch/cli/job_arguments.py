@@ -3,9 +3,9 @@
 import argparse
 
 from hushsketch.cli.terminal import remark
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.text import printable
 from hushsketch.tools.plan.traps import traps
 

@@ -13,11 +13,11 @@ from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.estimate import check_confidence
+from hushsketch.core.summary import Summary
 from hushsketch.reading.sinks import follow, read
 from hushsketch.summary.rows import Row, answer_rows, usual_questions
 from hushsketch.summary.spans import lies_within, read_range
 from hushsketch.summary.summaries import GapWarning, Summaries
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import QueryError
 from hushsketch.support.text import printable
 

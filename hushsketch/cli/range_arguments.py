@@ -2,9 +2,9 @@
 
 import argparse
 
+from hushsketch.core.summary import span_text
 from hushsketch.summary.spans import zone_advice
 from hushsketch.summary.summaries import Summaries
-from hushsketch.summary.summary import span_text
 from hushsketch.support.errors import QueryError
 
 

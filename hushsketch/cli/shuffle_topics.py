@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hushsketch.cli.terminal import print_json, print_table, progress
-from hushsketch.summary.summary import Summary
+from hushsketch.core.summary import Summary
 from hushsketch.support.errors import QueryError
 
 if TYPE_CHECKING:

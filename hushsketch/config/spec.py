@@ -13,7 +13,7 @@ from hushsketch.config.privacy import PrivacyConfig
 from hushsketch.config.sketch_types import AnySketch, with_default_limit
 from hushsketch.config.time import TimeConfig
 from hushsketch.core.settings import Derived, Expression, Section
-from hushsketch.summary.summary import Guarantee
+from hushsketch.core.summary import Guarantee
 from hushsketch.support.durations import Duration
 
 

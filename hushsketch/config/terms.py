@@ -8,7 +8,7 @@ from typing import Any
 
 from hushsketch.config.input import InputConfig
 from hushsketch.config.spec import Spec
-from hushsketch.privacy.publication.ledger import edit_term, term_start
+from hushsketch.core.edit_terms import edit_term, term_start
 from hushsketch.support.instants import BEGINNING, to_millis
 
 END_TERM = "time.end"

@@ -5,15 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from fractions import Fraction
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from hushsketch.core.columns import Column
-from hushsketch.core.sketch import Blueprint
-
-if TYPE_CHECKING:
-    from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.core.released import Noise
+from hushsketch.core.sketch import Blueprint, Sensitivity
 
 FieldName = Annotated[str, Field(min_length=1)]
 
@@ -49,6 +48,21 @@ Derived = Annotated[dict[FieldName, Expression], Field(max_length=64)]
 class LimitRequest(NamedTuple):
     value: float | str
     range: tuple[float, float] | None
+
+
+class SketchBudget(Protocol):
+    """What a sketch may know of its slice of the budget, in order to choose its shape."""
+
+    @property
+    def pure(self) -> bool: ...  # whether its noise is Laplace
+
+    @property
+    def amount(self) -> Fraction: ...  # epsilon if pure, else rho
+
+    @property
+    def multiplicity(self) -> int: ...  # how many events' sensitivity its noise must cover
+
+    def noise(self, bound: Sensitivity) -> Noise: ...
 
 
 class Section(BaseModel):
@@ -120,7 +134,7 @@ class SketchConfig(PinnedSection, ABC):
         """What the sketch reads from a record, by the role names that its `update` uses."""
 
     @abstractmethod
-    def blueprint(self, allowance: "Allowance") -> Blueprint:
+    def blueprint(self, allowance: SketchBudget) -> Blueprint:
         """Settle every public choice, given the sketch's slice of the budget.
 
         This runs once, where the job is assembled. Raise ValueError for settings that can't work.

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.reader import Reader
+from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import QueryError
 
 Ranges = Sequence[tuple[float, float]]

@@ -4,7 +4,7 @@ import math
 from datetime import datetime, timedelta
 
 from hushsketch.core.estimate import Estimate
-from hushsketch.summary.summary import Guarantee, Summary
+from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.support.text import format_number
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}

@@ -6,13 +6,13 @@ from datetime import datetime
 from pyflink.datastream import StreamExecutionEnvironment
 from pyflink.util.java_utils import get_j_env_configuration
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.jobs import settings
 from hushsketch.jobs.failures import explained
 from hushsketch.operators.assembly import assemble
 from hushsketch.operators.internals import java_peer
 from hushsketch.operators.launch import Launch, Source
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError, SetupError
 
 

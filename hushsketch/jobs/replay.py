@@ -14,8 +14,8 @@ from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
 from hushsketch.ingest.files import check_file, read_for_replay
 from hushsketch.pipeline.clock import SEAL_HEADER
-from hushsketch.pipeline.grouping import groups
 from hushsketch.support.errors import JobError
+from hushsketch.support.grouping import groups
 from hushsketch.support.instants import BEGINNING
 from hushsketch.support.packing import Container
 from hushsketch.transport import topics

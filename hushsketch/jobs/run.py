@@ -3,12 +3,12 @@
 from datetime import datetime
 from pathlib import Path
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.jobs.local import publish_pending, run_local
 from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.workspace import Workspace, open_workspace
 from hushsketch.operators.launch import Launch, Source
+from hushsketch.privacy.publication.design import Design
 from hushsketch.runtime.java import java_tool
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import from_millis, iso

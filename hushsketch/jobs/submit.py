@@ -11,7 +11,6 @@ from pyflink.datastream import StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
 from pyflink.util.java_utils import get_j_env_configuration
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.jobs import settings
 from hushsketch.jobs.cluster import Cluster
@@ -22,6 +21,7 @@ from hushsketch.operators.assembly import assemble
 from hushsketch.operators.build import FLINK_SERIES, flink_home
 from hushsketch.operators.internals import java_peer, stream_graph
 from hushsketch.operators.launch import Launch, Source
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError, SetupError
 
 _WEIGHTS = "taskmanager.memory.managed.consumer-weights"

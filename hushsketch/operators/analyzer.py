@@ -13,6 +13,7 @@ from pyflink.datastream import (
     StreamExecutionEnvironment,
 )
 
+from hushsketch.core.summary import encode
 from hushsketch.operators import messages
 from hushsketch.operators.bridge import Bridge
 from hushsketch.operators.journal import Journal
@@ -24,7 +25,6 @@ from hushsketch.shuffle.analyzer import MessageCounter, Tally, sink_terms, summa
 from hushsketch.shuffle.chunk import Manifest
 from hushsketch.shuffle.round import Round
 from hushsketch.shuffle.service import chunk_of, claim_for, window
-from hushsketch.summary.codec import encode
 from hushsketch.transport.address import KafkaAddress
 
 

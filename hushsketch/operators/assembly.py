@@ -9,7 +9,6 @@ from pyflink.common import Types
 from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.table import Table
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
 from hushsketch.operators.bridge import Bridge, is_restoring
@@ -27,6 +26,7 @@ from hushsketch.operators.messages import target_of
 from hushsketch.operators.row_input import as_records
 from hushsketch.operators.sources import read_records, read_source
 from hushsketch.operators.worker import byte_arrays
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError
 
 

@@ -11,6 +11,7 @@ from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.table import StreamTableEnvironment, Table
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, check_confidence
+from hushsketch.core.summary import Summary
 from hushsketch.operators.bridge import java, read_sink
 from hushsketch.operators.follower import Follower, Render, as_answers, as_summary
 from hushsketch.operators.internals import java_peer, stream_environment_of
@@ -19,7 +20,6 @@ from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.reading.sinks import read
 from hushsketch.summary.codec import decode
 from hushsketch.summary.rows import answer_rows
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import JobError, QueryError
 from hushsketch.transport.address import KafkaAddress, parse_address
 from hushsketch.transport.topics import find_topic

@@ -20,11 +20,11 @@ from datetime import datetime
 from itertools import chain, islice, pairwise
 from typing import Literal
 
+from hushsketch.core.summary import Summary
 from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
 from hushsketch.reading.sinks import follow, read
 from hushsketch.summary.rows import answer_rows
-from hushsketch.summary.summary import Summary
 from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
 from hushsketch.support.packing import Container
 

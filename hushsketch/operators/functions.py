@@ -11,7 +11,6 @@ from typing import Any
 
 from pyflink.datastream import KeyedProcessFunction, ProcessFunction, RuntimeContext
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import WINDOWS_PER_CHECKPOINT
 from hushsketch.ingest.batch import Parsed
 from hushsketch.operators import messages
@@ -22,10 +21,11 @@ from hushsketch.pipeline.backlog import Backlog
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import COUNTS, Intake
 from hushsketch.pipeline.limiter import Limiter, closed_windows, migrate_caps
-from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.sketcher import Partial, Sketcher
 from hushsketch.pipeline.watch import Watch
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.instants import BEGINNING, FOREVER
 
 # Units are spread over this many keys. Savepoints depend on it.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.config.terms import terms_of, upgrade_advice
+from hushsketch.core.edit_terms import term_start
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.ingest.column_review import objections
 from hushsketch.ingest.files import check_file
@@ -19,7 +19,7 @@ from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.outlook import Outlook
 from hushsketch.pipeline.seals import Start
 from hushsketch.privacy.publication.claims import Claim
-from hushsketch.privacy.publication.ledger import term_start
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError, TermsChanged
 from hushsketch.support.instants import BEGINNING, from_millis, iso, now_millis
 from hushsketch.transport import clients, topics

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hushsketch.config.design import Design
 from hushsketch.pipeline.clock import Clock
 from hushsketch.privacy.publication.account import AccountTerms, Reservation, Stake
 from hushsketch.privacy.publication.claims import Claim
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, now_millis
 from hushsketch.transport.account_log import AccountLog, Holding

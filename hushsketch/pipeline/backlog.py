@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.events import Keys
 from hushsketch.ingest.batch import Parsed
-from hushsketch.pipeline.grouping import groups
+from hushsketch.support.grouping import groups
 
 _MOST_BYTES, _MOST_BATCHES = 64 << 20, 256
 

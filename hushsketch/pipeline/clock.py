@@ -8,7 +8,7 @@ from hushsketch.support.errors import JobError
 from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, now_millis, to_millis
 
 if TYPE_CHECKING:
-    from hushsketch.config.design import Design
+    from hushsketch.privacy.publication.design import Design
 
 # A tombstone with this header is a seal under `clock: replay`. Its value is 8 bytes, big-endian.
 SEAL_HEADER = "hushsketch-seal"

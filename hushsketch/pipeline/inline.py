@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.limiter import Limiters
 from hushsketch.pipeline.rehearsal import rehearse
-from hushsketch.pipeline.releaser import Releaser
 from hushsketch.pipeline.sketcher import Sketcher
 from hushsketch.pipeline.watch import Watch
 from hushsketch.privacy.publication.claims import Release
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.instants import BEGINNING, FOREVER
 from hushsketch.support.store import MemoryStore, Store
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.ingest.parser import SKIP_REASONS, Parser
 from hushsketch.pipeline.watch import Watch
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import BEGINNING, FOREVER, now_millis
 
 COUNTS = (

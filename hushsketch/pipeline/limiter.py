@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.config.design import Design
 from hushsketch.config.spec import Spec
 from hushsketch.ingest.batch import Parsed
 from hushsketch.pipeline.backlog import Backlog, shards_of
-from hushsketch.pipeline.grouping import groups
 from hushsketch.pipeline.stored_caps import take_caps
-from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions, events_spent
 from hushsketch.privacy.bounding.unit_totals import UnitTotals, contributors
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.delta_log import DeltaLog
+from hushsketch.support.grouping import groups
 from hushsketch.support.instants import BEGINNING
 from hushsketch.support.packing import Container
 from hushsketch.support.store import Store

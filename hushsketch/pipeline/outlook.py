@@ -69,7 +69,7 @@ class Outlook:
         return None, waits
 
     def _held(self, tier: int, start: int, end: int, first: int) -> tuple[int, int] | None:
-        """As in the claims that pipeline/issuer.py makes."""
+        """As in the claims that privacy/publication/issuer.py makes."""
         schedule, running = self.schedule, None if tier else self.schedule.running
         if not self.has_unit:
             return (running.index(start), running.index(start)) if running else None

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.core.columns import CategoryColumn, Column, KeyColumn, VectorColumn
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
 from hushsketch.pipeline.limiter import Limiters
 from hushsketch.pipeline.sketcher import Sketcher
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import BEGINNING, FOREVER
 from hushsketch.support.store import MemoryStore
 

@@ -6,12 +6,12 @@ An end may change only if the state is what the new end would have left, as far 
 from collections.abc import Mapping
 from datetime import datetime
 
-from hushsketch.config.design import Design
 from hushsketch.config.terms import END_TERM, state_terms_of
 from hushsketch.pipeline.clock import Clock
-from hushsketch.pipeline.cursor import Cursor
-from hushsketch.pipeline.releaser import Releaser
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
+from hushsketch.privacy.publication.cursor import Cursor
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis, to_millis
 from hushsketch.support.store import Store

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Parsed
 from hushsketch.pipeline.backlog import size_of
-from hushsketch.pipeline.grouping import groups
-from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
+from hushsketch.support.grouping import groups
 
 Partial = tuple[int, WindowState]
 

@@ -9,11 +9,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.core.columns import NumberColumn, VectorColumn
 from hushsketch.core.exact import Oracle
 from hushsketch.ingest.batch import Parsed, Records
 from hushsketch.pipeline.clock import Clock
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import now_millis
 
 _log = logging.getLogger("hushsketch")

@@ -4,11 +4,11 @@ import logging
 import os
 from collections.abc import Generator, Iterator
 
+from hushsketch.core.summary import Summary, span_text
 from hushsketch.reading.catalog import Catalog
 from hushsketch.reading.strays import Sieve
 from hushsketch.summary.stored import OneJob, Stored
 from hushsketch.summary.summaries import Summaries
-from hushsketch.summary.summary import Summary, span_text
 from hushsketch.support.errors import FormatError
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.payloads import follow_placed

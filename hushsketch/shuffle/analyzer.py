@@ -8,11 +8,11 @@ from hashlib import sha256
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.shuffle.chunk import Chunk, Manifest
 from hushsketch.shuffle.encryption import load_key
 from hushsketch.shuffle.messages import UNREADABLE, message_bytes, read_messages
 from hushsketch.shuffle.round import Round
-from hushsketch.summary.summary import Guarantee, Summary
 from hushsketch.support.errors import FormatError, InputError
 from hushsketch.support.packing import Container
 

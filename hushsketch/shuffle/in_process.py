@@ -5,11 +5,11 @@ from functools import reduce
 
 from numpy.typing import NDArray
 
+from hushsketch.core.summary import Summary
 from hushsketch.shuffle.analyzer import MessageCounter, Tally, summarise
 from hushsketch.shuffle.client import make_envelope
 from hushsketch.shuffle.round import Round
 from hushsketch.shuffle.shuffler import Shuffler
-from hushsketch.summary.summary import Summary
 
 
 def run_in_process(

@@ -17,7 +17,7 @@ from hushsketch.core.released import (
     Released,
     add_released,
 )
-from hushsketch.summary.summary import Summary
+from hushsketch.core.summary import Summary
 from hushsketch.support.errors import QueryError
 
 

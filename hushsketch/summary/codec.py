@@ -1,4 +1,4 @@
-"""Summaries to and from bytes, as docs/format.md specifies."""
+"""Summaries from bytes, as docs/format.md specifies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,12 +8,11 @@ from typing import Any, NoReturn
 from hushsketch.core.draws import MOST_RUNNING, Buffers, Draw
 from hushsketch.core.released import RUNNING, Noise, Noisy, Released
 from hushsketch.core.sketch import Blueprint
-from hushsketch.summary.cost import Spent
-from hushsketch.summary.summary import Guarantee, Summary
-from hushsketch.support.instants import from_millis, to_millis
-from hushsketch.support.packing import MALFORMED, Arrays, Container, expect
+from hushsketch.core.summary import SUMMARY, Guarantee, Summary
+from hushsketch.privacy.accounting.cost import Spent
+from hushsketch.support.instants import from_millis
+from hushsketch.support.packing import MALFORMED, Arrays, expect
 
-SUMMARY = Container(b"HUSH", 1, "summary", compress=True)
 _BUFFERS = ("decays", "weights")
 
 
@@ -26,54 +25,6 @@ class Heading:
     end: datetime | None
     tier: int
     variance: float  # summed over its statistics
-
-
-def encode(summary: Summary) -> bytes:
-    sketches = []
-    arrays: dict[str, Any] = {}
-    for index, (name, released) in enumerate(summary.sketches.items()):
-        blueprint = released.blueprint
-        sketches.append(
-            {
-                "name": name,
-                "type": blueprint.kind,
-                "params": blueprint.params,
-                "constants": list(blueprint.constants),
-                "noise": {
-                    statistic: [
-                        {"distribution": noise.distribution, "scale": noise.scale}
-                        for noise in noisy.noises
-                    ]
-                    for statistic, noisy in released.statistics.items()
-                },
-                "names": released.names,
-                "windows": released.windows,
-            }
-            | ({"limits": released.limits} if released.limits else {})
-            | ({"facts": released.facts} if released.facts else {})
-        )
-        arrays |= {f"{index}/constant/{key}": array for key, array in blueprint.constants.items()}
-        arrays |= {f"{index}/noisy/{key}": part.values for key, part in released.statistics.items()}
-    guarantee = summary.guarantee
-    header: dict[str, Any] = {
-        "job": summary.job,
-        "start": None if summary.start is None else to_millis(summary.start),
-        "end": None if summary.end is None else to_millis(summary.end),
-        "tier": summary.tier,
-        "guarantee": {
-            "epsilon": guarantee.epsilon,
-            "delta": guarantee.delta,
-            "unit": guarantee.unit,
-            "max_events": guarantee.max_events,
-            "per": guarantee.per,
-            "model": guarantee.model,
-        }
-        | ({} if guarantee.limits == "none" else {"limits": guarantee.limits}),
-        "sketches": sketches,
-    }
-    header |= {"edition": summary.edition} if summary.edition else {}
-    header |= {"spent": summary.spent.written()} if summary.spent else {}
-    return SUMMARY.pack(header | ({"titles": summary.titles} if summary.titles else {}), arrays)
 
 
 def decode(data: bytes) -> Summary:

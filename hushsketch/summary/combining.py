@@ -19,9 +19,9 @@ from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.draws import ROUNDING_VARIANCE, Draw, Floats, covariance, covariances
 from hushsketch.core.registry import find_type
 from hushsketch.core.released import RUNNING, Noise, Noisy, Released, laplace_of
+from hushsketch.core.summary import Summary
 from hushsketch.summary.adding import added, require_one_job
 from hushsketch.summary.stored import Stored
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import QueryError
 
 Overlapping = Callable[[datetime, datetime], Sequence[Stored]]

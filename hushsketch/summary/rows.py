@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hushsketch.core.bounding_loss import shortfall
 from hushsketch.core.estimate import check_confidence
 from hushsketch.core.reader import Reader
-from hushsketch.summary.summary import Summary, blaming_format
+from hushsketch.core.summary import Summary, blaming_format
 from hushsketch.support.errors import QueryError
 from hushsketch.support.instants import iso
 

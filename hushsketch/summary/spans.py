@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from numbers import Real
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from hushsketch.summary.summary import span_text
+from hushsketch.core.summary import span_text
 from hushsketch.support.errors import QueryError
 
 Moment = datetime | date | str

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from hushsketch.core.draws import Draw
-from hushsketch.summary.codec import SUMMARY, Heading, decode, peek, peek_draws
+from hushsketch.core.summary import SUMMARY, Summary, span_text
+from hushsketch.summary.codec import Heading, decode, peek, peek_draws
 from hushsketch.summary.spans import EARLIEST, LATEST, PublishedSpan, lies_within
-from hushsketch.summary.summary import Summary, span_text
 from hushsketch.support.errors import FormatError, QueryError
 
 

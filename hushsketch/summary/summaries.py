@@ -8,14 +8,14 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, overload
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE
+from hushsketch.core.summary import Summary, span_text
+from hushsketch.privacy.accounting.cost import PERIOD, Spent
 from hushsketch.summary import spans
 from hushsketch.summary.adding import naming_spans
 from hushsketch.summary.combining import combined
-from hushsketch.summary.cost import PERIOD, Spent
 from hushsketch.summary.rows import COLUMNS, answer_rows
 from hushsketch.summary.spans import Gap, Moment, PublishedSpan, Zone
 from hushsketch.summary.stored import OneJob, Stored, by_tier
-from hushsketch.summary.summary import Summary, span_text
 from hushsketch.support.errors import QueryError, naming_the_install
 from hushsketch.support.text import printable
 

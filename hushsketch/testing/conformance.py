@@ -19,19 +19,19 @@ import numpy as np
 import orjson
 from scipy.stats import binom
 
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
 from hushsketch.core.events import Events
 from hushsketch.core.registry import MissingHook, empty_sketch, open_reader, sketch_type
 from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import Sketch
+from hushsketch.core.summary import Summary, encode
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import decode, encode
+from hushsketch.privacy.publication.design import Design
+from hushsketch.summary.codec import decode
 from hushsketch.summary.rows import answer_rows
-from hushsketch.summary.summary import Summary
 from hushsketch.support.packing import Arrays
 from hushsketch.tools.audit.records import Record, RecordMaker
 

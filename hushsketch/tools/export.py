@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 
+from hushsketch.core.summary import Summary
 from hushsketch.reading.sinks import opened_or_skipped
 from hushsketch.summary.rows import answer_rows, usual_questions
 from hushsketch.summary.stored import Stored
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import QueryError
 from hushsketch.transport.export.destination import Destination
 from hushsketch.transport.export.rows import (

@@ -10,8 +10,9 @@ from typing import Any
 
 import orjson
 
+from hushsketch.core.edit_terms import term_start
 from hushsketch.privacy.publication.claims import Claim
-from hushsketch.privacy.publication.ledger import LedgerEdit, LedgerHeader, term_start
+from hushsketch.privacy.publication.ledger import LedgerEdit, LedgerHeader
 from hushsketch.support.errors import FormatError
 from hushsketch.support.packing import MALFORMED, expect
 

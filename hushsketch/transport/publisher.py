@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping
 from typing import Self
 
+from hushsketch.core.edit_terms import term_start, unedited
 from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.privacy.publication.ledger import (
     Ledger,
@@ -13,8 +14,6 @@ from hushsketch.privacy.publication.ledger import (
     LedgerHeader,
     Outcome,
     changed_terms,
-    term_start,
-    unedited,
 )
 from hushsketch.support.errors import JobError, TermsChanged
 from hushsketch.support.instants import BEGINNING, FOREVER

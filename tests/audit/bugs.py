@@ -5,14 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushsketch.config import design
 from hushsketch.core.released import Noise
 from hushsketch.ingest import parser, poll
 from hushsketch.ingest.evaluation import Evaluator
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.text import TextFile
 from hushsketch.jobs.topic_feed import PartitionReader
-from hushsketch.pipeline import issuer
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.seals import PartitionSeals
 from hushsketch.privacy.accounting import budget
@@ -20,6 +18,7 @@ from hushsketch.privacy.bounding import contributions
 from hushsketch.privacy.mechanisms import correlated, release, selection
 from hushsketch.privacy.mechanisms import noise as samplers
 from hushsketch.privacy.mechanisms.noise import MIN_SCALE, sample_noise
+from hushsketch.privacy.publication import design, issuer
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch
 from hushsketch.sketches.frequency.sketch import FrequencySketch
 from hushsketch.sketches.table.sketch import MeasureSketch

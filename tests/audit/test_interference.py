@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hushsketch.config.design import Design
+from hushsketch.privacy.publication.design import Design
 from hushsketch.tools.audit.file_attacks import file_interference
 from hushsketch.tools.audit.jobs import standard_job
 from hushsketch.tools.audit.seal_attacks import seal_interference

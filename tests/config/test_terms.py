@@ -7,9 +7,10 @@ from typing import Literal
 import pytest
 
 from hushsketch import load_job
-from hushsketch.config.design import Design
 from hushsketch.config.terms import settings_of, state_terms_of, written_terms
-from hushsketch.privacy.publication.ledger import changed_terms, edit_term
+from hushsketch.core.edit_terms import edit_term
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.ledger import changed_terms
 from hushsketch.sketches.frequency.config import FrequencyConfig
 from hushsketch.support.instants import FOREVER
 

@@ -7,7 +7,7 @@ import yaml
 
 from hushsketch import load_job
 from hushsketch.cli.main import main
-from hushsketch.config.design import Design
+from hushsketch.privacy.publication.design import Design
 
 SKETCHES = {
     "items": {"type": "frequency", "key": "item", "top_keys": True, "width": 1024, "sample": 1024},

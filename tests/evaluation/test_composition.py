@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from dp_accounting.rdp.rdp_privacy_accountant import compute_epsilon
 
-from hushsketch.config.periods import periods_in_a_window
 from hushsketch.config.schedule import Schedule
 from hushsketch.privacy.accounting.composition import largest_rho, least_epsilon
+from hushsketch.privacy.accounting.periods import periods_in_a_window
 from hushsketch.support.durations import Duration, Grid
 from hushsketch.support.instants import to_millis
 from hushsketch.tools.plan.costs import spending_of, usual_costs

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from hushsketch import load_job
-from hushsketch.config.design import Design
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import encode
+from hushsketch.privacy.publication.design import Design
 from hushsketch.tools.plan.cautions import cautions
 from hushsketch.tools.plan.plan import Plan
 from tests.evaluation.support import COUNTS, DAYS, SKETCHES, command, job_with

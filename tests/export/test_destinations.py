@@ -15,8 +15,8 @@ from kafka import KafkaProducer
 
 import hushsketch as hs
 from hushsketch.cli.main import main
+from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.summary.rows import Row
-from hushsketch.summary.summary import Guarantee, Summary
 from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.export import csv_file, receipts

@@ -1,9 +1,9 @@
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events, Keys
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
 
 
 def design_of(epsilon=1.0, delta=1e-6, unit=None, **settings):

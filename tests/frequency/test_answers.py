@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from hushsketch.core.released import add_released
+from hushsketch.core.summary import encode
 from hushsketch.sketches.frequency.reader import FrequencyReader
-from hushsketch.summary.codec import decode, encode
+from hushsketch.summary.codec import decode
 from hushsketch.support.errors import FormatError, QueryError
 from tests.frequency.streams import (
     design_of,

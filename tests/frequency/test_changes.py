@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
-from hushsketch.config.settled import settled
-from hushsketch.config.spending import spending_of
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
+from hushsketch.privacy.publication.settled import settled
+from hushsketch.privacy.publication.spending import spending_of
 from hushsketch.support.instants import from_millis
 from hushsketch.support.store import MemoryStore
 from tests.frequency.streams import repeated, zipf_counts

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
-from hushsketch.summary.codec import encode
+from hushsketch.core.summary import encode
 from hushsketch.support.errors import JobError
 from hushsketch.testing import conformance_cases
 from tests.frequency.streams import design_of, events_of, repeated, sketch_of, summary_of

@@ -9,10 +9,10 @@ import yaml
 
 from hushsketch import JobError, Summarizer
 from hushsketch.cli.main import main
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.config.terms import state_terms_of
 from hushsketch.ingest.files import check_file
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import to_millis
 from tests.ingest.reading import read
 

@@ -10,13 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.config.terms import written_terms
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.parser import Parser
-from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.errors import JobError
 from hushsketch.tools.audit.neighbours import Search
 from hushsketch.tools.audit.rig import Rig
@@ -73,7 +73,7 @@ def test_a_batch_in_one_value_keeps_its_kafka_timestamp(value):
 def test_noise_pays_for_max_items_and_the_audit_finds_no_more_in_a_record():
     sketch = {**SKU, "width": 1024, "sample": 1024}
     job = make_job(sketch, each="items", max_items=5)
-    assert Design.of(job).allowances["a"].max_events == 5
+    assert Design.of(job).allowances["a"].multiplicity == 5
     assert "each record, of up to 5 events" in str(job.guarantee)
     assert written_terms(job)["input"] == {"each": "items", "max_items": 5}
     search = Search(Rig(job))

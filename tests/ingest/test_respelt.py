@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushsketch import load_job
-from hushsketch.config.design import Design
 from hushsketch.ingest.cutting import is_cut_as_in_version_1
 from hushsketch.ingest.fields import Fields
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError
 from hushsketch.support.packing import Container
 from hushsketch.support.store import MemoryStore

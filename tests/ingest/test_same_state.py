@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.files import read_chunks
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.ingest.parser import Parser
-from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.keys import canonical_key
 from tests.ingest.reading import make_job, read, rows
 from tests.ingest.writing import avro, compiled, mutated, proto_file, record_of

@@ -7,11 +7,12 @@ import lzma
 import pytest
 
 from hushsketch.config.terms import state_terms_of, terms_of
+from hushsketch.core.edit_terms import edit_term
 from hushsketch.ingest import text
 from hushsketch.ingest.cutting import is_cut_as_in_version_1
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.files import check_file, read_chunks
-from hushsketch.privacy.publication.ledger import changed_terms, edit_term
+from hushsketch.privacy.publication.ledger import changed_terms
 from hushsketch.support.errors import InputError
 from hushsketch.support.instants import FOREVER
 from tests.ingest.reading import column, make_job, read

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.topic_review import review_topic
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.watch import Watch
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import InputError
 from hushsketch.support.instants import now_millis
 from tests.ingest.reading import KEY, WEIGHTED, make_job

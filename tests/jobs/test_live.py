@@ -14,13 +14,13 @@ import psutil
 import pytest
 
 from hushsketch import JobError, TransportError, load_job
-from hushsketch.config.design import Design
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.jobs.replay import replay
 from hushsketch.jobs.run import run_job
 from hushsketch.jobs.topic_feed import read_sealed
 from hushsketch.operators.launch import Source
 from hushsketch.pipeline.clock import SEAL_HEADER
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.jobs import local
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.jobs.run import run_job
 from hushsketch.operators.dropped import Place, offsets_to_read
 from hushsketch.pipeline.clock import Clock
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import from_millis, iso, now_millis, to_millis
 from hushsketch.transport import clients, topics

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from hushsketch.config.schedule import Schedule
-from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS
 from hushsketch.pipeline import limiter
 from hushsketch.pipeline.limiter import Limiters
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.bounding import contributions
+from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.selection import weighted_naming_rule

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.config.terms import terms_of
 from hushsketch.jobs.run import run_job
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.store import MemoryStore
 from tests.jobs.support import NOISELESS, events, hourly, published, write_lines
 from tests.limits.support import COUNTS, SKETCHES

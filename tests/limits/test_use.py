@@ -9,12 +9,12 @@ import pytest
 import yaml
 
 import hushsketch as hs
-from hushsketch.config.design import Design
-from hushsketch.config.spending import spending_of
 from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.released import Noisy
+from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.composition import least_epsilon
-from hushsketch.summary.codec import encode
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.spending import spending_of
 from hushsketch.tools.plan.traps import traps
 from tests.jobs.support import hourly, in_process, job_file, write_lines
 from tests.limits.support import COUNTS, SKETCHES

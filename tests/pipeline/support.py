@@ -1,11 +1,11 @@
 import json
 from dataclasses import replace
 
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Records
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
 from hushsketch.summary.codec import decode
 from hushsketch.summary.summaries import Summaries
 from hushsketch.support.instants import to_millis

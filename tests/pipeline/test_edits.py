@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.config.terms import terms_of
 from hushsketch.operators.launch import Launch, Source
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.publication.claims import Release
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import from_millis, iso, now_millis
 from hushsketch.support.store import MemoryStore
 from hushsketch.tools.plan.plan import Plan

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from hushsketch.config.spending import rules_in_force, spending_of
+from hushsketch.privacy.publication.spending import rules_in_force, spending_of
 from hushsketch.tools.audit.accountant import chance_above
 from hushsketch.tools.plan.plan import Plan
 from tests.jobs.support import hourly

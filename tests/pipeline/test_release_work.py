@@ -10,8 +10,8 @@ import numpy as np
 
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.pipeline.releaser import Releaser
 from hushsketch.privacy.mechanisms import noise
+from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
 from tests.pipeline.support import EVERY_TYPE, SMALL, at, batch, design_of, event

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from hushsketch.pipeline.clock import Clock
-from hushsketch.pipeline.cursor import Cursor
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.outlook import Outlook
 from hushsketch.pipeline.resuming import take_over
+from hushsketch.privacy.publication.cursor import Cursor
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
 from hushsketch.summary.codec import decode
 from hushsketch.support.errors import JobError

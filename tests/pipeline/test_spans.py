@@ -6,10 +6,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from hushsketch.config.spending import spending_of
 from hushsketch.operators.follower import SinkProgress
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
+from hushsketch.privacy.publication.spending import spending_of
 from hushsketch.support.store import MemoryStore
 from tests.jobs.support import START, events, hourly
 from tests.pipeline.support import (

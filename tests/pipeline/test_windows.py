@@ -9,8 +9,8 @@ from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.pipeline.releaser import Releaser
-from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.publication.releaser import Releaser
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.summary.codec import decode
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import now_millis

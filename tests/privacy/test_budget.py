@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushsketch.core.sketch import Sensitivity
+from hushsketch.core.summary import Guarantee
 from hushsketch.privacy.accounting.budget import Allowance, largest_rho, sketch_allowances
 from hushsketch.privacy.mechanisms.noise import sample_noise
-from hushsketch.summary.summary import Guarantee
 from hushsketch.support.errors import JobError
 
 BOUNDS = {"a": Sensitivity(1, 1, share=2.0), "b": Sensitivity(3, 9, share=0.5)}

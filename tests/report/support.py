@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 import numpy as np
 
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import encode
 from hushsketch.summary.summaries import Summaries
 from tests.evaluation.support import SKETCHES, design_with
 from tests.summary.made_up import day

@@ -8,10 +8,9 @@ import pytest
 
 from hushsketch.cli.main import main
 from hushsketch.core.events import Keys
+from hushsketch.core.summary import Guarantee, encode
 from hushsketch.drawing import words
-from hushsketch.summary.codec import encode
 from hushsketch.summary.summaries import Summaries
-from hushsketch.summary.summary import Guarantee
 from hushsketch.tools.report import timeline
 from hushsketch.tools.report.page import render
 from tests.evaluation.support import COUNTS, SKETCHES

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushsketch import JobError, load_job
-from hushsketch.config.design import Design
 from hushsketch.ingest.cells import KEPT_BYTES
 from hushsketch.operators.build import core_jar, flink_home
 from hushsketch.operators.tasks import cut_file
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.seals import Probe, Start, TopicSeals
+from hushsketch.privacy.publication.design import Design
 from hushsketch.runtime.java import java_tool
 from hushsketch.support.instants import BEGINNING, FOREVER
 from tests.jobs.support import hourly, job_file, write_lines

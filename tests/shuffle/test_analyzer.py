@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hushsketch.core.summary import encode
 from hushsketch.shuffle import messages as wire
 from hushsketch.shuffle import run_in_process
 from hushsketch.shuffle import shuffler as shuffling
 from hushsketch.shuffle.analyzer import MessageCounter, Tally, summarise
 from hushsketch.shuffle.chunk import Chunk
 from hushsketch.shuffle.shuffler import Shuffler
-from hushsketch.summary.codec import decode, encode
+from hushsketch.summary.codec import decode
 from hushsketch.support.errors import FormatError
 from tests.shuffle.rounds import DEVIATIONS, keys_in, offer_clients, small_round, tally_of
 

@@ -7,11 +7,11 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.cli.main import main
+from hushsketch.core.summary import encode
 from hushsketch.shuffle import Round, make_envelope, service
 from hushsketch.shuffle import shuffler as shuffling
 from hushsketch.shuffle.analyzer import summarise
 from hushsketch.shuffle.chunk import Chunk
-from hushsketch.summary.codec import encode
 from hushsketch.support.errors import InputError, JobError, TransportError
 from hushsketch.support.instants import from_millis, now_millis
 from hushsketch.transport import clients, topics

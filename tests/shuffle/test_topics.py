@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 
 from hushsketch.cli.main import main
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
 from hushsketch.shuffle import Round, TextEmbedder, decode_topics, run_in_process
 from hushsketch.shuffle.texts import read_texts
-from hushsketch.summary.codec import encode
 from hushsketch.support.errors import InputError, JobError, QueryError, SetupError
 from tests.shuffle.rounds import small_round
 from tests.shuffle.toy_model import DIMENSION, TOPICS, WORDS, write_model

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Noisy, Released
+from hushsketch.privacy.publication.design import Design
 
 METRICS = ["l1", "l2", "l2-squared", "lp:1.5", "lp:3"]
 FOURIER = ["gaussian", "exponential", "laplacian", "inverse-l2", "inverse-l1", "cauchy"]

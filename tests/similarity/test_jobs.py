@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.parser import Parser
 from hushsketch.jobs.run import run_job
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError
 from tests.similarity.support import clusters, design_of, exact_sums, job_of, settings_of, sums_of
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from hushsketch.core.released import Noise, Noisy, Released
 from hushsketch.core.sketch import Blueprint
-from hushsketch.summary.codec import encode
-from hushsketch.summary.summary import Guarantee, Summary
+from hushsketch.core.summary import Guarantee, Summary, encode
 
 
 def day(number):

@@ -4,9 +4,9 @@ import json
 from functools import cache
 
 from hushsketch import load_job
-from hushsketch.config.design import Design
 from hushsketch.ingest.batch import Records
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import to_millis
 from tests.seeding import seeded
 from tests.summary.made_up import day

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from hushsketch.summary.codec import decode, encode, peek
+from hushsketch.core.summary import encode
+from hushsketch.summary.codec import decode, peek
 from hushsketch.support.errors import FormatError
 from hushsketch.support.packing import Container
 from tests.summary.made_up import REMOVED, day, edited, opened, payload, places, sealed

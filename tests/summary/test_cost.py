@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import hushsketch as hs
-from hushsketch.summary.codec import encode
+from hushsketch.core.summary import encode
 from hushsketch.tools.plan.costs import usual_costs
 from tests.jobs.support import hourly, in_process
 from tests.pipeline.support import SMALL, design_of, summaries_of

@@ -8,7 +8,8 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.core.released import Noise, Noisy
-from hushsketch.summary.codec import decode, encode
+from hushsketch.core.summary import encode
+from hushsketch.summary.codec import decode
 from hushsketch.summary.rows import answer_rows
 from tests.summary.published import SKETCHES, payloads
 

@@ -7,7 +7,8 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.cli.main import main
-from hushsketch.summary.codec import decode, encode
+from hushsketch.core.summary import encode
+from hushsketch.summary.codec import decode
 from tests.summary.published import payloads, write
 
 BERLIN = ZoneInfo("Europe/Berlin")

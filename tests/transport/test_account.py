@@ -9,11 +9,11 @@ from unittest.mock import Mock
 import pytest
 
 import hushsketch as hs
-from hushsketch.config.design import Design
 from hushsketch.jobs.run import run_job
 from hushsketch.operators.launch import Launch, Source
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis
 from hushsketch.transport.account_log import AccountLog
 from hushsketch.transport.folder_sink import FolderSink

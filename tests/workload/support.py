@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Noisy, Released
+from hushsketch.core.summary import encode
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.summary.codec import decode, encode
+from hushsketch.privacy.publication.design import Design
+from hushsketch.summary.codec import decode
 
 STRATEGIES = ("per-cell", "per-query", "orthogonal", "tree", "optimised")
 

@@ -7,8 +7,8 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.cli.main import main
-from hushsketch.config.design import Design
 from hushsketch.config.loading import load_job
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import JobError
 from tests.workload.support import FLIGHTS, bins, job
 

@@ -10,7 +10,8 @@ import pytest
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import add_released
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.summary.codec import decode, encode
+from hushsketch.core.summary import encode
+from hushsketch.summary.codec import decode
 from hushsketch.support.errors import FormatError, QueryError
 from tests.workload.support import FLIGHTS, FOUR_RANGES, Setup, bins
 

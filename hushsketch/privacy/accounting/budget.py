@@ -18,9 +18,9 @@ from fractions import Fraction
 
 from hushsketch.core.released import Noise
 from hushsketch.core.sketch import Sensitivity
+from hushsketch.core.summary import Guarantee
 from hushsketch.privacy.accounting.composition import largest_rho
 from hushsketch.privacy.mechanisms.noise import MAX_SCALE, MIN_SCALE
-from hushsketch.summary.summary import Guarantee
 from hushsketch.support.errors import JobError
 
 
@@ -30,7 +30,7 @@ class Allowance:
 
     pure: bool
     amount: Fraction  # epsilon if pure, else rho
-    max_events: int = 1  # how many times its declared sensitivity a unit can move a statistic
+    multiplicity: int = 1  # how many times its declared sensitivity a unit can move a statistic
     selection_delta: Fraction = Fraction(0)  # pays for naming keys
     periods: int = 1  # the budget periods in one span, at most; naming allows for them all
 
@@ -54,12 +54,12 @@ class Allowance:
         """The least noise that keeps a statistic within this slice.
 
         A unit with c_i events in window i moves that window's statistic by at most c_i bounds.
-        The c_i add up to at most `max_events`, so one window that holds them all is the worst case.
+        The c_i add up to at most `multiplicity`, so the worst case is all in one window.
         """
         if self.pure:
-            scale = _root_above(self.max_events * _exact(bound.l1) / self.amount, 1)
+            scale = _root_above(self.multiplicity * _exact(bound.l1) / self.amount, 1)
             return Noise("laplace", scale)
-        variance = self.max_events**2 * _exact(bound.l2_squared) / (2 * self.amount)
+        variance = self.multiplicity**2 * _exact(bound.l2_squared) / (2 * self.amount)
         return Noise("gaussian", _root_above(variance, 2))
 
 

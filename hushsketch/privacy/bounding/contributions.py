@@ -28,8 +28,8 @@ from hushsketch.core.columns import Column
 from hushsketch.core.compiled import kernel
 from hushsketch.core.event_tokens import EventTokens
 from hushsketch.core.events import Events, Keys
-from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch
 from hushsketch.core.tokens import Integers
+from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch
 from hushsketch.privacy.bounding.limits import Limit
 from hushsketch.privacy.bounding.sampling import Lottery, event_lottery, thinned
 from hushsketch.privacy.bounding.scaling import MOST_KEYS, MOST_STEPS, Scaler, widest

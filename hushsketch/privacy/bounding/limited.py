@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from hushsketch.core.bounding_loss import CROWDED, LOST, SIZES
 from hushsketch.core.events import Events
-from hushsketch.core.keyed import KEPT_SHARE, KeyedSketch
 from hushsketch.core.registry import empty_sketch
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.privacy.bounding.contributions import Bounder, Contributions
+from hushsketch.privacy.bounding.keyed import KEPT_SHARE, KeyedSketch
 from hushsketch.privacy.bounding.scaling import widest
 from hushsketch.support.packing import Arrays
 

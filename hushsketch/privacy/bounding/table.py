@@ -18,11 +18,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
-from hushsketch.core.keyed import KeyedSketch
 from hushsketch.core.registry import empty_sketch
 from hushsketch.core.released import Noise
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
 from hushsketch.core.tokens import sums_by
+from hushsketch.privacy.bounding.keyed import KeyedSketch
 from hushsketch.privacy.bounding.limited import Limited, sharing
 from hushsketch.support.packing import Arrays
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Keys
 from hushsketch.core.hashing import hash_keys, perhaps_among
-from hushsketch.core.keyed import Entries
 from hushsketch.core.tokens import (
     Integers,
     joined,
@@ -20,6 +19,7 @@ from hushsketch.core.tokens import (
     tokens_in,
     tokens_of,
 )
+from hushsketch.privacy.bounding.keyed import Entries
 from hushsketch.support.packing import MALFORMED, Container
 
 _FORMAT = Container(b"HSUT", 2, "units' totals")

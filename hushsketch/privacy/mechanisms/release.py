@@ -12,6 +12,7 @@ from hushsketch.core.events import Keys
 from hushsketch.core.registry import sketch_type
 from hushsketch.core.released import RUNNING, Released
 from hushsketch.core.sketch import Sketch
+from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.bounding.table import KEYS, ROWS, Parted, choosing, limited_parts
 from hushsketch.privacy.mechanisms.changes import Predecessor
@@ -20,7 +21,6 @@ from hushsketch.privacy.mechanisms.running import RunningSketch
 from hushsketch.privacy.mechanisms.running_rows import RunningRows
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
 from hushsketch.privacy.mechanisms.selection import NAMES, can_name, select_names, select_rows
-from hushsketch.summary.summary import Guarantee, Summary
 
 
 def release(

@@ -77,8 +77,8 @@ class RunningRows(RunningSketch):
         self.stretch(label, bounds[label], slices[label])
         window = self.noisy(label, self._placed(label, keys, counts), bounds[label], slices[label])
         add_counters(self.totals, window.values)
-        most = allowance.max_events * math.isqrt(self.widest) + 1
-        names = allowance.max_events * table.keys_of_a_unit(label.partition("/")[0])
+        most = allowance.multiplicity * math.isqrt(self.widest) + 1
+        names = allowance.multiplicity * table.keys_of_a_unit(label.partition("/")[0])
         self.least_delta = delta = min(selecting_delta(allowance), self.least_delta)
         stretches, periods = self.stretches[label], allowance.periods
         rule = _rule(self.filter, stretches, self.place + 1, most, names, delta, periods)

@@ -38,11 +38,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Keys
-from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS
 from hushsketch.core.released import Noise, Noisy
 from hushsketch.core.sketch import Sensitivity, Sketch
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import NamingRule
+from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS
 from hushsketch.privacy.bounding.limited import Limited
 from hushsketch.privacy.bounding.table import MOST_ROWS, ROWS, Parted
 from hushsketch.privacy.mechanisms.noise import sample_noise
@@ -104,8 +104,8 @@ def naming_rule(allowance: Allowance, sample: int) -> NamingRule:
     needs, and means that a release names no key of count P C or less, except with probability
     delta.
     """
-    delta, cap = _delta(allowance) / allowance.periods, allowance.max_events
-    noise = replace(allowance, max_events=1).noise(Sensitivity(2 * cap, cap + cap**2))
+    delta, cap = _delta(allowance) / allowance.periods, allowance.multiplicity
+    noise = replace(allowance, multiplicity=1).noise(Sensitivity(2 * cap, cap + cap**2))
     log_odds = math.log(max(sample, cap) * delta.denominator) - math.log(delta.numerator)
     # A discrete Gaussian reaches m with probability at most exp(-m^2 / (2 scale^2)).
     margin = math.floor(noise.scale * math.sqrt(2 * log_odds) * (1 + 1e-9))
@@ -114,7 +114,7 @@ def naming_rule(allowance: Allowance, sample: int) -> NamingRule:
 
 def weighted_naming_rule(allowance: Allowance) -> NamingRule:
     """Here `max_events` is the number of windows in which a unit has weights to spend afresh."""
-    most, names = allowance.max_events * NAME_WEIGHT, allowance.max_events * NAMED_KEYS
+    most, names = allowance.multiplicity * NAME_WEIGHT, allowance.multiplicity * NAMED_KEYS
     noise = allowance.noise(Sensitivity(NAMED_KEYS * NAME_WEIGHT, NAME_WEIGHT**2))
     return _rule_for_length(noise, most, names, _delta(allowance), allowance.periods)
 
@@ -123,8 +123,8 @@ def rows_rule(table: Parted, allowance: Allowance) -> NamingRule:
     """The weights are the selecting measure's own counts, so W is their declared sensitivity."""
     assert table.selecting is not None
     bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
-    most = allowance.max_events * math.isqrt(bounds[label].l2_squared)
-    names = allowance.max_events * table.keys_of_a_unit(table.selecting)
+    most = allowance.multiplicity * math.isqrt(bounds[label].l2_squared)
+    names = allowance.multiplicity * table.keys_of_a_unit(table.selecting)
     noise = allowance.noises(bounds)[label]
     return _rule_for_length(noise, most, names, selecting_delta(allowance), allowance.periods)
 
@@ -140,7 +140,7 @@ def is_full(table: Parted, allowance: Allowance, key_count: Noisy) -> bool:
     either. Only if the noise is improbably low does the forgetting show.
     """
     # A unit reaches no more windows than keys, and could tip each of them.
-    windows = allowance.max_events * max(map(table.keys_of_a_unit, table.parts))
+    windows = allowance.multiplicity * max(map(table.keys_of_a_unit, table.parts))
     delta = _delta(allowance) * _FULL_DELTA / windows
     reach = math.sqrt(2 * (math.log(delta.denominator) - math.log(delta.numerator)))
     return bool(key_count.values[0] >= MOST_ROWS - 1 - reach * key_count.noises[0].scale)

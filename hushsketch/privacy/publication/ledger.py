@@ -17,13 +17,11 @@ import enum
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
+from hushsketch.core.edit_terms import term_start, unedited
 from hushsketch.privacy.publication.claims import Claim
-from hushsketch.support.instants import BEGINNING, from_millis, iso, to_millis
-
-_EDIT = "edit at "
+from hushsketch.support.instants import BEGINNING
 
 
 class Outcome(enum.Enum):
@@ -42,20 +40,6 @@ class LedgerHeader:
 @dataclass(frozen=True)
 class LedgerEdit:
     terms: Mapping[str, str]
-
-
-def edit_term(start: int) -> str:
-    return _EDIT + iso(from_millis(start))
-
-
-def term_start(name: str) -> int:
-    """From when on a term matters."""
-    is_edit = name.startswith(_EDIT)
-    return to_millis(datetime.fromisoformat(name.removeprefix(_EDIT))) if is_edit else BEGINNING
-
-
-def unedited(terms: Mapping[str, str]) -> dict[str, str]:
-    return {name: digest for name, digest in terms.items() if not name.startswith(_EDIT)}
 
 
 def changed_terms(pinned: Mapping[str, str], terms: Mapping[str, str], until: int) -> list[str]:

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hushsketch.core.settings import SketchBudget
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.density.grid import lattice
 from hushsketch.sketches.density.spectrum import EUCLIDEAN_KERNELS
 from hushsketch.sketches.points.config import VectorConfig
@@ -55,7 +55,7 @@ class DensityConfig(VectorConfig):
         """`inner-product` is exact as it is, and so needs none."""
         return self.method == "grid" and self.kernel != "inner-product"
 
-    def blueprint(self, allowance: Allowance) -> Blueprint:
+    def blueprint(self, allowance: SketchBudget) -> Blueprint:
         if self.has_grid:
             return self.grid_blueprint(allowance.pure)
         linear = self.kernel == "inner-product"
@@ -100,14 +100,14 @@ class DensityConfig(VectorConfig):
             _require_map(ranges, self.fields)
         return lattice.extents(ranges, self.geographic)
 
-    def _linear_params(self, allowance: Allowance) -> dict[str, Any]:
+    def _linear_params(self, allowance: SketchBudget) -> dict[str, Any]:
         moments = self.second_moments
         if moments is None:
             affordable = not allowance.pure and self.coordinates <= _WIDEST_USUAL_MOMENTS
             moments = self.classes > 1 and affordable
         return {"features": self.coordinates, "unit": VECTOR_UNIT, "second_moments": moments}
 
-    def _fourier_params(self, allowance: Allowance) -> dict[str, Any]:
+    def _fourier_params(self, allowance: SketchBudget) -> dict[str, Any]:
         features = self.features or self._usual_features(allowance)
         return {
             "bandwidth": self.bandwidth,
@@ -116,7 +116,7 @@ class DensityConfig(VectorConfig):
             "unit": FOURIER_UNIT,
         }
 
-    def _usual_features(self, allowance: Allowance) -> int:
+    def _usual_features(self, allowance: SketchBudget) -> int:
         features = min(_USUAL_FEATURES, _USUAL_COUNTERS // self.classes)
         if allowance.pure:
             # Laplace noise grows with the features. This balances it at some 10,000 points.

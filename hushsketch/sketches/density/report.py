@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
+from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import (
     COLOURS,
@@ -25,7 +26,6 @@ from hushsketch.sketches.density.grid.lattice import KM_PER_DEGREE, extents, is_
 from hushsketch.sketches.density.grid.mmd import kernel_values
 from hushsketch.sketches.density.peak import View, find_view, grid_view
 from hushsketch.sketches.points.report import COUNT, STEPS, PointSection, varied
-from hushsketch.summary.summary import Summary
 from hushsketch.support.keys import canonical_key
 
 _MAP_CELLS = (144, 100)  # across and up

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from hushsketch.core.settings import SketchBudget
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.points.config import Range, VectorConfig
 
 _POWERS = {"l1": 1.0, "l2": 1.0, "l2-squared": 2.0}
@@ -30,7 +30,7 @@ class DistanceConfig(VectorConfig):
     projections: int | None = Field(None, ge=16, le=8192, multiple_of=16, strict=True)
     """l2: how many random directions get a tree. More approximate better, and cost time."""
 
-    def blueprint(self, allowance: Allowance) -> Blueprint:
+    def blueprint(self, allowance: SketchBudget) -> Blueprint:
         power = _power(self.metric)
         if power == 2:
             own = self._moment_params()
@@ -49,7 +49,7 @@ class DistanceConfig(VectorConfig):
         self.require_room(self.coordinates, "`dimension`")
         return {"inner_balls": _INNER_BALLS if wanted and fits else 0}
 
-    def _projected_params(self, allowance: Allowance) -> dict[str, Any]:
+    def _projected_params(self, allowance: SketchBudget) -> dict[str, Any]:
         usual = min(256 if self.coordinates <= 32 else 512, _USUAL_COUNTERS // (17 * self.classes))
         if allowance.pure:
             # Laplace noise grows with the projections. This balances it at some 10,000 points.

@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.core.summary import Summary
 from hushsketch.drawing.charts import Series, band_chart
 from hushsketch.drawing.markup import figure
 from hushsketch.drawing.scales import linear_axis
 from hushsketch.drawing.section import Measure
 from hushsketch.sketches.points.report import COUNT, STEPS, PointSection, varied
 from hushsketch.sketches.points.vectors import Floats
-from hushsketch.summary.summary import Summary
 
 _PROFILES = 4
 

@@ -10,10 +10,16 @@ from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, mod
 
 from hushsketch.core.columns import CategoryColumn, Column, KeyColumn, NumberColumn
 from hushsketch.core.compound import compound_key
-from hushsketch.core.keyed import auto_range, step_under
-from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection, SketchConfig, checked_limit
+from hushsketch.core.settings import (
+    ALWAYS,
+    FieldName,
+    PinnedSection,
+    SketchBudget,
+    SketchConfig,
+    checked_limit,
+)
 from hushsketch.core.sketch import Blueprint, Sensitivity
-from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.bounding.keyed import auto_range, step_under
 from hushsketch.sketches.frequency.layout import FrequencyLayout
 from hushsketch.sketches.frequency.norms import Top, parse_norm
 from hushsketch.sketches.points.config import LabelConfig
@@ -213,7 +219,7 @@ class FrequencyConfig(SketchConfig):
             columns["weight"] = NumberColumn(self.weight)
         return columns
 
-    def blueprint(self, allowance: Allowance) -> Blueprint:
+    def blueprint(self, allowance: SketchBudget) -> Blueprint:
         segments = len(self.label.values) if self.label else 1
         fewer = -(-segments // 4)  # segments are smaller than the whole, and share its room
         width, sample = self.width or max(_WIDTH // fewer, 1024), self.sample or _SAMPLE // fewer
@@ -253,7 +259,7 @@ class FrequencyConfig(SketchConfig):
         largest = None if self.max_weight >= _UNBOUNDED else self.max_weight
         return auto_range(largest, counts=self.weight is None)
 
-    def _limited(self, layout: FrequencyLayout, allowance: Allowance) -> FrequencyLayout:
+    def _limited(self, layout: FrequencyLayout, allowance: SketchBudget) -> FrequencyLayout:
         if self.limit == "auto":
             step, keys = step_under(self.limit_range()[1], 21), _SAMPLED_KEYS
         elif self.weight is None:

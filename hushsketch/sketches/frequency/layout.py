@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hushsketch.core.keyed import step_under
 from hushsketch.core.sketch import Blueprint
+from hushsketch.privacy.bounding.keyed import step_under
 
 # Magnitudes that bound the level sets: 0 to 8, then four to an octave, up to 2^62.
 KNOTS = np.array([*range(5), *(m << e for e in range(60) for m in (5, 6, 7, 8))], np.int64)

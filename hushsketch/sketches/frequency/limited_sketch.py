@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.key_sums import KeySums
-from hushsketch.core.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, add_counters
 from hushsketch.core.tokens import compound, joined, prefixes, tokens_of
+from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.sketches.frequency.changes import SampledChanges
 from hushsketch.sketches.frequency.counters import add_to_counters
 from hushsketch.sketches.frequency.key_sample import KeySample

@@ -8,12 +8,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import Series, band_chart, bar_table
 from hushsketch.drawing.markup import figure, note
 from hushsketch.drawing.scales import log_axis
 from hushsketch.drawing.section import SURE, Measure, ReportSection
-from hushsketch.summary.summary import Summary
 
 _RANKS = 80
 _TOP_KEYS, _FOLLOWED = 10, 3

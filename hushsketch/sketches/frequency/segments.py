@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
-from hushsketch.core.keyed import Entries, KeyedSketch
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.core.tokens import joined, prefixes, stacked, sums_by, tokens_of
+from hushsketch.privacy.bounding.keyed import Entries, KeyedSketch
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
 from hushsketch.sketches.frequency.limited_sketch import HASH_BYTES
 from hushsketch.support.packing import Arrays

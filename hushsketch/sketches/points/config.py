@@ -5,8 +5,7 @@ from typing import Any, Self
 from pydantic import Field, StrictBool, StrictInt, StrictStr, field_validator, model_validator
 
 from hushsketch.core.columns import CategoryColumn, Column, VectorColumn
-from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection, SketchConfig
-from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection, SketchBudget, SketchConfig
 from hushsketch.support.keys import canonical_key
 
 MAX_DIMENSION = 16_384
@@ -86,9 +85,9 @@ class VectorConfig(SketchConfig):
             "seed": self.seed,
         }
 
-    def precision(self, allowance: Allowance) -> float:
+    def precision(self, allowance: SketchBudget) -> float:
         """Under pure DP: the inverse of the noise on a count of all classes, up to a constant."""
-        return float(allowance.amount) / allowance.max_events / self.classes**0.5
+        return float(allowance.amount) / allowance.multiplicity / self.classes**0.5
 
     def require_room(self, counters_per_class: int, setting: str) -> None:
         counters = counters_per_class * self.classes

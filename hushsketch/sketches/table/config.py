@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hushsketch.core.columns import EVERY_RECORD, CategoryColumn, Column, KeyColumn, NumberColumn
 from hushsketch.core.compound import compound_key
-from hushsketch.core.keyed import auto_range, step_under
 from hushsketch.core.settings import (
     ALWAYS,
     NEVER,
@@ -16,11 +15,12 @@ from hushsketch.core.settings import (
     LimitRequest,
     LimitSetting,
     PinnedSection,
+    SketchBudget,
     SketchConfig,
     Title,
 )
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.bounding.keyed import auto_range, step_under
 from hushsketch.sketches.table.layout import FINDER, MeasureLayout
 from hushsketch.support.keys import canonical_key
 
@@ -174,7 +174,7 @@ class TableConfig(SketchConfig):
         own = {name: measure.title for name, measure in self.measures.items() if measure.title}
         return super().titles() | own
 
-    def blueprint(self, allowance: Allowance) -> Blueprint:
+    def blueprint(self, allowance: SketchBudget) -> Blueprint:
         measures, selecting = dict(sorted(self.measures.items())), self._selecting()
         if selecting == FINDER:
             share = min(sum(each.share for each in measures.values()) / 2, 1e6)
@@ -225,8 +225,8 @@ class TableConfig(SketchConfig):
             name, measure.kind, measure.share, step, measure.bounds, bins, unit_keys, bool(request)
         )
 
-    def _keys_share(self, layouts: list[MeasureLayout], allowance: Allowance) -> float:
-        keys, times = max(each.unit_keys for each in layouts), allowance.max_events
+    def _keys_share(self, layouts: list[MeasureLayout], allowance: SketchBudget) -> float:
+        keys, times = max(each.unit_keys for each in layouts), allowance.multiplicity
         is_auto = any(isinstance(each.value, str) for each in self.limits().values())
         keys = keys * times if is_auto else max(keys, times)
         needed = (keys / _KEYS_NOISE) ** 2 / 2 / float(allowance.amount)

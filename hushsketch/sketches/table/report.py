@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import bar_table
 from hushsketch.drawing.markup import figure, note
 from hushsketch.drawing.section import Measure, ReportSection, answer_to
 from hushsketch.sketches.table.layout import measures_of
-from hushsketch.summary.summary import Summary
 
 _LISTED = 12
 _FOLLOWED = 3  # keys

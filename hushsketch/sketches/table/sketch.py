@@ -16,7 +16,6 @@ from hushsketch.core.compound import fields_of
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.hashing import hash_keys, perhaps_among
 from hushsketch.core.key_sums import KeySums
-from hushsketch.core.keyed import KEPT_SHARE, Entries, Keying
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
 from hushsketch.core.tokens import (
     Integers,
@@ -28,6 +27,7 @@ from hushsketch.core.tokens import (
     tokens_of,
 )
 from hushsketch.privacy.bounding import table as parted
+from hushsketch.privacy.bounding.keyed import KEPT_SHARE, Entries, Keying
 from hushsketch.privacy.bounding.table import ROWS, Parted, RowSketch, Statistics
 from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, measures_of
 from hushsketch.support.packing import Arrays

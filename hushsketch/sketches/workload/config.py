@@ -6,9 +6,8 @@ import numpy as np
 from pydantic import Field, GetPydanticSchema, field_validator, model_validator
 
 from hushsketch.core.columns import Column
-from hushsketch.core.settings import ALWAYS, FieldName, SketchConfig
+from hushsketch.core.settings import ALWAYS, FieldName, SketchBudget, SketchConfig
 from hushsketch.core.sketch import Blueprint
-from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.sketches.workload.attribute_config import AttributeConfig
 from hushsketch.sketches.workload.domain import MAX_CELLS, Domain
 from hushsketch.sketches.workload.planning.choice import choose
@@ -63,7 +62,7 @@ class WorkloadConfig(SketchConfig):
     def columns(self) -> dict[str, Column]:
         return {name: attribute.column(name) for name, attribute in self.attributes.items()}
 
-    def blueprint(self, allowance: Allowance) -> Blueprint:
+    def blueprint(self, allowance: SketchBudget) -> Blueprint:
         params, constants = self._params(), Constants()
         if keeps_tables(params):
             domain = Domain.load(params["attributes"])

@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import Series, band_chart, bar_table
 from hushsketch.drawing.markup import figure
 from hushsketch.drawing.scales import linear_axis
 from hushsketch.drawing.section import Measure, ReportSection
 from hushsketch.sketches.workload.domain import Bins, Categories, Domain
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import QueryError
 
 _LISTED = 16

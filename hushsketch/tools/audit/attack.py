@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
+from hushsketch.privacy.publication.design import Design
 from hushsketch.tools.audit.bound import Floats, Scores, epsilon_lower_bound, highest_bound
 from hushsketch.tools.audit.declared import declared_share
 from hushsketch.tools.audit.expression_attacks import ExpressionAttacks

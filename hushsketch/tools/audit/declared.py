@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 
-from hushsketch.config.design import Design
-from hushsketch.config.periods import periods_in_a_summary
-from hushsketch.config.settled import settled_sketch
-from hushsketch.config.spending import rules_in_force
 from hushsketch.core.released import Noise
+from hushsketch.privacy.accounting.periods import periods_in_a_summary
 from hushsketch.privacy.bounding.table import Parted
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.settled import settled_sketch
+from hushsketch.privacy.publication.spending import rules_in_force
 from hushsketch.tools.audit.accountant import Shift, chance_above, share_of_budget
 from hushsketch.tools.audit.rig import Published
 

@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from hushsketch.config.settled import choices_of
-from hushsketch.core.keyed import KeyedSketch
 from hushsketch.core.registry import empty_sketch
 from hushsketch.ingest.parser import Parser
+from hushsketch.privacy.bounding.keyed import KeyedSketch
+from hushsketch.privacy.publication.settled import choices_of
 from hushsketch.tools.audit.records import Record, RecordMaker
 from hushsketch.tools.audit.rig import Rig
 

@@ -14,8 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from hushsketch.config.design import Design
-from hushsketch.config.spending import naming_rules
 from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.events import Keys
 from hushsketch.core.released import BEFORE, Noise, Released
@@ -25,6 +23,8 @@ from hushsketch.privacy.bounding.table import KEYS, Parted, limited_parts
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
 from hushsketch.privacy.mechanisms.selection import NAMES
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.spending import naming_rules
 from hushsketch.tools.audit.accountant import chance_above
 from hushsketch.tools.audit.rig import Published
 

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from hushsketch.config.design import Design
 from hushsketch.config.input import WHOLE_VALUE, InputConfig
 from hushsketch.config.job import Job
 from hushsketch.config.schedule import Schedule
-from hushsketch.config.settled import settled
 from hushsketch.core.released import BEFORE, Noise, Noisy
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.fields import Fields
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.settled import settled
 from hushsketch.summary.codec import decode
 from hushsketch.support.durations import Duration
 from hushsketch.support.instants import from_millis

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import orjson
 
-from hushsketch.config.design import Design
 from hushsketch.config.schedule import Schedule
 from hushsketch.jobs.topic_feed import PartitionReader
 from hushsketch.pipeline.clock import SEAL_HEADER, Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.pipeline.seals import Probe, TopicSeals
+from hushsketch.privacy.publication.design import Design
 from hushsketch.tools.audit.isolation import HOUR, START, Event, events_of, hourly, leaves_alone
 from hushsketch.tools.audit.records import RecordMaker
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.core.exact import Answers
+from hushsketch.privacy.publication.design import Design
 from hushsketch.tools.evaluate.limited import LimitedSample
 from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
 

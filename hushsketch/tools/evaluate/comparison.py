@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from hushsketch.config.design import Design
-from hushsketch.config.settled import trial_span
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE
 from hushsketch.core.events import Events
 from hushsketch.core.exact import Answers, Oracle, Truth, Value
 from hushsketch.core.registry import MissingHook
 from hushsketch.core.released import Released
-from hushsketch.pipeline.window import WindowState
+from hushsketch.core.summary import Summary
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.settled import trial_span
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.summary.rows import answer_rows, usual_questions
-from hushsketch.summary.summary import Summary
 from hushsketch.tools.evaluate.limited import LimitedSample
 from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
 

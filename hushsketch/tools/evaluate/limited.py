@@ -6,13 +6,13 @@ from itertools import chain
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.core.events import Events
 from hushsketch.core.exact import Oracle
 from hushsketch.ingest.batch import Parsed
 from hushsketch.pipeline.limiter import Limiter, closed_cells
-from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.instants import FOREVER, to_millis
 from hushsketch.support.store import MemoryStore
 from hushsketch.tools.evaluate.sample import RecordsByTime, Window, usable_events

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
 from hushsketch.core.events import Events
 from hushsketch.ingest.batch import Parsed, Records
@@ -21,6 +20,7 @@ from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.text import Progress
 from hushsketch.ingest.topic_review import review_topic
 from hushsketch.pipeline.intake import Intake
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.errors import InputError
 from hushsketch.support.instants import from_millis, to_millis
 from hushsketch.transport.address import KafkaAddress, Location, parse_address

@@ -9,13 +9,13 @@ from statistics import median
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.core.exact import Truth
-from hushsketch.core.keyed import KeyedSketch
 from hushsketch.core.reader import Reader
-from hushsketch.pipeline.window import WindowState
+from hushsketch.privacy.bounding.keyed import KeyedSketch
 from hushsketch.privacy.bounding.table import limited_parts
 from hushsketch.privacy.mechanisms.release import release
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.errors import JobError
 from hushsketch.tools.evaluate.limited import LimitedSample
 from hushsketch.tools.evaluate.sample import Sample, Window, usable_events

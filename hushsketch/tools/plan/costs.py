@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hushsketch.config.design import Design
-from hushsketch.config.spending import spending_of
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.spending import spending_of
 from hushsketch.support.instants import BEGINNING, FOREVER
 
 _DAY = 86_400_000

@@ -4,23 +4,22 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from hushsketch.config.design import Design
 from hushsketch.config.job import Job
-from hushsketch.config.settled import settled, trial_span
-from hushsketch.config.spending import strictest_rule, tier_budget
 from hushsketch.core.forecast import Forecast, Margin, Trial
-from hushsketch.core.keyed import NAME_WEIGHT
 from hushsketch.core.reader import Reader
 from hushsketch.core.registry import MissingHook, open_reader, sketch_type
 from hushsketch.core.released import Released
 from hushsketch.core.settings import SketchConfig
 from hushsketch.core.sketch import Sketch
+from hushsketch.core.summary import Guarantee, Summary, encode
+from hushsketch.privacy.bounding.keyed import NAME_WEIGHT
 from hushsketch.privacy.bounding.limited import Limited
 from hushsketch.privacy.bounding.table import Parted
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.selection import NAMES, Naming
-from hushsketch.summary.codec import encode
-from hushsketch.summary.summary import Guarantee, Summary
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.settled import settled, trial_span
+from hushsketch.privacy.publication.spending import strictest_rule, tier_budget
 from hushsketch.tools.plan.costs import UsualCost, usual_costs
 from hushsketch.tools.plan.traps import Caution, traps
 

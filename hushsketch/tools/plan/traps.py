@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from hushsketch.config.design import Design
-from hushsketch.config.spending import spending_of
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.spending import spending_of
 from hushsketch.support.text import format_number
 
 _YEAR = 365 * 86_400_000

@@ -12,11 +12,11 @@ from xml.etree.ElementTree import Element, tostring
 from hushsketch import __version__
 from hushsketch.core.bounding_loss import BoundingWarning, shortfall
 from hushsketch.core.registry import MissingHook, find_type
+from hushsketch.core.summary import Summary, blaming_format
 from hushsketch.drawing import words
 from hushsketch.drawing.markup import note, tag
 from hushsketch.drawing.section import Measure, Ranges, ReportSection, drift_measures
 from hushsketch.summary.summaries import GapWarning, Summaries
-from hushsketch.summary.summary import Summary, blaming_format
 from hushsketch.support.errors import QueryError
 from hushsketch.support.text import printable
 from hushsketch.tools.report.timeline import MOST_WINDOWS, Timeline

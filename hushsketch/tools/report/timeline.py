@@ -7,13 +7,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.core.summary import Summary, blaming_format
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import SMALL, WIDE, Series, band_chart
 from hushsketch.drawing.markup import figure, folded_table, note, tag
 from hushsketch.drawing.scales import time_axis
 from hushsketch.drawing.section import NOT_COMPARED, Measure
 from hushsketch.summary.summaries import Summaries
-from hushsketch.summary.summary import Summary, blaming_format
 
 # Past these the latest windows are shown, since a spread of them would distort any daily cycle.
 MOST_WINDOWS = 2000

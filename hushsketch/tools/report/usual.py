@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from xml.etree.ElementTree import Element
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.core.summary import Summary
 from hushsketch.drawing.charts import bar_table
 from hushsketch.drawing.markup import figure
 from hushsketch.drawing.section import Measure, ReportSection, answer_to
-from hushsketch.summary.summary import Summary
 from hushsketch.support.errors import QueryError
 
 _FOLLOWED = 6

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from hushsketch.core.summary import Summary, span_text
 from hushsketch.summary.rows import Row
-from hushsketch.summary.summary import Summary, span_text
 from hushsketch.support.errors import JobError
 
 

@@ -9,17 +9,17 @@ from typing_extensions import TypeVar
 
 from hushsketch.config.drafts import require_confirmed
 from hushsketch.config.job import Job
-from hushsketch.config.periods import periods_in_a_summary
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
 from hushsketch.config.terms import digest, upgrade_advice, written_terms
 from hushsketch.core.exact import Oracle
-from hushsketch.core.keyed import KeyedSketch, auto_range
 from hushsketch.core.registry import empty_sketch, sketch_type
 from hushsketch.core.settings import LimitRequest, SketchConfig
 from hushsketch.core.sketch import Blueprint, Sketch
 from hushsketch.privacy.accounting.budget import Allowance, in_tier, sketch_allowances
+from hushsketch.privacy.accounting.periods import periods_in_a_summary
 from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBounder, KeyedBounder
+from hushsketch.privacy.bounding.keyed import KeyedSketch, auto_range
 from hushsketch.privacy.bounding.limited import Limited
 from hushsketch.privacy.bounding.limits import Limit, ladder
 from hushsketch.privacy.bounding.table import Parted, choosing, limited_parts
@@ -134,12 +134,14 @@ class Design(Generic[S]):
                     }
                     # Its own sensitivities are a unit's, and a table's cover its windows too.
                     whole = own.get("")
-                    allowances[name] = replace(allowance, max_events=whole.windows if whole else 1)
+                    allowances[name] = replace(
+                        allowance, multiplicity=whole.windows if whole else 1
+                    )
                     if whole:
-                        allowance = replace(allowance, max_events=_events(requests[""], whole))
+                        allowance = replace(allowance, multiplicity=_events(requests[""], whole))
                     else:
-                        most = max(allowance.max_events, *(each.windows for each in own.values()))
-                        allowance = replace(allowance, max_events=most)
+                        most = max(allowance.multiplicity, *(each.windows for each in own.values()))
+                        allowance = replace(allowance, multiplicity=most)
                 blueprints[name] = kept.get(name) or sketch.blueprint(allowance)
                 # Refuses noise too large for int64 now, and not at the first release.
                 largest = dict.fromkeys(requests, -1)

@@ -1,4 +1,4 @@
-"""A window's published summary."""
+"""A span's published summary, and its bytes."""
 
 import os
 import warnings
@@ -6,20 +6,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from hushsketch.core.bounding_loss import BoundingWarning, shortfall
 from hushsketch.core.reader import Reader, ReadFrom
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Released
-from hushsketch.summary.cost import Cost, Spent
 from hushsketch.support.errors import FormatError, HushsketchError, QueryError
 from hushsketch.support.files import write_whole
-from hushsketch.support.instants import iso
-from hushsketch.support.packing import MALFORMED
-from hushsketch.support.text import printable
+from hushsketch.support.instants import iso, to_millis
+from hushsketch.support.packing import MALFORMED, Container
+from hushsketch.support.text import format_number, printable
 
 R = TypeVar("R", bound=Reader)
+
+SUMMARY = Container(b"HUSH", 1, "summary", compress=True)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,36 @@ class Guarantee:
         return f"{budget} for each {printable(self.unit)}, up to {self.max_events} events {period}"
 
 
+@dataclass(frozen=True)
+class Cost:
+    """The guarantee for all that one unit did in several budget periods.
+
+    Attributes:
+        periods: How many there are.
+        epsilon: Of everything that the job publishes about them, for a unit that is in each.
+        delta: Likewise.
+    """
+
+    periods: int
+    epsilon: float
+    delta: float
+
+    def __str__(self) -> str:
+        budget = f"epsilon {format_number(self.epsilon)}, delta {self.delta:.3g}"
+        return f"{budget} over all {self.periods:,} periods"
+
+
+class Priced(Protocol):
+    """A summary's budget periods, which `privacy/accounting/cost.py` prices."""
+
+    @property
+    def cost(self) -> Cost: ...
+
+    def followed_by(self, later: Any) -> "Priced": ...
+
+    def written(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Summary:
     """All that is published for one span of time. Index it by a sketch's name to ask questions.
@@ -73,7 +104,7 @@ class Summary:
     gaps: tuple[tuple[datetime, datetime], ...] = ()
     spans_hint: str = ""  # set by `between`: the spans that answer norms
     titles: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by sketch and part
-    spent: Spent | None = None
+    spent: Priced | None = None
     edition: int = 0  # how many of the job's `edits` are in force
     is_edited: bool = False  # set by `between`: an edit lies within it
     _readers: dict[str, Reader] = field(default_factory=dict, init=False)
@@ -81,7 +112,8 @@ class Summary:
     @property
     def cost(self) -> Cost | None:
         """What this span costs a unit in all, if it holds several budget periods. Else None."""
-        return self.spent.cost if self.spent and self.spent.last > self.spent.first else None
+        cost = self.spent.cost if self.spent else None
+        return cost if cost and cost.periods > 1 else None
 
     def __getitem__(self, name: str) -> Reader:
         """The reader of one sketch, whose methods depend on the sketch's type."""
@@ -120,8 +152,6 @@ class Summary:
         Args:
             path: Such as `orders.hush`. A file that is there is replaced.
         """
-        from hushsketch.summary.codec import encode  # which needs this module
-
         if self.gaps:
             raise QueryError("a file can't show this summary's gaps; save a span that has none")
         write_whole(path, encode(self))
@@ -153,3 +183,52 @@ def blaming_format(sketch: str) -> Iterator[None]:
             f"the sketch {sketch!r} can't be read as its type ({error!r}); "
             "upgrade hushsketch, or check the program that wrote it"
         ) from error
+
+
+def encode(summary: Summary) -> bytes:
+    """As docs/format.md specifies."""
+    sketches = []
+    arrays: dict[str, Any] = {}
+    for index, (name, released) in enumerate(summary.sketches.items()):
+        blueprint = released.blueprint
+        sketches.append(
+            {
+                "name": name,
+                "type": blueprint.kind,
+                "params": blueprint.params,
+                "constants": list(blueprint.constants),
+                "noise": {
+                    statistic: [
+                        {"distribution": noise.distribution, "scale": noise.scale}
+                        for noise in noisy.noises
+                    ]
+                    for statistic, noisy in released.statistics.items()
+                },
+                "names": released.names,
+                "windows": released.windows,
+            }
+            | ({"limits": released.limits} if released.limits else {})
+            | ({"facts": released.facts} if released.facts else {})
+        )
+        arrays |= {f"{index}/constant/{key}": array for key, array in blueprint.constants.items()}
+        arrays |= {f"{index}/noisy/{key}": part.values for key, part in released.statistics.items()}
+    guarantee = summary.guarantee
+    header: dict[str, Any] = {
+        "job": summary.job,
+        "start": None if summary.start is None else to_millis(summary.start),
+        "end": None if summary.end is None else to_millis(summary.end),
+        "tier": summary.tier,
+        "guarantee": {
+            "epsilon": guarantee.epsilon,
+            "delta": guarantee.delta,
+            "unit": guarantee.unit,
+            "max_events": guarantee.max_events,
+            "per": guarantee.per,
+            "model": guarantee.model,
+        }
+        | ({} if guarantee.limits == "none" else {"limits": guarantee.limits}),
+        "sketches": sketches,
+    }
+    header |= {"edition": summary.edition} if summary.edition else {}
+    header |= {"spent": summary.spent.written()} if summary.spent else {}
+    return SUMMARY.pack(header | ({"titles": summary.titles} if summary.titles else {}), arrays)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushsketch.config.design import Design
 from hushsketch.config.spec import Spec
 from hushsketch.ingest.batch import Parsed
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
 from hushsketch.privacy.bounding.table import limited_parts
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.packing import Container
 
 _WINDOW = Container(b"HSWS", 1, "window state")

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from hushsketch.config.design import Design
-from hushsketch.config.periods import periods_in_a_running_span, periods_in_a_window
-from hushsketch.config.settled import settled_sketch
 from hushsketch.privacy.accounting.composition import NamingRule, Spending
+from hushsketch.privacy.accounting.periods import periods_in_a_running_span, periods_in_a_window
 from hushsketch.privacy.bounding.table import Parted
 from hushsketch.privacy.mechanisms.correlated import Filter
 from hushsketch.privacy.mechanisms.running_rows import running_rule
 from hushsketch.privacy.mechanisms.selection import NAMES, can_name, rows_rule, rule_for
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.settled import settled_sketch
 from hushsketch.support.instants import FOREVER
 
 

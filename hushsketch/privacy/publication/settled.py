@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from hushsketch.config.design import Design
 from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import Sketch
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.bounding.limits import Limit
 from hushsketch.privacy.bounding.table import choosing
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
+from hushsketch.privacy.publication.design import Design
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushsketch.config.design import Design
-from hushsketch.config.spending import spending_of
 from hushsketch.config.terms import terms_of
 from hushsketch.core.bounding_loss import MID_PERIOD
-from hushsketch.pipeline.window import WindowState
+from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import Spending
+from hushsketch.privacy.accounting.cost import Spent
 from hushsketch.privacy.bounding.table import Parted
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
 from hushsketch.privacy.publication.claims import Claim, Release
-from hushsketch.summary.codec import encode
-from hushsketch.summary.cost import Spent
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.spending import spending_of
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.instants import BEGINNING, FOREVER, from_millis
 from hushsketch.support.store import Store
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from hushsketch.config.design import Design
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.terms import state_terms_of, upgrade_advice
-from hushsketch.pipeline.cursor import Cursor
-from hushsketch.pipeline.issuer import Issuer
-from hushsketch.pipeline.window import WindowState
 from hushsketch.privacy.publication.claims import Release
+from hushsketch.privacy.publication.cursor import Cursor
+from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.issuer import Issuer
 from hushsketch.privacy.publication.ledger import changed_terms
+from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import Store

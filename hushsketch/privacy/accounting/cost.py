@@ -9,31 +9,12 @@ from fractions import Fraction
 from typing import Any
 
 from hushsketch.core.released import Noise
+from hushsketch.core.summary import Cost
 from hushsketch.privacy.accounting.composition import NamingRule, Spending, largest_rho
 from hushsketch.support.packing import expect
-from hushsketch.support.text import format_number
 
 PERIOD = re.compile(r"([1-9][0-9]{0,11})(ms|s|mo|m|h|d|w)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "mo": 2_629_746, "ms": 1e-3}
-
-
-@dataclass(frozen=True)
-class Cost:
-    """The guarantee for all that one unit did in several budget periods.
-
-    Attributes:
-        periods: How many there are.
-        epsilon: Of everything that the job publishes about them, for a unit that is in each.
-        delta: Likewise.
-    """
-
-    periods: int
-    epsilon: float
-    delta: float
-
-    def __str__(self) -> str:
-        budget = f"epsilon {format_number(self.epsilon)}, delta {self.delta:.3g}"
-        return f"{budget} over all {self.periods:,} periods"
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict, dataclass, field, fields
 
-from hushsketch.config.design import Design
 from hushsketch.config.terms import state_terms_of
+from hushsketch.privacy.publication.design import Design
 from hushsketch.support.packing import Container
 from hushsketch.support.store import Store
 
