@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from hushsketch.config.protoc import compile_proto
+
 
 def avro_schema(given: Any) -> dict[str, Any]:
     """From a file's path, or the schema itself."""
@@ -31,8 +33,13 @@ def descriptor_set(given: Any) -> bytes:
 
     content = _content(given) if isinstance(given, str | Path) else given
     if isinstance(given, str | Path) and Path(given).suffix == ".proto":
-        files = _with_imports(Path(given).expanduser(), {})
-        content = FileDescriptorSet(file=list(files.values())).SerializeToString()
+        path = Path(given).expanduser().resolve()
+        try:
+            content = compile_proto({path.name: content.decode(errors="replace")}, path.parents)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}; correct it, and put what it imports in its folder or one above"
+            ) from None
     try:
         if any(file.message_type for file in FileDescriptorSet.FromString(content).file):
             return bytes(content)
@@ -58,20 +65,6 @@ def refuse_recursion(schema: dict[str, Any]) -> dict[str, Any]:
     named: dict[str, Any] = {}
     _takes_bytes(fastavro.parse_schema(schema, named), named, ())
     return schema
-
-
-def _with_imports(path: Path, files: dict[Path, Any]) -> dict[Path, Any]:
-    """Imports are looked for from the file's folder upwards. The file itself comes last."""
-    from hushsketch.config.proto_source import parse_proto
-
-    path = path.resolve()
-    file = files[path] = parse_proto(_content(path).decode(errors="replace"))
-    for name in file.dependency:
-        found = next((f / name for f in path.parents if (f / name).is_file()), None)
-        if found and found.resolve() not in files:
-            _with_imports(found, files)
-    files[path] = files.pop(path)
-    return files
 
 
 def _content(path: str | Path) -> bytes:

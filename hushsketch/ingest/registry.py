@@ -6,10 +6,11 @@ for by itself, since a listing may be cut short or filtered, and nothing in it s
 """
 
 import itertools
+import json
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -32,8 +33,12 @@ _NO_SUCH = range(40401, 40404)  # the error codes for a subject, a version and a
 @dataclass(frozen=True)
 class Registered:
     kind: str  # AVRO, PROTOBUF or JSON
-    texts: tuple[str, ...]  # the schemas that it refers to, and last itself
+    texts: Sequence[tuple[str, str]]  # each with its name: those that it refers to, and last itself
     encryption: Encryption
+
+    def documents(self) -> list[Any]:
+        """Of Avro or JSON Schema."""
+        return [json.loads(text) for _, text in self.texts]
 
 
 class Registry:
@@ -58,21 +63,28 @@ class Registry:
         self._was_ready = False
         for number in new:
             if entry := self._get(path := f"/schemas/ids/{number}", number, may_lack=True):
-                kind, texts = entry.get("schemaType") or "AVRO", self._texts(entry, number, set())
-                self._known[number] = Registered(kind, tuple(texts), Encryption.of(entry))
+                kind = entry.get("schemaType") or "AVRO"
+                texts = [
+                    *self._referred(entry, number, set()),
+                    (f"schema {number}", entry["schema"]),
+                ]
+                self._known[number] = Registered(kind, texts, Encryption.of(entry))
                 self._known_path = path
         if wanted - self._known.keys():
             self._next_round = time.monotonic() + _SECONDS_AFTER_A_MISS
         return {number: self._known[number] for number in wanted & self._known.keys()}
 
-    def _texts(self, entry: dict[str, Any], number: int, seen: set[str]) -> Iterator[str]:
+    def _referred(
+        self, entry: dict[str, Any], number: int, seen: set[str]
+    ) -> Iterator[tuple[str, str]]:
         for each in entry.get("references") or ():
-            subject = quote(each["subject"], safe="")
+            name, subject = each["name"], quote(each["subject"], safe="")
             path = f"/subjects/{subject}/versions/{int(each['version'])}?deleted=true"
             if path not in seen:
                 seen.add(path)
-                yield from self._texts(self._get(path, number), number, seen)
-        yield entry["schema"]
+                referred = self._get(path, number)
+                yield from self._referred(referred, number, seen)
+                yield name, referred["schema"]
 
     def _get(self, path: str, number: int, may_lack: bool = False) -> dict[str, Any]:
         """Empty only if `may_lack`, and a working registry says that it has no such thing."""

@@ -1,14 +1,13 @@
 """Which schema a Kafka value was written with, going by that value and the job file alone."""
 
-import json
 import logging
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from hushsketch.config.input import InputConfig
+from hushsketch.config.protoc import compile_proto
 from hushsketch.ingest.cells import (
     EMPTY,
     ENCRYPTED,
@@ -174,8 +173,13 @@ class Writers:
         if self._registry and (filed := self._unruled.intersection(ids)):
             for number, entry in self._registry.look_up(filed).items():
                 self._note_rules(number, entry, self._by_id[number])
-                with suppress(ValueError, RecursionError):  # its own text may hold other tags
+                try:  # its own text may hold other tags
                     self._note_rules(number, entry, self._parsed(entry))
+                except (ValueError, RecursionError):
+                    if entry.encryption.rule_tags and any(
+                        "field_meta" in t for _, t in entry.texts
+                    ):
+                        self._skip_encrypted(number, "fields of a schema that doesn't compile")
             self._unruled -= filed
         # JSON names its own fields, so it alone can be read whatever its id.
         takes_any = not (config.is_framed and (config.has_schema or config.schema_ids))
@@ -188,7 +192,7 @@ class Writers:
         if isinstance(schema, bytes):
             from hushsketch.ingest.formats.protobuf import Descriptors
 
-            descriptors = Descriptors.of_set(schema)
+            descriptors = Descriptors(schema)
             if not self._candidates(descriptors):
                 known = ", ".join(name[1:] for name in list(descriptors.by_path.values())[:20])
                 raise JobError(f"input.protobuf_message: no such message; choose from {known}")
@@ -213,8 +217,12 @@ class Writers:
     def _note_rules(self, number: int, entry: "Registered", schema: Any) -> None:
         members = self._members_of(schema)
         if schema is self._json and entry.encryption.rule_tags:
-            members = json_members(list(map(json.loads, entry.texts)), self._fields)
-        if number not in self.encrypted and (covered := entry.encryption.covered(members)):
+            members = json_members(entry.documents(), self._fields)
+        if covered := entry.encryption.covered(members):
+            self._skip_encrypted(number, covered)
+
+    def _skip_encrypted(self, number: int, covered: str) -> None:
+        if number not in self.encrypted:
             self.encrypted[number] = covered
             _log.warning(f"skipping the values of schema {number}: {encrypts(covered)}")
 
@@ -222,9 +230,13 @@ class Writers:
         if entry.kind == "AVRO":
             from hushsketch.ingest.formats.avro import AvroTree
 
-            *references, schema = map(json.loads, entry.texts)
+            *references, schema = entry.documents()
             return AvroTree(schema, self._fields, references)
-        return _descriptors(entry.texts) if entry.kind == "PROTOBUF" else self._json
+        if entry.kind == "PROTOBUF":
+            from hushsketch.ingest.formats.protobuf import Descriptors
+
+            return Descriptors(compile_proto(dict(entry.texts)))
+        return self._json
 
     def _trees_of(self, schema: Any) -> list["SchemaTree"]:
         if hasattr(schema, "by_path"):
@@ -254,13 +266,6 @@ def encrypts(covered: str) -> str:
         f"a rule of the registry encrypts {covered}, which hushsketch can't decrypt; read a topic "
         "in which it is decrypted, or name a field that no rule covers"
     )
-
-
-def _descriptors(texts: Iterable[str]) -> "Descriptors":
-    from hushsketch.config.proto_source import parse_proto
-    from hushsketch.ingest.formats.protobuf import Descriptors
-
-    return Descriptors(list(map(parse_proto, texts)))
 
 
 def _groups(labels: Integers, rows: Integers) -> Iterator[tuple[int, Integers]]:

@@ -34,7 +34,8 @@ class _Handler(BaseHTTPRequestHandler):
         if number not in server.schemas or server.loading > 0:
             return 404, {"error_code": 40403}
         schema, *references = server.schemas[number]
-        entry = {"references": [{"name": "n", "subject": "s", "version": n} for n in references]}
+        named = [{"name": f"{n}.proto", "subject": "s", "version": n} for n in references]
+        entry = {"references": named}
         entry |= server.contracts.get(number, {})
         if isinstance(schema, dict):
             kind = {} if "fields" in schema else {"schemaType": "JSON"}

@@ -8,9 +8,6 @@ import fastavro
 import pytest
 from google.protobuf.message import DecodeError
 
-from hushsketch.config.proto_source import parse_proto
-from hushsketch.ingest.fields import Fields
-from hushsketch.ingest.formats.protobuf import Descriptors, ProtobufTree
 from hushsketch.ingest.parser import Parser
 from hushsketch.support.errors import JobError
 from tests.ingest.reading import KEY, VECTOR, column, make_job, parse
@@ -145,13 +142,14 @@ syntax = "proto3";  // a comment; message Not {
 package shop;
 import public "parts/who.proto";
 import "google/protobuf/timestamp.proto";
-option (mine) = { text: "}", list: [1, 2] };
+import "confluent/meta.proto";
+option (confluent.file_meta) = { doc: "}", tags: ["a", "b"] };
 service Orders { rpc Get (Event) returns (Event) { option idempotency_level = IDEMPOTENT; } }
 /* message NorThis { */
 message Event {
-  reserved 7 to 9, "old";
+  reserved 7 to 9; reserved "old";
   enum Kind { option allow_alias = true; NONE = 0; BIG = 0x10 [deprecated = true]; LARGE = 16; }
-  repeated fixed32 unread = 1 [packed = true, (meta) = { a: ";" }];
+  repeated fixed32 unread = 1 [packed = true, (confluent.field_meta) = { doc: ";" }];
   oneof choice { string name = 2 [json_name = "k"]; Kind kind = 10; }
   map<string, sint32> tags = 3;
   parts.Who who = 04;
@@ -173,15 +171,3 @@ def test_a_proto_file_reads_as_its_descriptors_do(tmp_path):
     assert events(make_job(**each, protobuf_schema=path), values) == expected != []
     kinds = make_job({**KEY, "key": "kind"}, protobuf_schema=path)
     assert column(parse(kinds, [b"\x50\x10", b"\x50\5", b"\x12\0"])) == ["BIG", "5"]
-
-    fields, refused = Fields.of(make_job(**each)), 0
-    for _ in range(1000):
-        try:
-            file = parse_proto(mutated(rng, SOURCE.encode()).decode(errors="replace"))
-        except ValueError:
-            refused += 1
-            continue
-        descriptors = Descriptors([file])
-        for name in descriptors.messages:
-            ProtobufTree(descriptors, name, fields)
-    assert 0 < refused < 1000

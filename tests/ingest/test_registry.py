@@ -32,7 +32,7 @@ def test_every_kind_of_schema_with_references(registry):
     registry.schemas |= {2: [who], 3: [record_of(n="int", who="Who"), 2], 4: [{"type": "object"}]}
     registry.schemas[5] = ['syntax = "proto3"; package common; message Who { string id = 1; }']
     registry.schemas |= {
-        6: ["message Event { optional common.Who who = 1; }", 5],
+        6: ['import "5.proto"; message Event { optional common.Who who = 1; }', 5],
         7: [record_of(who="Unknown")],
     }
     in_protobuf = compiled(common, event)[1].Event(who={"id": "c"}).SerializeToString()

@@ -1,15 +1,16 @@
 """Protobuf values, read by their descriptors. Only the job's fields are decoded."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from google.protobuf.descriptor_pb2 import FeatureSet, FileDescriptorSet
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
-from hushsketch.config.proto_source import tags_of
 from hushsketch.ingest.cells import NULL, NUMBER, Bytes, Cells, Integers
 from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
@@ -20,7 +21,7 @@ from hushsketch.ingest.kernels import protobuf as kernel
 from hushsketch.ingest.kernels.protobuf import BYTES, FIXED32, FIXED64, INDEX_BITS, VARINT
 from hushsketch.ingest.typed import DAY_NANOS
 
-_IMPLICIT = 2  # as an edition's `field_presence`
+_FIELD_META, _TAGS = 1088, 3  # the field numbers of the option `(confluent.field_meta).tags`
 
 
 def _as(kind: type) -> leaves.Numbers:
@@ -110,25 +111,23 @@ class _Message:
 
 
 class Descriptors:
-    """The types of some files. The last is the one whose messages frames refer to."""
+    """The types of a descriptor set. Its last file is the one whose messages frames refer to."""
 
-    def __init__(self, files: Sequence[Any]) -> None:
+    def __init__(self, descriptor_set: bytes) -> None:
         self.messages: dict[str, _Message] = {}
         self.enums: dict[str, Any] = {}
         self.by_path: dict[int, str] = {}
-        for file in files:
-            implicit = file.syntax == "proto3" or _says_implicit(file.options)
+        for file in FileDescriptorSet.FromString(descriptor_set).file:
+            implicit = _omits_zeros(file.options, file.syntax == "proto3")
             names = list(self._note(f".{file.package}".rstrip("."), file, implicit, 0))
             self.by_path = {self.messages[name].path: name for name in names} or self.by_path
 
-    @classmethod
-    def of_set(cls, data: bytes) -> "Descriptors":
-        return cls(FileDescriptorSet.FromString(data).file)
-
     def find(self, name: str) -> str | None:
-        """By its full name, or else by the end of only one."""
+        """By its full name, or else by the end of only one. The last file's come first."""
         name = f".{name.lstrip('.')}"
-        found = [name] if name in self.messages else [n for n in self.messages if n.endswith(name)]
+        own = [each for each in self.by_path.values() if each.endswith(name)]
+        anywhere = [each for each in self.messages if each.endswith(name)]
+        found = [name] if name in self.messages else own or anywhere
         return found[0] if len(found) == 1 else None
 
     def resolved(self, name: str, scope: str) -> str:
@@ -182,7 +181,7 @@ class ProtobufTree(SchemaTree):
             inner = below(wants, field.name, field.json_name or _camel_case(field.name))
             if not inner or field.type == Field.TYPE_GROUP:
                 continue
-            inner = within(Member(f"{name[1:]}.{field.name}", tags_of(field)), inner)
+            inner = within(Member(f"{name[1:]}.{field.name}", _tags_of(field)), inner)
             kind = self._types.resolved(field.type_name, name) if field.type_name else ""
             held = self._types.messages.get(kind)
             if held and held.descriptor.options.map_entry:
@@ -192,7 +191,7 @@ class ProtobufTree(SchemaTree):
                 label = kernel.ITEMS if are_events else kernel.REPEATED
                 yield field.number, self._value(field, name, inner), label, False
             else:
-                plain = message.omits_zeros or _says_implicit(field.options)
+                plain = _omits_zeros(field.options, message.omits_zeros)
                 plain &= not (field.HasField("oneof_index") or field.proto3_optional)
                 yield field.number, self._value(field, name, inner), kernel.SINGLE, plain
 
@@ -239,8 +238,20 @@ class ProtobufTree(SchemaTree):
         return self._node(kernel.MESSAGE, self._linked(links), len(links) // 3, own)
 
 
-def _says_implicit(options: Any) -> bool:
-    return hasattr(options, "features") and options.features.field_presence == _IMPLICIT
+def _omits_zeros(options: Any, inherited: bool) -> bool:
+    """Under an edition, a file or a field may say so for itself."""
+    presence = options.features.field_presence
+    return presence == FeatureSet.IMPLICIT if presence else inherited
+
+
+def _tags_of(field: Any) -> frozenset[str]:
+    metas = _values_in(field.options.SerializeToString(), _FIELD_META)
+    return frozenset(tag.decode() for meta in metas for tag in _values_in(meta, _TAGS))
+
+
+def _values_in(message: bytes, number: int) -> list[bytes]:
+    fields: Any = UnknownFieldSet(Empty.FromString(message))
+    return [each.data for each in fields if each.field_number == number and each.wire_type == BYTES]
 
 
 def _camel_case(name: str) -> str:

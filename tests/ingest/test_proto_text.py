@@ -1,0 +1,93 @@
+""".proto text from a registry or a file, which protoc compiles."""
+
+import pytest
+
+from hushsketch.config import protoc
+from hushsketch.config.protoc import compile_proto
+from hushsketch.support.errors import JobError
+from tests.ingest.reading import KEY, column, make_job, parse
+from tests.ingest.registry_server import registry_server
+from tests.ingest.writing import framed
+
+PLAIN = 'syntax = "proto3"; message Event { string k = 1; }'
+TEA = b"\0\x0a\3tea"  # the first message, and its field 1
+
+
+@pytest.fixture
+def registry():
+    with registry_server() as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("imported", "kind", "value", "key"),
+    [
+        ("google/protobuf/wrappers.proto", "google.protobuf.Int32Value", b"\x08\7", "7"),
+        ("google/type/money.proto", "google.type.Money", b"\x10\7", "7"),
+        ("confluent/type/decimal.proto", "confluent.type.Decimal", b"\x0a\1\x4b\x18\1", "7.5"),
+    ],
+)
+def test_imports_that_a_registry_has_built_in(registry, imported, kind, value, key):
+    registry.schemas[1] = [f'syntax = "proto3"; import "{imported}"; message E {{ {kind} k = 1; }}']
+    message = b"\0\x0a" + bytes([len(value)]) + value
+    assert column(parse(make_job(registry=registry.url), [framed(1, message)])) == [key]
+
+
+def test_an_edition_says_whether_an_omitted_number_is_zero(tmp_path):
+    (path := tmp_path / "event.proto").write_text(
+        'edition = "2023"; option features.field_presence = IMPLICIT; message Event { int32 a = 1;'
+        "int32 b = 2 [features.field_presence = EXPLICIT]; int32 c = 3; }"
+    )
+    jobs = (make_job({**KEY, "key": name}, protobuf_schema=path) for name in "ab")
+    assert [column(parse(job, [b"\x18\1"])) for job in jobs] == [["0"], []]
+
+
+def test_a_short_name_means_the_files_own_message(tmp_path):
+    (path := tmp_path / "event.proto").write_text(
+        'syntax = "proto3"; package shop; import "confluent/meta.proto"; message Rule {string k=1;}'
+    )
+    job = make_job(protobuf_schema=path, protobuf_message="Rule")
+    assert column(parse(job, [TEA[1:]])) == ["tea"]
+
+
+def test_a_file_that_doesnt_compile_is_refused_with_the_place(tmp_path):
+    (path := tmp_path / "event.proto").write_text('syntax = "proto3";\nmessage E { Who k = 1; }')
+    with pytest.raises(JobError, match=r'event.proto:2:13: "Who" is not defined.*correct'):
+        make_job(protobuf_schema=path)
+
+
+def test_a_schema_reaches_no_local_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (local := tmp_path / "local.proto").write_text(PLAIN)
+    for name in (str(local), "../" * 20 + str(local), "local.proto"):
+        with pytest.raises(ValueError, match="protoc can't compile"):
+            compile_proto({"schema": f'syntax = "proto3"; import "{name}";'})
+    for name in (str(local), "../" * 20 + str(local), "", "x" * 999, "schema/x"):
+        with pytest.raises(ValueError, match="it imports"):
+            compile_proto({name: "overwritten", "schema": PLAIN})
+    assert local.read_text() == PLAIN
+
+
+def test_a_schema_that_doesnt_compile_costs_only_its_own_records(registry, caplog):
+    deep = "option (x) = " + "{a:" * 200_000
+    registry.schemas |= {1: ["message {"], 2: ["message M {" * 200_000], 3: [deep], 4: [PLAIN]}
+    values = [framed(number, TEA) for number in registry.schemas]
+    assert column(parse(make_job(registry=registry.url), values)) == ["tea"]
+    assert caplog.text.count("protoc can't compile it") == 3
+
+
+def test_compiling_takes_limited_time(monkeypatch):
+    monkeypatch.setattr(protoc, "_SECONDS", 0)
+    fields = "".join(f"int32 f{n} = {n};" for n in range(1, 19_000))
+    text = "".join(f"message M{n} {{ {fields} }}" for n in range(50))
+    with pytest.raises(ValueError, match="too large"):
+        compile_proto({"schema": f'syntax = "proto3"; {text}'})
+
+
+def test_a_file_cant_stand_in_for_tags_that_cant_be_read(registry, tmp_path):
+    (path := tmp_path / "event.proto").write_text(PLAIN)
+    registry.schemas[1] = [PLAIN.replace("1;", '1 [(x) = 1, (confluent.field_meta).tags = "A"];')]
+    job = make_job(registry=registry.url, schemas={1: path})
+    assert column(parse(job, [framed(1, TEA)])) == ["tea"]
+    registry.contracts[1] = {"ruleSet": {"domainRules": [{"type": "ENCRYPT", "tags": ["A"]}]}}
+    assert column(parse(job, [framed(1, TEA)])) == []
