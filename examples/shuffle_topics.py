@@ -14,6 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import hushsketch as hs
+from hushsketch.jobs.analyzer import run_analyzer
 from hushsketch.shuffle import (
     TextEmbedder,
     create_key,
@@ -21,7 +22,6 @@ from hushsketch.shuffle import (
     make_envelope,
     open_round,
     plan_round,
-    run_analyzer,
     run_shuffler,
     send_envelopes,
 )

@@ -45,18 +45,13 @@ def imports():
                 yield from ((path, package, f"{node.module}.{a.name}") for a in node.names)
 
 
-def is_allowed_upward(path, package, module):
-    exports = path == PACKAGE / "shuffle" / "__init__.py" and module.endswith(".run_analyzer")
-    return exports
-
-
 def test_imports_point_downwards():
     upward = []
     for path, package, module in imports():
         top, imported = [*module.split("."), "__init__"][:2]
         ours = top == "hushsketch" and imported not in (package, "__version__")
         if ours and RANK.get(imported, len(LAYERS)) >= RANK[package]:
-            upward += [] if is_allowed_upward(path, package, module) else [(str(path), module)]
+            upward.append((str(path), module))
     assert upward == []
 
 

@@ -1,6 +1,7 @@
 """The arguments that `run` and `submit` share."""
 
 import argparse
+from datetime import datetime
 
 from hushsketch.cli.terminal import remark
 from hushsketch.config.job import Job
@@ -19,6 +20,12 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
         "--backfill", action="store_true", help="also release windows that have already ended"
     )
     parser.add_argument("--from-savepoint", metavar="PATH", help="go on from a stopped job's state")
+    parser.add_argument(
+        "--skip-until",
+        metavar="TIME",
+        type=_time,
+        help="leave the unpublished windows before this time as a gap",
+    )
 
 
 def job_of(args: argparse.Namespace) -> Job:
@@ -29,3 +36,10 @@ def job_of(args: argparse.Namespace) -> Job:
         return job
     flink = job.flink.model_dump(mode="json") | {"parallelism": args.parallelism}
     return load_job(args.job, source=args.source, sink=args.sink, flink=flink)
+
+
+def _time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("write a time such as 2025-01-31T00:00:00Z") from None

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from hushsketch.cli.gap_arguments import add_gap_argument
 from hushsketch.cli.job_arguments import add_job_arguments, job_of
 from hushsketch.cli.watching import watching
 from hushsketch.jobs.run import run_job
@@ -11,7 +10,6 @@ from hushsketch.jobs.run import run_job
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
-    add_gap_argument(parser)
     parser.add_argument(
         "--engine",
         choices=("flink", "local"),

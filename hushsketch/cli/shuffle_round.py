@@ -3,8 +3,11 @@
 import argparse
 from datetime import datetime
 
+from hushsketch import shuffle
 from hushsketch.cli.shuffle_topics import add_model_argument
 from hushsketch.cli.terminal import print_json, print_table, progress, remark
+from hushsketch.summary.spans import read_range
+from hushsketch.support.durations import Duration
 from hushsketch.support.errors import InputError, JobError
 from hushsketch.support.instants import from_millis, iso, now_millis
 
@@ -18,9 +21,7 @@ def _keygen_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _keygen(args: argparse.Namespace) -> int:
-    from hushsketch.shuffle import create_key
-
-    print(create_key(args.file))
+    print(shuffle.create_key(args.file))
     return 0
 
 
@@ -57,13 +58,12 @@ def _round_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _round(args: argparse.Namespace) -> int:
-    from hushsketch.shuffle import TextEmbedder, plan_round
     from hushsketch.shuffle.messages import envelope_bytes
 
     settings = {name: value for name, value in vars(args).items() if name not in ("run", "step")}
     settings.update(opens=_moment("opens", args.opens), closes=_moment("closes", args.closes))
-    settings["model"] = None if args.model is None else TextEmbedder(args.model)
-    round = plan_round(**settings)
+    settings["model"] = None if args.model is None else shuffle.TextEmbedder(args.model)
+    round = shuffle.plan_round(**settings)
     print(round.to_json(), end="")
     error = (round.noise_mean * round.min_clients / round.cells) ** 0.5
     remark(
@@ -74,9 +74,6 @@ def _round(args: argparse.Namespace) -> int:
 
 
 def _moment(name: str, text: str | None) -> datetime | None:
-    from hushsketch.summary.spans import read_range
-    from hushsketch.support.durations import Duration
-
     try:
         return from_millis(now_millis() + Duration.parse(text).millis)
     except ValueError:
@@ -102,11 +99,10 @@ def _shuffler_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _shuffler(args: argparse.Namespace) -> int:
-    from hushsketch.shuffle import Round
     from hushsketch.shuffle.analyzer import require_output
     from hushsketch.shuffle.service import run_shuffler, window
 
-    round = Round.load(args.round)
+    round = shuffle.Round.load(args.round)
     with progress(f"Taking envelopes until {iso(from_millis(window(round)[1]))}"):
         report = run_shuffler(round, args.source, args.sink, args.state, args.key)
     counts = {verdict.value: count for verdict, count in report.verdicts.items()}
@@ -136,17 +132,18 @@ def _send_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _send(args: argparse.Namespace) -> int:
-    from hushsketch.shuffle import Round, TextEmbedder, make_envelope
     from hushsketch.shuffle.service import send_envelopes, window
 
-    round = Round.load(args.round)
+    round = shuffle.Round.load(args.round)
     if now_millis() >= (closes := window(round)[1]):
         raise InputError(f"this round closed at {iso(from_millis(closes))}; wait for the next")
     if args.text is None:
         vector = args.vector.strip(" []").split(",")
     else:
-        vector = TextEmbedder.recorded(round.text_model, args.model).embed([args.text])[0]
-    send_envelopes(args.to, [(args.client, make_envelope(round, args.client, vector, args.label))])
+        vector = shuffle.TextEmbedder.recorded(round.text_model, args.model).embed([args.text])[0]
+    send_envelopes(
+        args.to, [(args.client, shuffle.make_envelope(round, args.client, vector, args.label))]
+    )
     return 0
 
 
@@ -168,9 +165,8 @@ def _analyzer_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _analyzer(args: argparse.Namespace) -> int:
     from hushsketch.jobs.analyzer import run_analyzer
-    from hushsketch.shuffle import Round
 
-    round = Round.load(args.round)
+    round = shuffle.Round.load(args.round)
     with progress("Awaiting and counting the shuffled messages"):
         report = run_analyzer(round, args.source, args.sink, args.key, args.parallelism, args.wait)
     remark(

@@ -2,14 +2,12 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from hushsketch import shuffle
 from hushsketch.cli.terminal import print_json, print_table, progress
 from hushsketch.core.summary import Summary
 from hushsketch.support.errors import QueryError
-
-if TYPE_CHECKING:
-    from hushsketch.shuffle import TextEmbedder
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +37,11 @@ def _topics_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _topics(args: argparse.Namespace) -> int:
-    from hushsketch.shuffle import TextEmbedder, plan_round, run_in_process
     from hushsketch.shuffle.texts import read_texts
 
     texts, vocabulary = read_texts(args.texts, args.field), _vocabulary(args)
-    embedder = TextEmbedder(args.model)
-    round = plan_round(
+    embedder = shuffle.TextEmbedder(args.model)
+    round = shuffle.plan_round(
         "topics",
         kernel="inner-product",
         dimension=embedder.dimension,
@@ -56,7 +53,7 @@ def _topics(args: argparse.Namespace) -> int:
     with progress("Embedding the texts"):
         vectors = embedder.embed(texts)
     with progress("Shuffling"):
-        summary = run_in_process(round, vectors)
+        summary = shuffle.run_in_process(round, vectors)
     _show(summary, round.sketch, vocabulary, embedder, args, clients=len(texts))
     return 0
 
@@ -72,13 +69,12 @@ def _decode_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _decode(args: argparse.Namespace) -> int:
     from hushsketch.reading.sinks import read
-    from hushsketch.shuffle import TextEmbedder
 
     summaries = read(args.sink)
     ranged = args.start or args.end
     summary = summaries.between(args.start, args.end) if ranged else summaries.latest()
     record = summary[args.sketch].released.blueprint.params.get("model")
-    vocabulary, embedder = _vocabulary(args), TextEmbedder.recorded(record, args.model)
+    vocabulary, embedder = _vocabulary(args), shuffle.TextEmbedder.recorded(record, args.model)
     _show(summary, args.sketch, vocabulary, embedder, args, args.label)
     return 0
 
@@ -95,15 +91,13 @@ def _show(
     summary: Summary,
     sketch: str,
     vocabulary: Sequence[str],
-    embedder: "TextEmbedder",
+    embedder: "shuffle.TextEmbedder",
     args: argparse.Namespace,
     label: str | None = None,
     **more: Any,
 ) -> None:
-    from hushsketch.shuffle import decode_topics
-
     with progress("Ranking the vocabulary, which is slow only the first time"):
-        topics = decode_topics(
+        topics = shuffle.decode_topics(
             summary[sketch], vocabulary, args.top, label=label, embedder=embedder
         )
     rows = [(term, density.value, density.low, density.high) for term, density in topics]

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from hushsketch.cli.cluster_arguments import add_cluster_argument
-from hushsketch.cli.gap_arguments import add_gap_argument
 from hushsketch.cli.job_arguments import add_job_arguments, job_of
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.jobs.cluster import Cluster
@@ -12,7 +11,6 @@ from hushsketch.jobs.cluster import Cluster
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
-    add_gap_argument(parser)
     target = parser.add_mutually_exclusive_group(required=True)
     add_cluster_argument(target, required=False)
     target.add_argument(

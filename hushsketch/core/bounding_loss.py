@@ -7,11 +7,11 @@ upper end of its interval allows for all that they could hide.
 """
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
 
 OF_LIMIT = "limit/"
@@ -37,15 +37,15 @@ def layered_sum(released: Released, name: str, miss: float) -> tuple[float, floa
     values = np.array([float(layer.values[0]) for layer in layers])
     variances = np.array([layer.variance for layer in layers])
     sums, spreads = np.cumsum(values), np.sqrt(np.cumsum(variances))
-    low = max((sums - _reach(miss / 2 / len(layers), layers[0]) * spreads).max(), 0)
-    high = max(sums[-1], 0) + _reach(miss / 2, layers[0]) * spreads[-1]
+    low = max((sums - deviations(miss / len(layers), layers[0]) * spreads).max(), 0)
+    high = max(sums[-1], 0) + deviations(miss, layers[0]) * spreads[-1]
     # A layer's noise is in proportion to its width, so in deviations it is a number of units.
-    deviations = np.sqrt(variances)
-    units = max(values[0] / (deviations[0] or 1), 0)
+    scales = np.sqrt(variances)
+    units = max(values[0] / (scales[0] or 1), 0)
     if not name.endswith(KEPT) and units:  # often there are none, and noise mustn't pass for some
         units = max(units - _DOUBTED**2 / units, 0)
-    value = units * (deviations[0] or 1)
-    for seen, deviation in zip(values[1:], deviations[1:], strict=True):
+    value = units * (scales[0] or 1)
+    for seen, deviation in zip(values[1:], scales[1:], strict=True):
         likely = _THINNING * units
         trust = likely**2 / (likely**2 + 1)
         units = np.clip(likely + trust * (seen / (deviation or 1) - likely), 0, units)
@@ -59,7 +59,7 @@ def kept_share(released: Released, confidence: float, prefix: str = "") -> Estim
     kept, least, most = np.sum(parts, axis=0).tolist()
     lost, least_lost, most_lost = layered_sum(released, prefix + LOST, miss)
     top = _layers(released, prefix + LOST)[-1]
-    if top.values[0] > _reach(miss, top) * math.sqrt(top.variance) + 0.5:
+    if top.values[0] > deviations(2 * miss, top) * math.sqrt(top.variance) + 0.5:
         least = 0  # units fill the last layer, so there is no telling how much more they lost
     value = kept / (kept + lost) if lost else 1.0
     low = least / (least + most_lost) if most_lost else 1.0
@@ -81,11 +81,3 @@ def shortfall(kept: Estimate) -> str | None:
 def _layers(released: Released, name: str) -> list[Noisy]:
     names = (f"{name}/{place}" for place in range(len(released.statistics)))
     return [released.statistics[each] for each in names if each in released.statistics]
-
-
-def _reach(miss: float, noisy: Noisy) -> float:
-    """Standard deviations that such noise exceeds, on one side, with this chance."""
-    normal = -NormalDist().inv_cdf(miss)
-    if noisy.noises[0].distribution == "laplace":
-        return max(normal, -math.log(2 * miss) / math.sqrt(2))
-    return normal

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.bounding_loss import BoundingWarning
+from hushsketch.core.intervals import is_laplace
 from hushsketch.core.reader import Reader
 from hushsketch.core.released import RUNNING, RUNNING_SPANS, Noise, Noisy, Released, laplace_of
 from hushsketch.support.errors import QueryError
@@ -96,7 +97,7 @@ def exact_variance(noisy: Noisy) -> float:
 def with_variance(values: NDArray[Any], variance: float, *terms: Noisy) -> Noisy:
     """A combination of these statistics. Its noise is taken to have the heaviest of their tails."""
     variance = max(variance, _LEAST_VARIANCE)
-    if any(term.noises[0].distribution == "laplace" for term in terms):
+    if is_laplace(*terms):
         return Noisy(values, (laplace_of(variance),))
     return Noisy(values, (Noise("gaussian", math.sqrt(variance)),))
 

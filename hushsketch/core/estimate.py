@@ -65,6 +65,13 @@ class Estimate:
         return "\n  ".join([f"Estimate of shape {np.shape(self.value)}{kept}", *lines, *more])
 
 
+def scalars(batch: Estimate, rows: Any = slice(None)) -> list[Estimate]:
+    """An estimate for each query of a batch, or for those in these rows."""
+    ends = np.column_stack([batch.value[rows], batch.low[rows], batch.high[rows]]).tolist()
+    confidence, kept = batch.confidence, batch.kept
+    return [Estimate(value, low, high, confidence, None, kept) for value, low, high in ends]
+
+
 def check_confidence(confidence: float) -> float:
     if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
         raise QueryError(f"confidence must lie between 0 and 1, such as 0.95; got {confidence!r}")

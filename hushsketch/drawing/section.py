@@ -12,8 +12,11 @@ from hushsketch.core.estimate import Estimate
 from hushsketch.core.reader import Reader
 from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
+from hushsketch.drawing.charts import bar_table
+from hushsketch.drawing.markup import figure
 from hushsketch.support.errors import QueryError
 
+Bars = Sequence[tuple[str, Estimate]]
 Ranges = Sequence[tuple[float, float]]
 
 # The confidence for a finding that is the best of thousands of points or windows.
@@ -53,6 +56,12 @@ class ReportSection(ABC):
     @abstractmethod
     def figures(self, busiest: Summary) -> Iterator[Element]:
         """`busiest` is one window or rollup, for questions that a sum can't answer."""
+
+    def bars(self, title: str, heading: str, rows: Bars, most: int | None = None) -> Element:
+        """A figure of the first `most` rows, which must then be the largest."""
+        shown = rows[:most]
+        which = f"The largest {most} of {len(rows):,}, over" if len(shown) < len(rows) else "Over"
+        return figure(title, bar_table(heading, shown), caption=f"{which} {self.span}.")
 
 
 def answer_to(question: str, label: str, reader: Reader) -> Estimate:

@@ -1,6 +1,6 @@
 """Densities and topics without a trusted server: the shuffle model.
 
-Only `run_analyzer` imports Flink.
+Nothing here imports Flink. `hushsketch.jobs.analyzer.run_analyzer` runs the analyzer on it.
 """
 
 from typing import TYPE_CHECKING
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from hushsketch.support.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
-    from hushsketch.jobs.analyzer import run_analyzer
     from hushsketch.shuffle.client import make_envelope
     from hushsketch.shuffle.embedding import TextEmbedder
     from hushsketch.shuffle.encryption import create_key
@@ -26,7 +25,6 @@ __all__ = [
     "make_envelope",
     "open_round",
     "plan_round",
-    "run_analyzer",
     "run_in_process",
     "run_shuffler",
     "send_envelopes",
@@ -35,7 +33,6 @@ __all__ = [
 __getattr__ = lazy_names(
     __name__,
     {
-        "jobs.analyzer": ["run_analyzer"],
         "shuffle.client": ["make_envelope"],
         "shuffle.embedding": ["TextEmbedder"],
         "shuffle.encryption": ["create_key"],

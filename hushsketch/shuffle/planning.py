@@ -34,25 +34,20 @@ def plan_round(
     *,
     kernel: str,
     dimension: int,
-    epsilon: float,
-    delta: float,
-    min_clients: int,
     bandwidth: float | None = None,
     features: int | None = None,
     labels: Sequence[Any] | None = None,
     seed: int = 0,
-    sketch: str = "density",
-    colluders: int = 0,
-    top_up: bool = False,
-    opens: datetime | str | None = None,
-    closes: datetime | str | None = None,
-    shuffler_key: str | None = None,
-    analyzer_key: str | None = None,
     trust_shuffler: bool = False,
     model: TextEmbedder | None = None,
+    **chosen: Any,
 ) -> Round:
-    """docs/shuffle.md describes the settings. A round without `closes` is for one process."""
-    if closes is not None and (analyzer_key is None) != trust_shuffler:
+    """docs/shuffle.md describes the settings. A round without `closes` is for one process.
+
+    `chosen` are the `RoundTerms`, of which `epsilon`, `delta` and `min_clients` are required.
+    """
+    closes = chosen.get("closes")
+    if closes is not None and (chosen.get("analyzer_key") is None) != trust_shuffler:
         raise JobError(
             "give either `analyzer_key`, or `trust_shuffler` to let the shuffler read messages"
         )
@@ -63,29 +58,14 @@ def plan_round(
     if model and model.dimension != dimension:
         raise JobError(f"{model.model} has dimension {model.dimension}; give that as `dimension`")
     try:
-        chosen = _Features.model_validate(
-            dict(given, kernel=kernel, dimension=dimension, seed=seed)
-        )
-        blueprint = one_bit_blueprint(**chosen.model_dump(), labels=_classes(labels))
-        terms = RoundTerms.model_validate(
-            {
-                "name": name,
-                "sketch": sketch,
-                "epsilon": epsilon,
-                "delta": delta,
-                "min_clients": min_clients,
-                "colluders": colluders,
-                "top_up": top_up,
-                "opens": opens or (closes and datetime.now(UTC)),
-                "closes": closes,
-                "shuffler_key": shuffler_key,
-                "analyzer_key": analyzer_key,
-            }
-        )
+        shape = _Features.model_validate(dict(given, kernel=kernel, dimension=dimension, seed=seed))
+        blueprint = one_bit_blueprint(**shape.model_dump(), labels=_classes(labels))
+        opens = chosen.get("opens") or (closes and datetime.now(UTC))
+        terms = RoundTerms.model_validate({**chosen, "name": name, "opens": opens})
         noise = plan_noise(terms.epsilon, terms.delta, terms.population(Layout(blueprint.params)))
         density = {**blueprint.params, **({"model": model.record} if model else {})}
-        settled = {"density": density, "noise_mean": noise.mean, "noise_room": noise.room}
-        round = Round.model_validate(terms.model_dump() | settled)
+        planned = {"density": density, "noise_mean": noise.mean, "noise_room": noise.room}
+        round = Round.model_validate(terms.model_dump() | planned)
     except ValueError as error:
         raise JobError(describe_problem(error)) from None
     _require_fit(round)

@@ -1,11 +1,12 @@
 """Topic decoding: the terms of a public vocabulary where a private density is highest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
 from hushsketch.core.reader import Reader
 from hushsketch.shuffle.embedding import TextEmbedder
 from hushsketch.sketches.density.reader import DensityReader
@@ -49,8 +50,5 @@ def decode_topics(
     found = density.density(
         vectors[best], label, 1 - (1 - check_confidence(confidence)) / len(terms)
     )
-    rows = np.column_stack([found.value, found.low, found.high]).tolist()
-    return [
-        Topic(terms[index], Estimate(value, low, high, confidence))
-        for index, (value, low, high) in zip(best, rows, strict=True)
-    ]
+    densities = scalars(replace(found, confidence=confidence, kept=None))
+    return [Topic(terms[index], each) for index, each in zip(best, densities, strict=True)]

@@ -6,9 +6,9 @@ from scipy.optimize import nnls
 
 from hushsketch.core.released import Noise, Noisy
 from hushsketch.sketches.frequency.estimators.nonnegative import nonnegative_least_squares
+from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Profile
 from hushsketch.sketches.frequency.estimators.spread import Spread
-from hushsketch.sketches.frequency.estimators.squares import squared_length
 from tests.frequency.streams import design_of, repeated, sketch_of, summary_of
 
 

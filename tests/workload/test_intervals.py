@@ -5,7 +5,7 @@ import pytest
 from scipy import signal, stats
 
 from hushsketch.core.released import Noise
-from hushsketch.sketches.workload.intervals import half_widths
+from hushsketch.sketches.workload.measurements import half_widths
 from tests.workload.support import FOUR_RANGES, Setup, all_ranges, bins
 
 WEIGHTS = [[1], [1, 1], [3, 1], [10, 3, 3], [1] * 3, [1] * 5, [1] * 12, [1] * 200, [5] + [1] * 30]

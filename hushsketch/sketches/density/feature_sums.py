@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
 from hushsketch.sketches.density.bits import cluster_distortions
 from hushsketch.sketches.density.features import (
@@ -17,7 +18,7 @@ from hushsketch.sketches.density.features import (
 from hushsketch.sketches.density.spectrum import EUCLIDEAN_KERNELS
 from hushsketch.sketches.points import discriminant
 from hushsketch.sketches.points.directions import GROUPS
-from hushsketch.sketches.points.margins import CAUTION, approximation_margin, normal_deviations
+from hushsketch.sketches.points.margins import CAUTION, approximation_margin
 from hushsketch.sketches.points.reader import in_steps
 from hushsketch.sketches.points.vectors import MOMENT_UNIT, Floats
 
@@ -38,9 +39,8 @@ class FeatureSums:
 
     def _feature_variance(self, classes: int, points: Any) -> Any:
         noise = classes * self._statistics["features"].variance
-        return (noise + points * self._params.get("rounding_variance", 0)) / self._params[
-            "unit"
-        ] ** 2
+        rounding = points * self._params.get("rounding_variance", 0)
+        return (noise + rounding) / self._params["unit"] ** 2
 
     def sums(
         self, queries: Floats, classes: NDArray[Any], most: float, confidence: float
@@ -72,7 +72,7 @@ class FeatureSums:
             return 0.0
         along, across = cluster_distortions(self._features.count, self._params["clip"])
         deviation = np.hypot(along * np.minimum(np.abs(value), largest), across * largest)
-        return CAUTION * normal_deviations(confidence) * deviation
+        return CAUTION * deviations(1 - confidence) * deviation
 
     @staticmethod
     def _products(features: LinearFeatures, queries: Floats, sums: Floats) -> Floats:

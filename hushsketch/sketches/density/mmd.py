@@ -20,8 +20,7 @@ _ANGLE_STEP = 2 * math.pi / 1024  # of the table of cosines
 
 
 def feature_mmd(sides: Sides) -> Separation:
-    blueprint = sides.first.released.blueprint
-    params, features = blueprint.params, feature_map(blueprint)
+    params, features = sides.params, feature_map(sides.first.released.blueprint)
     gaps, variance = sides.difference("features")
     gaps, variance = gaps / params["unit"], (variance + _bit_variance(sides)) / params["unit"] ** 2
     slack = sum(
@@ -34,21 +33,19 @@ def feature_mmd(sides: Sides) -> Separation:
 
 
 def _linear(sides: Sides, gaps: Floats, variance: float, slack: float) -> Separation:
-    params, squared = sides.first.released.blueprint.params, float(gaps @ gaps)
-    value = squared - len(gaps) * variance
-    under, over = sides.margins(variance * squared, len(gaps) * variance**2, variance)
+    params = sides.params
     rounding = math.sqrt(len(gaps)) / (2 * params["unit"])
     if "clip" in params:  # the shuffle model rounds at random, but it clips
         along, across = cluster_distortions(params["features"], params["clip"])
         rounding = math.hypot(sides.reach * along, math.sqrt(params["features"]) * across)
     slack += sum(side.most * rounding for side in sides.both)
-    return Separation(value, value - under, value + over, slack)
+    return sides.squared_length(gaps, variance, slack)
 
 
 def _fourier(
     sides: Sides, features: FourierFeatures, gaps: Floats, variance: float, slack: float
 ) -> Separation:
-    params, weight = sides.first.released.blueprint.params, features.weight
+    params, weight = sides.params, features.weight
     groups = GROUPS * weight * (gaps**2 - variance).reshape(-1, GROUPS).sum(axis=0)
     value, noise = float(groups.mean()), weight * variance
     under, over = sides.margins(noise * weight * float(gaps @ gaps), len(gaps) * noise**2, noise)
@@ -67,16 +64,16 @@ def _fourier(
 def _bit_variance(sides: Sides) -> float:
     """In the shuffle model each point adds noise of its own, which a summary shares with itself."""
     first, second = sides.both
-    each = first.released.blueprint.params.get("rounding_variance", 0)
+    each = sides.params.get("rounding_variance", 0)
     both = np.intersect1d(first.classes, second.classes)
     if not (each and sides.shared_classes("features").any()):
         return each * (1 / first.count + 1 / second.count)
     counts = first.released.statistics["count"].values[both].sum()
-    shared = min(counts / first.released.blueprint.params["count_unit"], first.count, second.count)
+    shared = min(counts / sides.params["count_unit"], first.count, second.count)
     return each * (first.count + second.count - 2 * shared) / (first.count * second.count)
 
 
 def _offset_error(sides: Sides, features: FourierFeatures | LinearFeatures) -> float:
     """The length of the offset that each point adds. It cancels only as far as counts are right."""
-    params = sides.first.released.blueprint.params
+    params = sides.params
     return params.get("offset", 0) / params["unit"] * math.sqrt(features.count * features.weight)

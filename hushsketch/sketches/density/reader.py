@@ -54,10 +54,12 @@ class DensityReader(PointReader):
     def __init__(self, released: Released, spans_hint: str = "") -> None:
         super().__init__(released, spans_hint, density_shapes)
         self._is_linear = self._params["kernel"] == "inner-product"
-        self._structure = (
+        counts, unit = self.released.statistics["count"], self._params["count_unit"]
+        self._class_counts = counts.values / unit, counts.variance / unit**2
+        self._structure: GridSums | FeatureSums = (
             GridSums(self.released)
             if is_grid(self._params)
-            else FeatureSums(self.released, *self._class_counts())
+            else FeatureSums(self.released, *self._class_counts)
         )
 
     def kernel_sum(
@@ -100,8 +102,7 @@ class DensityReader(PointReader):
         queries, single = self._queries(points)
         classes = self._classes(label)
         sums, sum_margin = self._sums(queries, classes, confidence, bandwidth)
-        count, variance = self._count(classes)
-        count_margin = self._deviations(confidence) * math.sqrt(variance)
+        count, count_margin = self._count(classes, self._deviations(confidence))
         least = -1 if self._is_linear else 0
         value = np.clip(sums / max(count, count_margin, 1), least, 1)
         margin: Any = math.inf
@@ -124,10 +125,6 @@ class DensityReader(PointReader):
         measure = grid_mmd if isinstance(self._structure, GridSums) else feature_mmd
         most = 2 if self._is_linear else math.sqrt(2)
         return self._separation(other, label, confidence, measure, most)
-
-    def _class_counts(self) -> tuple[Floats, float]:
-        counts, unit = self.released.statistics["count"], self._params["count_unit"]
-        return counts.values / unit, counts.variance / unit**2
 
     def _sums(
         self, queries: Floats, classes: NDArray[Any], confidence: float, bandwidth: float | None
@@ -157,6 +154,3 @@ class DensityReader(PointReader):
                 f"this grid is too coarse for a bandwidth of {asked:g}; ask for {own:g} or more"
             )
         return float(asked)
-
-    def _class_scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
-        return self._structure.scores(queries, classes, counts)

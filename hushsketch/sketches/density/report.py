@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, scalars
 from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import (
@@ -130,8 +130,7 @@ class DensitySection(PointSection):
 
     def _mean_vector(self) -> Element:
         shown = min(self.dimension, _MEAN_COORDINATES)
-        mean = self.reader.density(np.eye(shown, self.dimension))
-        entries = [Estimate(*row) for row in zip(mean.value, mean.low, mean.high, strict=True)]
+        entries = scalars(self.reader.density(np.eye(shown, self.dimension)))
         part = f", in the first {shown} coordinates" if shown < self.dimension else ""
         caption = f"The mean of the points over {self.span}{part}."
         if shown <= _MEAN_BARS:

@@ -19,7 +19,7 @@ from hushsketch.sketches.points.vectors import COUNT_UNIT, POSITIONS, VECTOR_UNI
 
 
 def moment_energy(sides: Sides) -> Separation:
-    params = sides.first.released.blueprint.params
+    params = sides.params
     box = Box(params)
     radii, (sums, variance) = box.radii(params["inner_balls"]), sides.difference("sums")
     gaps, variance = radii @ sums / VECTOR_UNIT, variance * float(radii @ radii) / VECTOR_UNIT**2
@@ -29,10 +29,8 @@ def moment_energy(sides: Sides) -> Separation:
         gaps = gaps + counts[1] / COUNT_UNIT * box.anchor
         error += sides.reach * math.sqrt(noise) / COUNT_UNIT * float(np.linalg.norm(box.anchor))
     error += sum(side.scale_error(box.radius * side.most) for side in sides.both)
-    squared = float(gaps @ gaps)
-    value = squared - len(gaps) * variance
-    under, over = sides.margins(variance * squared, len(gaps) * variance**2, variance)
-    return Separation(2 * value, 2 * (value - under), 2 * (value + over), math.sqrt(2) * error)
+    value, low, high, _ = sides.squared_length(gaps, variance, error)
+    return Separation(2 * value, 2 * low, 2 * high, math.sqrt(2) * error)
 
 
 def tree_energy(sides: Sides) -> Separation:
@@ -66,7 +64,7 @@ def tree_energy(sides: Sides) -> Separation:
 
 class _TreeForms:
     def __init__(self, sides: Sides) -> None:
-        self._sides, self.params = sides, sides.first.released.blueprint.params
+        self._sides, self.params = sides, sides.params
         self.table = power_table(self.params["power"], self.params["cells"])
         axes = axes_of(self.params)
         self._weights = axes.weights.astype(np.float64)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_share
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_share, scalars
 from hushsketch.core.reader import Answer
 from hushsketch.core.released import Released
 from hushsketch.sketches.distance.distribution import Distribution
@@ -18,7 +18,7 @@ from hushsketch.sketches.distance.sketch import distance_shapes
 from hushsketch.sketches.distance.tree_sums import Trees
 from hushsketch.sketches.points.margins import bounded_estimate
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
-from hushsketch.sketches.points.vectors import Floats, bounds_of
+from hushsketch.sketches.points.vectors import bounds_of
 from hushsketch.support.errors import QueryError
 
 
@@ -33,7 +33,9 @@ class DistanceReader(PointReader):
 
     def __init__(self, released: Released, spans_hint: str = "") -> None:
         super().__init__(released, spans_hint, distance_shapes)
-        self._structure = Trees(released) if "cells" in self._params else Moments(released)
+        structure = Trees if "cells" in self._params else Moments
+        self._structure: Trees | Moments = structure(released)
+        self._class_counts = self._structure.counts()
 
     def distance_sum(
         self, points: ArrayLike, label: Any = None, confidence: float = DEFAULT_CONFIDENCE
@@ -122,13 +124,8 @@ class DistanceReader(PointReader):
         if not (asked := parse_by_coordinate(question, self.dimension)):
             return super().ask(question, confidence)
         found = getattr(self, asked.verb)(asked.argument, asked.label, confidence)
-        rows = zip(found.labels, found.value, found.low, found.high, strict=True)
-        return [
-            Answer(
-                f"{question}[{name}]", Estimate(float(value), float(low), float(high), confidence)
-            )
-            for name, value, low, high in rows
-        ]
+        rows = zip(found.labels, scalars(found), strict=True)
+        return [Answer(f"{question}[{name}]", result) for name, result in rows]
 
     @property
     def _has_energy(self) -> bool:
@@ -141,10 +138,3 @@ class DistanceReader(PointReader):
         return [
             self._structure.distribution(axis, classes, reach) for axis in range(self.dimension)
         ]
-
-    def _class_counts(self) -> tuple[Floats, float]:
-        return self._structure.counts()
-
-    def _class_scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self._structure.scores(queries, classes, counts)

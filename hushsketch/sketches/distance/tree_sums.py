@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
 from hushsketch.sketches.distance import tree
 from hushsketch.sketches.distance.centres import class_centres
@@ -13,7 +14,7 @@ from hushsketch.sketches.distance.geometry import Box, axes_of
 from hushsketch.sketches.distance.tables import power_table
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.discriminant import nearest_mean
-from hushsketch.sketches.points.margins import CAUTION, approximation_margin, normal_deviations
+from hushsketch.sketches.points.margins import CAUTION, approximation_margin
 from hushsketch.sketches.points.reader import in_steps
 from hushsketch.sketches.points.vectors import POSITIONS, Floats, Integers
 
@@ -78,7 +79,7 @@ class Trees:
             return estimates[:, 0], variance, 0.0, bias
         value = estimates.mean(axis=1)
         # Groups that split an orthogonal frame overstate the error. No sum varies more than a term.
-        ceiling = normal_deviations(confidence) * self._axes.deviation * np.abs(value)
+        ceiling = deviations(1 - confidence) * self._axes.deviation * np.abs(value)
         margin = np.minimum(approximation_margin(estimates, variance, 0, confidence), ceiling)
         bias += most * PROJECTION_LOSS * Box(self._params).radius
         return value, variance, CAUTION * margin, bias

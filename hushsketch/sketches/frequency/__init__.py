@@ -4,7 +4,7 @@ Source. Braverman, Manning, Wu and Zhou, "Private Data Stream Analysis for Unive
 Estimation" (2023): release the large totals one by one and the level sets of the others by size,
 and every symmetric norm follows. Here one CountSketch serves for the first, and for the second a
 sample of the keys of least hash takes the place of the paper's subsampled streams, which
-`universes.py` adds on request.
+`universes` adds on request.
 
 State. With f_k the total of key k, and a column h_r(k) and sign s_r(k) from its public hash,
 

@@ -12,7 +12,7 @@ import numpy as np
 from hushsketch.core.released import Released
 from hushsketch.sketches.frequency.counter_curve import CounterCurve
 from hushsketch.sketches.frequency.estimators.body import Reading
-from hushsketch.sketches.frequency.estimators.curve import Band, Curve
+from hushsketch.sketches.frequency.estimators.curve import Band, Curve, ExcessCurve
 from hushsketch.sketches.frequency.estimators.profile import Profile
 from hushsketch.sketches.frequency.layout import FrequencyLayout
 
@@ -34,7 +34,7 @@ class _SampledCurve(Curve):
         return min(fits, key=lambda keys: abs(keys.counts @ keys.magnitudes**2 - squares))
 
 
-class ChangeCurve:
+class ChangeCurve(ExcessCurve):
     """Magnitudes are in steps. `unsampled` is the most that the sample missed."""
 
     def __init__(
@@ -42,21 +42,18 @@ class ChangeCurve:
     ) -> None:
         self._sampled = _SampledCurve(released, layout, counters, unsampled)
         self._counters = counters
-        self._bands: dict[float, Band] = {}
 
-    def band(self, confidence: float) -> Band:
-        if confidence not in self._bands:
-            first, second = self._both(confidence)
-            thresholds = np.union1d(first.thresholds, second.thresholds)
-            low = np.maximum(first.smallest.excess(thresholds), second.smallest.excess(thresholds))
-            high = np.minimum(first.largest.excess(thresholds), second.largest.excess(thresholds))
-            high[-1] = 0
-            high = Profile.under(thresholds, high).excess(thresholds)
-            # Where the edges cross, one of the bands has missed, and either may be the one.
-            edges = np.minimum(low, high), np.maximum(low, high)
-            keys = second.most_keys if self._sampled.unsampled else first.most_keys
-            self._bands[confidence] = Band(thresholds, *edges, keys)
-        return self._bands[confidence]
+    def _band(self, confidence: float) -> Band:
+        first, second = self._both(confidence)
+        thresholds = np.union1d(first.thresholds, second.thresholds)
+        low = np.maximum(first.smallest.excess(thresholds), second.smallest.excess(thresholds))
+        high = np.minimum(first.largest.excess(thresholds), second.largest.excess(thresholds))
+        high[-1] = 0
+        high = Profile.under(thresholds, high).excess(thresholds)
+        # Where the edges cross, one of the bands has missed, and either may be the one.
+        edges = np.minimum(low, high), np.maximum(low, high)
+        keys = second.most_keys if self._sampled.unsampled else first.most_keys
+        return Band(thresholds, *edges, keys)
 
     @cached_property
     def centre(self) -> Profile:

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
 from hushsketch.core.window_changes import CHANGE
-from hushsketch.sketches.frequency.key_sample import KeySample
+from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
 from hushsketch.sketches.frequency.layout import UNSAMPLED, FrequencyLayout
-from hushsketch.sketches.frequency.level_sets import sample_statistics
 from hushsketch.support.packing import Arrays
 
 _SHARE = 1 / 4  # of the sketch's budget

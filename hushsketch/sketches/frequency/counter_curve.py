@@ -12,22 +12,21 @@ from functools import cached_property
 import numpy as np
 
 from hushsketch.core.comparing import exact_variance
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy
-from hushsketch.sketches.frequency.estimators.curve import Band
+from hushsketch.sketches.frequency.estimators.curve import STRETCHES, Band, ExcessCurve, tightened
 from hushsketch.sketches.frequency.estimators.head import Head
-from hushsketch.sketches.frequency.estimators.margins import deviations
+from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
-from hushsketch.sketches.frequency.estimators.squares import squared_length
 
 Bounded = tuple[float, float, float]  # a value, and its lower and upper bound
 
-_STRETCHES = 8  # a band's errors move together, like this many independent ones
 _SEAM = 5  # deviations of a counter, above which one is a key and not noise
 _EXPONENTS = np.linspace(-6, 6, 1201)
 _BULK = 3  # seams, within which even Laplace noise lies
 
 
-class CounterCurve:
+class CounterCurve(ExcessCurve):
     """Magnitudes are in steps.
 
     Args:
@@ -47,27 +46,13 @@ class CounterCurve:
         self._head = head = Head(counters.values.astype(np.float64))
         spread = np.geomspace(1, max(head.ceiling, 2), 400)
         self._thresholds = np.union1d([0, *spread], head.thresholds())
-        self._bands: dict[float, Band] = {}
-
-    def band(self, confidence: float) -> Band:
-        if confidence not in self._bands:
-            self._bands[confidence] = self._band((1 - confidence) / _STRETCHES)
-        return self._bands[confidence]
 
     @cached_property
     def centre(self) -> Profile:
-        head, band = self._head, self.band(0.95)
-        seam, sure = _SEAM * head.blur, band.smallest.largest
+        band, seam = self.band(0.95), _SEAM * self._head.blur
         thresholds = np.append(seam, self._thresholds[self._thresholds > seam])
-        heights = head.centre(thresholds)
-        heights[thresholds > min(1.1 * sure + 6 * head.blur, 1.5 * sure)] = 0
-        heights[-1] = 0
-        high = Profile.under(thresholds, heights)
-        low = self._tail(high, seam)
-        joined = Profile(
-            np.append(high.magnitudes, low.magnitudes), np.append(high.counts, low.counts)
-        )
-        return band.holding(joined)
+        high = Profile.under(thresholds, self._head.centre(thresholds, band.smallest.largest))
+        return band.holding(high.followed_by(self._tail(high, seam)))
 
     def _tail(self, high: Profile, seam: float) -> Profile:
         """A power law under the seam, with the squares that are left, and the sum or the keys."""
@@ -93,7 +78,8 @@ class CounterCurve:
         # What is left can't be negative, so an estimate within its noise of 0 is too low.
         return float(squares + math.hypot(squares, doubt)) / 2
 
-    def _band(self, miss: float) -> Band:
+    def _band(self, confidence: float) -> Band:
+        miss = (1 - confidence) / STRETCHES
         thresholds, reach = self._thresholds, deviations(miss, self._counters)
         _, least, most = self._total(miss)
         low = np.zeros_like(thresholds)
@@ -103,10 +89,7 @@ class CounterCurve:
         visible = thresholds >= self._head.floor
         low[visible], head_high = self._head.bounds(thresholds[visible], reach)
         high[visible] = np.minimum(high[visible], head_high)
-        # A key that surely passes a threshold adds that much more at each lower one.
-        reached = np.maximum.accumulate(np.where(low > 0, low + thresholds, 0)[::-1])[::-1]
-        low = np.maximum(reached - thresholds, 0)
-        low[max(np.count_nonzero(low) - 1, 0) :] = 0
+        low = tightened(low, thresholds)
         low[0], high[-1] = max(low[0], least), 0
         fewest, keys = self._keys(miss)
         keys = min(keys, most)  # each takes a step or more

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from hushsketch.core.comparing import weighted_difference
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
 from hushsketch.core.window_changes import CHANGE, follows
 from hushsketch.sketches.frequency.change_curve import ChangeCurve
-from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
-from hushsketch.sketches.frequency.estimators.margins import deviations
+from hushsketch.sketches.frequency.counter_curve import Bounded
+from hushsketch.sketches.frequency.estimators.curve import ExcessCurve
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.key_counts import KEY_COUNTS
 from hushsketch.sketches.frequency.layout import UNSAMPLED
@@ -25,7 +26,7 @@ class DifferenceVector(KeyVector):
         self.least, self._sides = -math.inf, (first, second)
 
     @cached_property
-    def curve(self) -> CounterCurve | ChangeCurve:
+    def curve(self) -> ExcessCurve:
         if not self._has_sample:
             return self._counter_curve()
         unsampled = sum(most for _, most in self._unsampled(_SURE))

@@ -10,7 +10,7 @@ import mmh3
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.events import Events
+from hushsketch.core.events import Events, Keys
 from hushsketch.core.exact import Answers, Oracle, Truth
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.tokens import numbered, tokens_of
@@ -37,11 +37,9 @@ class FrequencyOracle(Oracle):
 
         @cache
         def segment(label: str | None) -> Truth:
-            rows = (
-                slice(None)
-                if label is None
-                else events.array("label") == class_index(labels, label)
-            )
+            if label is None:
+                return self._truth(events, clamp)
+            rows = events.array("label") == class_index(labels, label)
             return self._truth(events[rows], clamp)
 
         return lambda text, names: segment(parse_question(text, labels).label)(text, names)
@@ -50,20 +48,14 @@ class FrequencyOracle(Oracle):
         scaled = "sampled" in events.columns
         bound = self.config.max_weight if clamp and not scaled else math.inf
         weights = self._weights(events).clip(-bound, bound)
-        totals: defaultdict[str, float] = defaultdict(float)
         keys = event_keys(events)
-        data = keys.data.data
-        rows = zip(keys.starts.tolist(), keys.ends.tolist(), weights.tolist(), strict=True)
-        for start, end, weight in rows:
-            totals[str(data[start:end], "utf-8")] += weight
+        totals = _totals(keys, weights)
         magnitudes = np.sort(np.abs(list(totals.values())))[::-1]
         distinct = len(set(keys[events.array("sampled")].tolist()) if scaled else totals)
-        return partial(self._answer, dict(totals), magnitudes, distinct)
+        return partial(self._answer, totals, magnitudes, distinct)
 
     def questions_for_limits(self, events: Events, part: str) -> list[str]:
-        totals: defaultdict[str, float] = defaultdict(float)
-        for key, weight in zip(event_keys(events).tolist(), self._weights(events), strict=True):
-            totals[key] += weight
+        totals = _totals(event_keys(events), self._weights(events))
         return [f"count:{key}" for key in nlargest(_LARGEST, totals, lambda key: abs(totals[key]))]
 
     def restored(self, parts: Mapping[str, Events], recorded: Events, capped: Events) -> Events:
@@ -126,6 +118,14 @@ class FrequencyOracle(Oracle):
                 if digest == f"{first:016x}{second:016x}":
                     return totals[key]
         return 0.0
+
+
+def _totals(keys: Keys, weights: Floats) -> dict[str, float]:
+    totals, data = defaultdict[str, float](float), keys.data.data
+    rows = zip(keys.starts.tolist(), keys.ends.tolist(), weights.tolist(), strict=True)
+    for start, end, weight in rows:
+        totals[str(data[start:end], "utf-8")] += weight
+    return dict(totals)
 
 
 def _norm(name: str, magnitudes: Floats) -> float:

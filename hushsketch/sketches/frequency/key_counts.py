@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.estimators.census import Census
-from hushsketch.sketches.frequency.estimators.margins import deviations
 from hushsketch.sketches.frequency.layout import SLOT_MASS, FrequencyLayout
 
 KEY_COUNTS = "key_counts"

@@ -82,6 +82,10 @@ class FrequencyLayout:
         return 1.0 if self.max_weight is None else step_under(self.max_weight, _WEIGHT_BITS)
 
     @property
+    def names_keys(self) -> bool:
+        return bool(self.name_sample or self.listed)
+
+    @property
     def has_level_sets(self) -> bool:
         return self.shares is None or self.shares["level_sets"] > 0
 

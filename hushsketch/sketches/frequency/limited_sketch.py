@@ -11,9 +11,8 @@ from hushsketch.core.tokens import compound, joined, prefixes, tokens_of
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.sketches.frequency.changes import SampledChanges
 from hushsketch.sketches.frequency.counters import add_to_counters
-from hushsketch.sketches.frequency.key_sample import KeySample
+from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
 from hushsketch.sketches.frequency.layout import SLOT_MASS, UNSAMPLED, FrequencyLayout
-from hushsketch.sketches.frequency.level_sets import sample_statistics
 from hushsketch.sketches.frequency.name_sample import names_of
 from hushsketch.support.packing import Arrays
 

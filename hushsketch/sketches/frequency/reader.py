@@ -11,20 +11,17 @@ import numpy as np
 
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.compound import compound_key
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.core.window_changes import CHANGE
 from hushsketch.sketches.frequency.counter_curve import Bounded
 from hushsketch.sketches.frequency.difference import DifferenceVector
 from hushsketch.sketches.frequency.estimators import products
+from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.estimators.runs import apply_norm
-from hushsketch.sketches.frequency.estimators.squares import squared_length
-from hushsketch.sketches.frequency.key_counts import (
-    KEY_COUNTS,
-    joined_counts,
-)
+from hushsketch.sketches.frequency.key_counts import KEY_COUNTS, joined_counts
 from hushsketch.sketches.frequency.layout import (
     DEPTHS,
     KNOTS,
@@ -186,12 +183,10 @@ class FrequencyReader(Reader):
         many &= not (self._layout.key_fields and isinstance(key, tuple))
         try:
             keys = [self._spelled(one) for one in (key if many else [key])]
-            value, low, high = self._count(vector, keys, confidence)
+            counts = vector.counts(keys, confidence)
         except ValueError as error:
             raise QueryError(str(error)) from None
-        if many:
-            return Estimate(value, low, high, confidence, keys)
-        return _estimate(value[0], low[0], high[0], confidence)
+        return counts if many else scalars(counts)[0]
 
     def top_keys(
         self, k: int = 10, confidence: float = DEFAULT_CONFIDENCE, label: Any = None
@@ -204,15 +199,15 @@ class FrequencyReader(Reader):
             label: One of the job's segments. The default is all of them together.
         """
         vector = self._vector(label)
-        if not (self._layout.name_sample or self._layout.listed):
+        if not self._layout.names_keys:
             raise QueryError(
                 "this sketch names no keys; set `top_keys` in the job file, to true or a public "
                 "list, or ask for the count of a key that you know"
             )
         names = self._layout.listed or vector.released.names
-        value, low, high = self._count(vector, names, confidence)
-        largest = np.argsort(-np.abs(value), kind="stable")[: check_top(k)]
-        return [(names[i], _estimate(value[i], low[i], high[i], confidence)) for i in largest]
+        counts = vector.counts(names, confidence)
+        largest = np.argsort(-np.abs(counts.value), kind="stable")[: check_top(k)]
+        return list(zip((names[row] for row in largest), scalars(counts, largest), strict=True))
 
     def __sub__(self, other: "FrequencyReader") -> "FrequencyReader":
         """A reader of each key's total here, less its total there.
@@ -263,7 +258,7 @@ class FrequencyReader(Reader):
         return [Answer(question, measure(other, confidence, asked.label))]
 
     def usual_comparisons(self) -> list[str]:
-        named = ["top-keys:10"] if self._layout.name_sample or self._layout.listed else []
+        named = ["top-keys:10"] if self._layout.names_keys else []
         return ["l2", "l1", "linf", "total", "cosine", *named]
 
     def ask(self, question: str, confidence: float = DEFAULT_CONFIDENCE) -> list[Answer]:
@@ -277,7 +272,7 @@ class FrequencyReader(Reader):
         ]
 
     def usual_questions(self) -> list[str]:
-        named = ["top-keys:10"] if self._layout.name_sample or self._layout.listed else []
+        named = ["top-keys:10"] if self._layout.names_keys else []
         small = ["distinct", "entropy"] if self._layout.has_level_sets and not self.labels else []
         segments = [f"{asked}@{label}" for label in self.labels[:8] for asked in ("total", "l2")]
         return ["l1", "l2", "linf", "top:10", *small, *segments, *named]
@@ -312,10 +307,6 @@ class FrequencyReader(Reader):
     def _of_both(self, other: Reader, ends: Floats, confidence: float) -> Estimate:
         answer = _estimate(ends[0], ends[1], ends[2], confidence)
         return replace(answer, kept=least_kept([self, other]))
-
-    def _count(self, vector: KeyVector, keys: Sequence[str], confidence: float) -> list[Floats]:
-        ends = vector.counts(keys, check_confidence(confidence))
-        return [end * self._layout.step for end in ends]
 
     def _spelled(self, key: Any) -> str:
         if not (self._layout.key_fields and isinstance(key, tuple | list)):

@@ -53,13 +53,9 @@ class FrequencySection(ReportSection):
     def figures(self, busiest: Summary) -> Iterator[Element]:
         yield self._curve(busiest)
         if labels := self.reader.labels:
-            rows = sorted(
-                ((each, self.reader.total(label=each)) for each in labels),
-                key=lambda row: -abs(row[1].value),
-            )
-            yield figure(
-                "Segments", bar_table("label", rows[:_TOP_KEYS]), caption=f"Over {self.span}."
-            )
+            rows = [(label, self.reader.total(label=label)) for label in labels]
+            rows.sort(key=lambda row: -abs(row[1].value))
+            yield self.bars("Segments", "label", rows[:_TOP_KEYS])
         if self.params["name_sample"] or self.params["listed"]:
             keys = self.reader.top_keys(_TOP_KEYS)
             table = bar_table("key", keys) if keys else note("No key was common enough to name.")

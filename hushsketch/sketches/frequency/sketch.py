@@ -7,14 +7,12 @@ from hushsketch.core.events import Events
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.frequency.changes import SampledChanges
-from hushsketch.sketches.frequency.counters import add_to_counters
-from hushsketch.sketches.frequency.key_sample import KeySample
+from hushsketch.sketches.frequency.counters import add_to_counters, add_to_universes
+from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
 from hushsketch.sketches.frequency.layout import SLOT_MASS, FrequencyLayout
-from hushsketch.sketches.frequency.level_sets import sample_statistics
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch, event_keys
 from hushsketch.sketches.frequency.name_sample import NameSample
 from hushsketch.sketches.frequency.segments import LimitedSegmentedSketch, SegmentedSketch
-from hushsketch.sketches.frequency.universes import add_to_universes
 from hushsketch.support.packing import Arrays
 
 _CHUNK = 1 << 16  # events at a time, which bounds the working memory

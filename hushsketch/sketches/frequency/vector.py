@@ -9,13 +9,13 @@ import numpy as np
 
 from hushsketch.core.bounding_loss import CROWDED, KEPT, LOST, MID_PERIOD, NEGATIVE, layered_sum
 from hushsketch.core.comparing import shared_variance
+from hushsketch.core.estimate import Estimate, check_confidence
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
-from hushsketch.sketches.frequency.change_curve import ChangeCurve
 from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.counts import Counts, Hash
-from hushsketch.sketches.frequency.estimators.curve import Curve
-from hushsketch.sketches.frequency.estimators.margins import deviations
+from hushsketch.sketches.frequency.estimators.curve import Curve, ExcessCurve
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.key_counts import KeyCounts, key_counts, union_bounds
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
@@ -46,16 +46,19 @@ class KeyVector:
         return len(self.places & other.places) * shared_variance(ours, theirs)
 
     @cached_property
-    def curve(self) -> Curve | CounterCurve | ChangeCurve:
+    def curve(self) -> ExcessCurve:
         """Under a limit the key sample sees only some of a unit's keys, and so another vector."""
         if self._has_sample and not self.layout.limit_step:
             return Curve(self.released, self.layout)
         return self._counter_curve()
 
-    def counts(self, keys: Sequence[str], confidence: float) -> list[Floats]:
-        margin = self._counts.margin(confidence)
+    def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
+        """In weight, and not in steps."""
+        margin = self._counts.margin(check_confidence(confidence))
         values = self._counts.of([self._hash(key) for key in keys])
-        return [np.maximum(end, self.least) for end in (values, values - margin, values + margin)]
+        ends = np.maximum([values, values - margin, values + margin], self.least)
+        value, low, high = ends * self.layout.step
+        return Estimate(value, low, high, confidence, keys)
 
     def total(self, miss: float) -> Floats:
         if NETS in self.released.statistics:
@@ -137,11 +140,7 @@ class KeyVector:
     def _sampled_keys(self, confidence: float, nonzero: bool) -> Bounded:
         level_sets, depths = (self.released.statistics[name] for name in ("level_sets", "depths"))
         census = Census.of(level_sets, depths, self.layout.sample)
-        value, variance = census.keys, census.keys_deviation**2
-        if nonzero:
-            value, variance = value - census.masses[0], variance + census.variances[0]
-        margin = deviations((1 - confidence) / 2, level_sets) * math.sqrt(variance)
-        return max(value, 0), max(value - margin, 0), max(value, 0) + margin
+        return census.key_bounds(deviations((1 - confidence) / 2, level_sets), nonzero)
 
     def _net(self, miss: float) -> Floats:
         net = self.released.statistics[NETS]

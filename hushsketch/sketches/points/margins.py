@@ -1,12 +1,12 @@
 """Margins of error for sums over points."""
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from hushsketch.core.estimate import Estimate, check_confidence
+from hushsketch.core.estimate import Estimate
+from hushsketch.core.intervals import deviations
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.vectors import Floats
 
@@ -14,15 +14,11 @@ from hushsketch.sketches.points.vectors import Floats
 CAUTION = 1.25
 
 
-def normal_deviations(confidence: float) -> float:
-    return -NormalDist().inv_cdf((1 - check_confidence(confidence)) / 2)
-
-
 def approximation_margin(groups: Floats, noise: Any, unseen: Any, confidence: float) -> Floats:
     """For each row's mean, less its `noise` variance, plus a deviation that no group shows."""
     spread = np.maximum(groups.var(axis=1, ddof=1) / GROUPS - noise, 0)
     # Student's quantile, by its expansion round the normal one.
-    z, freedom = normal_deviations(confidence), GROUPS - 1
+    z, freedom = deviations(1 - confidence), GROUPS - 1
     t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
     return t * np.sqrt(spread + unseen**2)
 

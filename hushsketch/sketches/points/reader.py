@@ -2,19 +2,19 @@
 
 import copy
 import math
-from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.intervals import deviations
 from hushsketch.core.question import Question
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
-from hushsketch.sketches.points.margins import bounded_estimate, normal_deviations
+from hushsketch.sketches.points.margins import bounded_estimate
 from hushsketch.sketches.points.questions import PointQuestions, class_index, require_classes
 from hushsketch.sketches.points.separation import Separation, Side, Sides
 from hushsketch.sketches.points.vectors import Floats, Shapes, bounds_of
@@ -25,9 +25,17 @@ SHARED_PARAMS = ("dimension", "fields", "bounds", "labels", "seed", "pure")
 _NOT_COMPARED = ("fields", "labels", "pure", "second_moments")
 
 
+class Classifier(Protocol):
+    def scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
+        """Of shape (queries, classes). The largest in a row wins."""
+
+
 class PointReader(Reader):
     GRAMMAR: ClassVar[PointQuestions]
     SEPARATION: ClassVar[str]  # the question that `compare` takes, and the method that answers it
+
+    _structure: Classifier
+    _class_counts: tuple[Floats, float]  # each class's noisy count, and the variance of one
 
     def __init__(
         self, released: Released, spans_hint: str, shapes_of: Callable[[Any], Shapes]
@@ -46,8 +54,7 @@ class PointReader(Reader):
             label: One of the job's classes. The default is all of them together.
             confidence: The chance that the interval holds the exact answer.
         """
-        value, variance = self._count(self._classes(label))
-        margin = self._deviations(confidence) * math.sqrt(variance)
+        value, margin = self._count(self._classes(label), self._deviations(confidence))
         return bounded_estimate(np.array([value]), margin, confidence, single=True)
 
     def classify(self, points: ArrayLike) -> Any:
@@ -58,11 +65,13 @@ class PointReader(Reader):
         """
         require_classes(self.labels)
         queries, single = self._queries(points)
-        counts, variance = self._class_counts()
+        counts, variance = self._class_counts
         # A class that may be empty has a mean of pure noise, which could win anywhere.
         present = np.flatnonzero((counts > 2.5 * math.sqrt(variance)) & (counts > 0.5))
         if len(present) > 1:
-            chosen = present[self._class_scores(queries, present, counts[present]).argmax(axis=1)]
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores = self._structure.scores(queries, present, counts[present])
+            chosen = present[scores.argmax(axis=1)]
         else:
             chosen = np.full(len(queries), counts.argmax())
         if single:
@@ -119,21 +128,12 @@ class PointReader(Reader):
         sides = []
         for reader, own in with_labels([self, other], label):
             classes = reader._classes(own)
-            count, variance = reader._count(classes)
-            sides.append(Side(reader.released, classes, count, reach * math.sqrt(variance)))
+            sides.append(Side(reader.released, classes, *reader._count(classes, reach)))
         ends = np.array([0, 0, most])
         if all(side.count > side.count_margin + 0.5 for side in sides):
             ends = measure(Sides(sides[0], sides[1], each, reach)).roots().clip(0, most)
         value, low, high = map(float, ends)
         return Estimate(value, low, high, confidence, kept=least_kept([self, other]))
-
-    @abstractmethod
-    def _class_counts(self) -> tuple[Floats, float]:
-        """Each class's noisy count, and the variance of one."""
-
-    @abstractmethod
-    def _class_scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
-        """Of shape (queries, classes). The largest in a row wins."""
 
     def _landmarks(self) -> list[Floats]:
         if not self._params["bounds"]:
@@ -141,22 +141,17 @@ class PointReader(Reader):
         low, high = bounds_of(self._params)
         return [low + part * (high - low) for part in (0.1, 0.5)]
 
-    def _count(self, classes: NDArray[Any]) -> tuple[float, float]:
-        counts, variance = self._class_counts()
-        return float(counts[classes].sum()), variance * len(classes)
+    def _count(self, classes: NDArray[Any], reach: float) -> tuple[float, float]:
+        """Of the points in these classes, and its margin at `reach` deviations."""
+        counts, variance = self._class_counts
+        return float(counts[classes].sum()), reach * math.sqrt(variance * len(classes))
 
     def _most_points(self, classes: NDArray[Any], confidence: float) -> float:
-        count, variance = self._count(classes)
-        return max(count, 0) + self._deviations(confidence) * math.sqrt(variance)
+        count, margin = self._count(classes, self._deviations(confidence))
+        return max(count, 0) + margin
 
     def _deviations(self, confidence: float) -> float:
-        """How many standard deviations of a weighted sum of noise cover this confidence."""
-        normal = normal_deviations(confidence)
-        statistics = self.released.statistics.values()
-        if any(noise.distribution == "laplace" for part in statistics for noise in part.noises):
-            # One Laplace term has the heaviest tails that such a sum can have.
-            return max(normal, -math.log1p(-confidence) / math.sqrt(2))
-        return normal
+        return deviations(1 - check_confidence(confidence), *self.released.statistics.values())
 
     def _classes(self, label: Any) -> NDArray[Any]:
         if label is None:

@@ -10,8 +10,6 @@ import numpy as np
 
 from hushsketch.core.estimate import Estimate
 from hushsketch.drawing import words
-from hushsketch.drawing.charts import bar_table
-from hushsketch.drawing.markup import figure
 from hushsketch.drawing.section import Measure, ReportSection
 from hushsketch.sketches.points.vectors import Floats, bounds_of
 from hushsketch.support.errors import QueryError
@@ -70,10 +68,8 @@ class PointSection(ReportSection):
 
     def class_figures(self) -> Iterator[Element]:
         if self.classes:
-            rows = [(canonical_key(label), n) for label, n in self.classes[:_LISTED_CLASSES]]
-            which = f"The largest {len(rows)} of {len(self.classes):,}, over"
-            caption = f"{which if len(rows) < len(self.classes) else 'Over'} {self.span}."
-            yield figure("Points in each class", bar_table("class", rows), caption=caption)
+            rows = [(canonical_key(label), count) for label, count in self.classes]
+            yield self.bars("Points in each class", "class", rows, _LISTED_CLASSES)
 
 
 def varied(point: Floats, axes: Sequence[int], values: Sequence[Floats]) -> Floats:

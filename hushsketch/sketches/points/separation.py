@@ -7,6 +7,7 @@ are divided by are noisy too, and the triangle inequality bounds what that does 
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.comparing import exact_variance, shared_variance
+from hushsketch.core.intervals import is_laplace
 from hushsketch.core.released import Released
 from hushsketch.sketches.points.vectors import Floats
 
@@ -70,6 +72,18 @@ class Sides:
     def both(self) -> tuple[Side, Side]:
         return self.first, self.second
 
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """Those that a comparison reads are the same on both sides."""
+        return self.first.released.blueprint.params
+
+    def squared_length(self, gaps: Floats, variance: float, slack: float) -> Separation:
+        """Where K is the identity, and each entry of d has noise of this variance."""
+        squared = float(gaps @ gaps)
+        value = squared - len(gaps) * variance
+        under, over = self.margins(variance * squared, len(gaps) * variance**2, variance)
+        return Separation(value, value - under, value + over, slack)
+
     def difference(self, statistic: str) -> tuple[Floats, float]:
         """Of the means, and the variance of an entry."""
         first, second = self.both
@@ -91,8 +105,7 @@ class Sides:
             largest: At least the largest eigenvalue of K S. Noise that shortens d also hides
                 some of the slope, and this allows for it.
         """
-        statistics = self.first.released.statistics.values()
-        fourth = 5 if any(each.noises[0].distribution == "laplace" for each in statistics) else 2
+        fourth = 5 if is_laplace(*self.first.released.statistics.values()) else 2
         # The noisy slope holds one `squares` too many, which is kept only where it is all there is.
         variance = 4 * max(slope - squares, slope / 2) + fourth * squares
         margin = self.reach * math.sqrt(variance)

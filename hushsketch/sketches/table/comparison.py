@@ -6,151 +6,62 @@ noise of zero (Fieller 1954). For other measures the two intervals are combined 
 """
 
 import warnings
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hushsketch.core.comparing import (
-    comparable,
     exact_variance,
     shared_variance,
     warn_of_other_limits,
 )
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
-from hushsketch.core.reader import Answer, Reader
+from hushsketch.core.intervals import ratio_bounds
 from hushsketch.sketches.table.estimates import Ends, Floats
+from hushsketch.sketches.table.layout import MeasureLayout
 from hushsketch.sketches.table.questions import (
-    COMPARISONS,
-    QUESTIONS,
     check_quantile,
     measure_named,
-    parse_comparison,
 )
+from hushsketch.sketches.table.rows import TableRows
 from hushsketch.summary.summaries import GapWarning
 from hushsketch.support.errors import QueryError, naming_the_install
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hushsketch.sketches.table.reader import TableReader
-
 _NOT_LINEAR = ("mean", "quantiles")
 _MEANING = ("kind", "bounds")  # what two measures must share to be compared
 
 
-class ComparedRows(Reader):
-    """Some of a table's rows, as one side of a comparison."""
+class MeasureColumns(ABC):
+    """What a table and a comparison of two both offer."""
 
-    COMPARISONS = COMPARISONS
-
-    def __sub__(self, other: "ComparedRows") -> "TableComparison":
-        """Each measure here less that there, for the rows that both have.
-
-        >>> (today["sales"] - yesterday["sales"]).measure("revenue")  # doctest: +SKIP
-        """
-        return TableComparison(self, other, is_ratio=False)
-
-    def __truediv__(self, other: "ComparedRows") -> "TableComparison":
-        """Likewise each measure here over that there. If that may be 0, the interval is endless."""
-        return TableComparison(self, other, is_ratio=True)
-
-    def compare(
-        self, other: Reader, question: str, confidence: float = DEFAULT_CONFIDENCE
-    ) -> list[Answer]:
-        table = self._side[0]
-        is_ratio, asked = parse_comparison(question, table._measures)
-        both = TableComparison(self, other, is_ratio)
-        column = both._combined(asked.measure.name, asked.quantile, confidence)
-        return table._answers(asked, column, {name: row for row, name in enumerate(both._names)})
-
-    def usual_comparisons(self) -> list[str]:
-        return self.usual_questions()
-
-    @property
-    @abstractmethod
-    def _side(self) -> tuple["TableReader", str | None]:
-        """The table, and the name of the row if it is only one."""
-
-
-class TableRow(ComparedRows):
-    """One row, which every row of the other side is compared with."""
-
-    QUESTIONS = QUESTIONS
-
-    def __init__(self, table: "TableReader", name: str) -> None:
-        super().__init__(table.released)
-        self._table, self._name, self._source = table, name, table._source
-
-    def ask(self, question: str, confidence: float = DEFAULT_CONFIDENCE) -> list[Answer]:
-        return self._table.ask(f"{question}[{self._name}]", confidence)
-
-    def usual_questions(self) -> list[str]:
-        return self._table.usual_questions()
-
-    def kept(self, confidence: float = DEFAULT_CONFIDENCE) -> Estimate | None:
-        return self._table.kept(confidence)
-
-    @cached_property
-    def _kept(self) -> None:
-        """Each measure has its own."""
-
-    @property
-    def _side(self) -> tuple["TableReader", str | None]:
-        return self._table, self._name
-
-
-class TableComparison:
-    """The difference or the ratio of two tables.
-
-    Attributes:
-        keys: The rows that both have. Others are left out, with a `GapWarning`.
-        measures: The names of the columns that both have.
-    """
-
-    def __init__(self, first: ComparedRows, second: object, is_ratio: bool) -> None:
-        (ours, one), (theirs, other) = first._side, comparable(first, second, ["by"])._side
-        self._tables, self._is_ratio = (ours, theirs), is_ratio
-        if other is not None:
-            pairs = [(name, other) for name in (ours._all_rows if one is None else [one])]
-        elif one is not None:
-            pairs = [(one, name) for name in theirs._all_rows]
-        else:
-            pairs = [(name, name) for name in ours._all_rows if name in theirs._all_rows]
-            if lone := len(ours._all_rows) + len(theirs._all_rows) - 2 * len(pairs):
-                message = f"{lone:,} of the keys are on one side only, and are left out"
-                warnings.warn(message, GapWarning, stacklevel=3)
-        self._rows = [
-            np.array([table._all_rows[pair[side]] for pair in pairs], np.intp)
-            for side, table in enumerate(self._tables)
-        ]
-        named = int(one is not None and other is None)
-        self._names = [pair[named] for pair in pairs]
-        self._same_row = np.array([a == b for a, b in pairs], bool)
-        self.keys = [self._tables[named].keys[row] for row in self._rows[named]]
-        self.measures = tuple(name for name in ours.measures if name in theirs.measures)
+    keys: list[Any]
+    measures: tuple[str, ...]
+    _table: TableRows
 
     def measure(self, name: str, confidence: float = DEFAULT_CONFIDENCE) -> Estimate:
-        """For every row, whose keys are in `labels`. Of quantiles, the medians are compared.
+        """A measure for every row, whose keys are in `labels`. Of quantiles, the median.
 
         Args:
             name: One of `measures`.
             confidence: The chance that an interval holds the exact answer.
         """
-        return self._combined(name, 0.5, confidence)
+        return self._column(measure_named(name, self._table.layouts), 0.5, confidence)
 
     def quantile(self, name: str, q: float, confidence: float = DEFAULT_CONFIDENCE) -> Estimate:
-        """For every row, whose keys are in `labels`.
+        """A quantile for every row, whose keys are in `labels`.
 
         Args:
             name: A measure of `quantiles`.
             q: Between 0 and 1, such as 0.95.
             confidence: The chance that an interval holds the exact answer.
         """
-        layout = measure_named(name, self._tables[0]._measures)
-        return self._combined(name, check_quantile(layout, q), confidence)
+        layout = measure_named(name, self._table.layouts)
+        return self._column(layout, check_quantile(layout, q), confidence)
 
     def to_pandas(self, confidence: float = DEFAULT_CONFIDENCE) -> "pd.DataFrame":
         """A row for each key, and the columns NAME, NAME_low and NAME_high for each measure.
@@ -158,11 +69,56 @@ class TableComparison:
         Args:
             confidence: The chance that an interval holds the exact answer.
         """
-        answers = {name: self.measure(name, confidence) for name in self.measures}
-        return as_frame(answers, self.keys, self._tables[0].by)
+        with naming_the_install():
+            import pandas as pd
 
-    def _combined(self, name: str, q: float, confidence: float) -> Estimate:
-        ours, theirs = (measure_named(name, table._measures) for table in self._tables)
+        columns, by = dict[str, Any](), self._table.by
+        for name in self.measures:
+            answer = self.measure(name, confidence)
+            columns |= {name: answer.value, f"{name}_low": answer.low, f"{name}_high": answer.high}
+        if len(by) > 1:
+            return pd.DataFrame(columns, pd.MultiIndex.from_tuples(self.keys, names=by))
+        return pd.DataFrame(columns, pd.Index(self.keys, name=next(iter(by), None)))
+
+    @abstractmethod
+    def _column(self, layout: MeasureLayout, q: float, confidence: float) -> Estimate: ...
+
+
+class TableComparison(MeasureColumns):
+    """The difference or the ratio of two tables.
+
+    Attributes:
+        keys: The rows that both have. Others are left out, with a `GapWarning`.
+        measures: The names of the columns that both have.
+    """
+
+    def __init__(
+        self, ours: TableRows, one: str | None, theirs: TableRows, other: str | None, is_ratio: bool
+    ) -> None:
+        """`one` and `other` name the row of a side that has only one."""
+        self._table, self._tables, self._is_ratio = ours, (ours, theirs), is_ratio
+        if other is not None:
+            pairs = [(name, other) for name in (ours.places if one is None else [one])]
+        elif one is not None:
+            pairs = [(one, name) for name in theirs.places]
+        else:
+            pairs = [(name, name) for name in ours.places if name in theirs.places]
+            if lone := len(ours.places) + len(theirs.places) - 2 * len(pairs):
+                message = f"{lone:,} of the keys are on one side only, and are left out"
+                warnings.warn(message, GapWarning, stacklevel=4)
+        self._rows = [
+            np.array([table.places[pair[side]] for pair in pairs], np.intp)
+            for side, table in enumerate(self._tables)
+        ]
+        named = int(one is not None and other is None)
+        self._places = {pair[named]: place for place, pair in enumerate(pairs)}
+        self._same_row = np.array([a == b for a, b in pairs], bool)
+        self.keys = [self._tables[named].keys[row] for row in self._rows[named]]
+        self.measures = tuple(name for name in ours.measures if name in theirs.measures)
+
+    def _column(self, layout: MeasureLayout, q: float, confidence: float) -> Estimate:
+        name = layout.name
+        ours, theirs = (measure_named(name, table.layouts) for table in self._tables)
         for part in _MEANING:
             if getattr(ours, part) != getattr(theirs, part):
                 raise QueryError(
@@ -191,7 +147,7 @@ class TableComparison:
     def _columns(self, name: str, q: float, confidence: float) -> list[Estimate]:
         columns = []
         for table, rows in zip(self._tables, self._rows, strict=True):
-            whole = table._column(layout := table._measures[name], q, confidence)
+            whole = table.column(layout := table.layouts[name], q, confidence)
             value, low, high = whole.value[rows], whole.low[rows], whole.high[rows]
             if layout.kind not in _NOT_LINEAR:  # whose ends were rounded to whole steps
                 low, high = np.where(low == 0, 0, low - layout.step / 2), high + layout.step / 2
@@ -206,18 +162,6 @@ class TableComparison:
         public = self._tables[0].released.blueprint.params["keys"] is not None
         known = shared / np.sqrt(exact_variance(first) * exact_variance(second))
         return np.where(self._same_row, known if public else np.nan, 0)
-
-
-def as_frame(answers: dict[str, Estimate], keys: list[Any], by: tuple[str, ...]) -> "pd.DataFrame":
-    with naming_the_install():
-        import pandas as pd
-
-    columns: dict[str, Any] = {}
-    for name, answer in answers.items():
-        columns |= {name: answer.value, f"{name}_low": answer.low, f"{name}_high": answer.high}
-    if len(by) > 1:
-        return pd.DataFrame(columns, pd.MultiIndex.from_tuples(keys, names=by))
-    return pd.DataFrame(columns, pd.Index(keys, name=next(iter(by), None)))
 
 
 def _difference(a: Estimate, b: Estimate, correlation: Any) -> Ends:
@@ -236,9 +180,8 @@ def _ratio(a: Estimate, b: Estimate, correlation: Floats) -> Ends:
     x, y = (np.maximum(side.value - side.low, side.high - side.value) for side in (a, b))
     # (a - r b)^2 <= x^2 - 2 r correlation x y + r^2 y^2 is p r^2 - 2 q r + s <= 0.
     p, q, s = b.value**2 - y**2, a.value * b.value - correlation * x * y, a.value**2 - x**2
-    root, divisor = np.sqrt(np.maximum(q**2 - p * s, 0)), np.where(p > 0, p, 1)
-    value, least, most = _ratio_at_worst(a, b)
-    low, high = np.where(p > 0, [(q - root) / divisor, (q + root) / divisor], [least, most])
+    value, *widest = _ratio_at_worst(a, b)
+    low, high = ratio_bounds(p, q, s, p > 0, widest)
     return value, low, high
 
 

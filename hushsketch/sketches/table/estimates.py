@@ -11,6 +11,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.core.intervals import ratio_bounds
+
 Floats = NDArray[np.float64]
 Ends = tuple[Floats, Floats, Floats]
 
@@ -24,9 +26,7 @@ def means(cells: Floats, deviation: Floats, reach: float) -> Ends:
     # ((1 - p) upper - p lower)^2 <= s ((1 - p)^2 + p^2) is a p^2 - 2 b p + c <= 0.
     s, total = (reach * deviation) ** 2, lower + upper
     a, b, c = total**2 - 2 * s, upper * total - s, upper**2 - s
-    root, bounded = np.sqrt(np.maximum(b**2 - a * c, 0)), (a > 0) & (total > 0)
-    ends = [(b + side * root) / np.where(bounded, a, 1) for side in (-1, 1)]
-    low, high = np.where(bounded, ends, [[0], [1]]).clip(0, 1)
+    low, high = ratio_bounds(a, b, c, (a > 0) & (total > 0), [[0], [1]]).clip(0, 1)
     return value, low, high
 
 

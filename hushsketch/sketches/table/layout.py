@@ -1,13 +1,15 @@
 """The public choices that a table and its reader share. docs/sketch-formats.md lists the params."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hushsketch.core.compound import fields_of
 
 PARAMS = ("by", "keys", "measures", "selecting", "keys_share")
 FINDER = "(keys)"  # the measure that is added to find keys, when no other is a count
@@ -44,6 +46,10 @@ class MeasureLayout:
         return {"mean": 2, "quantiles": self.bins}.get(self.kind, 1)
 
     @property
+    def is_signed(self) -> bool:
+        return self.kind == "sum" and (self.bounds is None or self.bounds[0] < 0)
+
+    @property
     def groups(self) -> int:
         return math.isqrt(self.bins)
 
@@ -67,6 +73,11 @@ class MeasureLayout:
             np.linspace(0, 1, self.bins + 1), share(fine), (fine - low) / (high - low)
         )
         return low + (high - low) * parts.round(9).clip(0, 1)
+
+
+def key_fields(key: str, by: Sequence[str]) -> tuple[str, ...]:
+    """A row's value of each field that the table is grouped by."""
+    return fields_of(key) if len(by) > 1 else (key,)[: len(by)]
 
 
 def measures_of(params: Mapping[str, Any]) -> dict[str, MeasureLayout]:

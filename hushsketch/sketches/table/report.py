@@ -33,9 +33,8 @@ class TableSection(ReportSection):
         for question in questions[:_MOST_CHARTS]:
             answers: Any = self.reader.ask(question)
             for answer in (answers[row] for row in self._largest[:keys]):
-                title = ": ".join(
-                    [self._title(question), *filter(None, [", ".join(answer.cell[0])])]
-                )
+                key = ", ".join(answer.cell[0])
+                title = f"{self._title(question)}: {key}" if key else self._title(question)
                 followed.append(Measure(title, partial(answer_to, answer.label, answer.label)))
         return followed
 
@@ -50,19 +49,12 @@ class TableSection(ReportSection):
         if not rows:
             yield note("No key was common enough to name.")
         which = f"The largest {len(rows)}, over" if len(rows) < len(reader.keys) else "Over"
-        partial_rows = (reader.windows < reader.released.windows).tolist()
-        marked = " * Named in only some windows, and counted in those." * any(
-            partial_rows[r] for r in rows
-        )
+        marks = {row: " *" if reader.windows[row] < reader.released.windows else "" for row in rows}
+        marked = " * Named in only some windows, and counted in those." * any(marks.values())
         for question in reader.usual_questions() if rows else ():
             answers: Any = reader.ask(question)
-            bars = [
-                (
-                    (", ".join(answers[r].cell[0]) or "all") + " *" * partial_rows[r],
-                    answers[r].result,
-                )
-                for r in rows
-            ]
+            names = {row: ", ".join(answers[row].cell[0]) or "all" for row in rows}
+            bars = [(names[row] + marks[row], answers[row].result) for row in rows]
             kept = answers[0].result.kept
             share = "" if kept is None else f" Its limit kept about {kept:.0%}."
             table = bar_table(", ".join(reader.by) or "rows", bars)

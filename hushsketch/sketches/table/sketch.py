@@ -4,15 +4,12 @@ A row is four bytes for its place in the public list, or else the key's own text
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.compound import fields_of
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.hashing import hash_keys, perhaps_among
 from hushsketch.core.key_sums import KeySums
@@ -29,7 +26,7 @@ from hushsketch.core.tokens import (
 from hushsketch.privacy.bounding import table as parted
 from hushsketch.privacy.bounding.keyed import KEPT_SHARE, Entries, Keying
 from hushsketch.privacy.bounding.table import ROWS, Parted, RowSketch, Statistics
-from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, measures_of
+from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, key_fields, measures_of
 from hushsketch.support.packing import Arrays
 
 _CELL_BYTES = 2
@@ -63,7 +60,7 @@ class MeasureSketch(RowSketch):
         self.keying = Keying(
             layout.step,
             entry_step,
-            signed=layout.kind == "sum" and (layout.bounds is None or layout.bounds[0] < 0),
+            signed=layout.is_signed,
             sampled_keys=layout.unit_keys,
             only_sampled=bool(layout.unit_keys),
             once=layout.kind == "units",
@@ -188,18 +185,13 @@ class MeasureSketch(RowSketch):
     @cached_property
     def _listed(self) -> tuple[list[int], Integers, Integers]:
         """How many values each field has; then the listed rows' codes, sorted, and their places."""
-        rows, sizes = public_rows(self._params), []
+        rows, sizes = [key_fields(key, self._params["by"]) for key in self._params["keys"]], []
         codes = np.zeros(len(rows), np.int64)
         for values in zip(*rows, strict=True):
             index = {value: place for place, value in enumerate(sorted(set(values)))}
             codes = codes * len(index) + [index[value] for value in values]
             sizes.append(len(index))
         return sizes, np.sort(codes), np.argsort(codes)
-
-
-def public_rows(params: Mapping[str, Any]) -> list[tuple[str, ...]]:
-    fields = len(params["by"])
-    return [fields_of(key) if fields > 1 else (key,)[:fields] for key in params["keys"]]
 
 
 def cells_of(entries: Keys) -> NDArray[np.uint16]:

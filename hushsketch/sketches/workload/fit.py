@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from hushsketch.core.released import Released
 from hushsketch.sketches.workload.filters import filter_row
-from hushsketch.sketches.workload.intervals import half_widths
+from hushsketch.sketches.workload.measurements import MEASUREMENTS, half_widths, measurements_of
 from hushsketch.sketches.workload.queries import Block, Listed, Workload
 from hushsketch.sketches.workload.questions import parse_query
-from hushsketch.sketches.workload.sketch import MEASUREMENTS, measurements_of
 from hushsketch.sketches.workload.spans import Floats
 from hushsketch.sketches.workload.strategies import load_strategy
 from hushsketch.support.errors import QueryError

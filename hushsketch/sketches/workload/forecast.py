@@ -7,8 +7,9 @@ import numpy as np
 from hushsketch.core.forecast import Forecast, Margin, Trial
 from hushsketch.sketches.workload.config import WorkloadConfig
 from hushsketch.sketches.workload.domain import Domain
+from hushsketch.sketches.workload.measurements import MEASUREMENTS
 from hushsketch.sketches.workload.planning.residuals import best_union
-from hushsketch.sketches.workload.sketch import MEASUREMENTS, WorkloadSketch, keeps_tables
+from hushsketch.sketches.workload.sketch import WorkloadSketch, keeps_tables
 from hushsketch.sketches.workload.tables.fit import TableErrors
 from hushsketch.sketches.workload.tables.queries import load_queries
 from hushsketch.support.text import format_number

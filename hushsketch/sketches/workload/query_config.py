@@ -141,16 +141,14 @@ class QueriesConfig(PinnedSection):
                 "queries.matrix: rows weigh every cell, and `strategy: residual` keeps only "
                 "tables; write them as `filters`, or drop `strategy`"
             )
-        with _naming("marginals"):
+        with _naming("queries.marginals"):
             if isinstance(self.marginals, int) and 0 < self.marginals <= len(domain.shape):
                 limits.require_room_for_all(self.marginals, domain.shape)
         boxes = list(self._boxes(domain))
         filters = [self._filters(domain)] if self.filters else []
         filtered = [restricted_axes(domain, runs) for entry in filters for runs in entry["runs"]]
-        try:
+        with _naming("queries"):
             limits.require_room(dict.fromkeys([*map(tuple, boxes), *filtered]), domain.shape)
-        except ValueError as error:
-            raise ValueError(f"queries: {error}") from None
         _require_few(len(filtered), boxes)
         spans = ((list(box), [span.kind for span in box.values()]) for box in boxes)
         return [
@@ -162,9 +160,9 @@ class QueriesConfig(PinnedSection):
         names = [attribute.name for attribute in domain.attributes]
         for kind in ("cells", "ranges", "prefixes"):
             if chosen := getattr(self, kind):
-                with _naming(kind):
+                with _naming(f"queries.{kind}"):
                     yield _spans(domain, kind, names if chosen is True else chosen)
-        with _naming("marginals"):
+        with _naming("queries.marginals"):
             tables: Any = self.marginals or []
             if isinstance(tables, int):
                 if not 0 < tables <= len(names):
@@ -176,7 +174,7 @@ class QueriesConfig(PinnedSection):
     def _filters(self, domain: Domain) -> dict[str, Any]:
         runs = []
         for name, condition in self.filters.items():
-            with _naming(f"filters.{name}"):
+            with _naming(f"queries.filters.{name}"):
                 if name == ALL_ANSWERS:
                     raise ValueError("that name asks for every answer; choose another")
                 runs.append(parse_filter(domain, condition))
@@ -219,4 +217,4 @@ def _naming(setting: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"queries.{setting}: {error}") from None
+        raise ValueError(f"{setting}: {error}") from None

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.sketches.workload.filters import EVERYTHING
 from hushsketch.sketches.workload.fit import HistogramFit
 from hushsketch.sketches.workload.labels import Labels
+from hushsketch.sketches.workload.measurements import MEASUREMENTS
 from hushsketch.sketches.workload.questions import ALL_ANSWERS, QUESTIONS
-from hushsketch.sketches.workload.sketch import MEASUREMENTS, keeps_tables
+from hushsketch.sketches.workload.sketch import keeps_tables
 from hushsketch.sketches.workload.tables.fit import TablesFit
 from hushsketch.support.errors import QueryError
 
@@ -43,13 +44,12 @@ class WorkloadReader(Reader):
         self.require_shapes({MEASUREMENTS: (self._fit.rows,)})
         self.strategy: str = params["strategy"]["name"]
         self.labels = Labels(self._fit.blocks)
-        self._count = len(self.labels)
 
     @cached_property
     def expected_error(self) -> float:
         """The root mean square error of `answers()`. It doesn't depend on the data."""
         total = sum(self._fit.variances(block).sum() for block in self._fit.blocks)
-        return math.sqrt(self._noisy.variance * total / self._count)
+        return math.sqrt(self._noisy.variance * total / len(self.labels))
 
     def answers(
         self, matrix: ArrayLike | None = None, *, confidence: float = DEFAULT_CONFIDENCE
@@ -74,28 +74,22 @@ class WorkloadReader(Reader):
                 `{"origin": "JFK"}`. The default counts everything.
             confidence: The chance that the interval holds the exact answer.
         """
-        batch = self._estimate([self._fit.query(where)], confidence)
-        return Estimate(batch.value.item(), batch.low.item(), batch.high.item(), confidence)
+        return scalars(self._estimate([self._fit.query(where)], confidence))[0]
 
     def ask(self, question: str, confidence: float = DEFAULT_CONFIDENCE) -> list[Answer]:
         if question != ALL_ANSWERS:
             return [Answer(question, self.count(question, confidence=confidence))]
-        if self._count > _MAX_LISTED_ANSWERS:
+        if len(self.labels) > _MAX_LISTED_ANSWERS:
             raise QueryError(
-                f"{self._count:,} answers are too many to list; ask for one, such as "
+                f"{len(self.labels):,} answers are too many to list; ask for one, such as "
                 f"{self.labels[0]!r}, or call answers() in Python"
             )
-        batch = self.answers(confidence=confidence)
-        rows = np.column_stack([batch.value, batch.low, batch.high]).tolist()
-        return [
-            Answer(label, Estimate(value, low, high, confidence))
-            for label, (value, low, high) in zip(self.labels, rows, strict=True)
-        ]
+        return list(map(Answer, self.labels, scalars(self.answers(confidence=confidence))))
 
     def usual_questions(self) -> list[str]:
-        if self._count <= _USUAL_ANSWERS:
+        if len(self.labels) <= _USUAL_ANSWERS:
             return [ALL_ANSWERS]
-        return self.labels[:: math.ceil(self._count / _USUAL_ANSWERS)]
+        return self.labels[:: math.ceil(len(self.labels) / _USUAL_ANSWERS)]
 
     def _estimate(self, blocks: Sequence[Any], confidence: float) -> Estimate:
         check_confidence(confidence)

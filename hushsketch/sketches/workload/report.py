@@ -89,6 +89,4 @@ class WorkloadSection(ReportSection):
     def _categories(self, attribute: Categories) -> Element:
         rows = [(value, self.reader.count({attribute.name: value})) for value in attribute.values]
         rows.sort(key=lambda row: -row[1].value)
-        which = f"The largest {_LISTED} of {len(rows)}, over" if len(rows) > _LISTED else "Over"
-        table = bar_table(attribute.name, rows[:_LISTED])
-        return figure(f"Events by {attribute.name}", table, caption=f"{which} {self.span}.")
+        return self.bars(f"Events by {attribute.name}", attribute.name, rows, _LISTED)

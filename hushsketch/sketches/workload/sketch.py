@@ -8,14 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events
-from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.workload.domain import Domain
+from hushsketch.sketches.workload.measurements import MEASUREMENTS
 from hushsketch.sketches.workload.strategies import Strategy, load_strategy
-from hushsketch.support.errors import QueryError
 from hushsketch.support.packing import Arrays
-
-MEASUREMENTS = "measurements"
 
 
 class WorkloadSketch(Sketch):
@@ -64,17 +61,6 @@ def workload_sketch(blueprint: Blueprint) -> Sketch:
     from hushsketch.sketches.workload.tables.sketch import TablesSketch  # it imports numba
 
     return TablesSketch(blueprint)
-
-
-def measurements_of(noisy: Noisy) -> NDArray[np.float64]:
-    """Refuses a summary that has saturated."""
-    measurements = noisy.values.astype(float)
-    if np.abs(measurements).max() > 0.99 * COUNTER_LIMIT:
-        raise QueryError(
-            "this summary holds more events than its strategy can count; "
-            "ask about a shorter span, or run the job with `strategy: per-cell`"
-        )
-    return measurements
 
 
 @lru_cache(maxsize=64)

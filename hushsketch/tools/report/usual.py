@@ -7,8 +7,6 @@ from xml.etree.ElementTree import Element
 
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.summary import Summary
-from hushsketch.drawing.charts import bar_table
-from hushsketch.drawing.markup import figure
 from hushsketch.drawing.section import Measure, ReportSection, answer_to
 from hushsketch.support.errors import QueryError
 
@@ -28,7 +26,7 @@ class UsualSection(ReportSection):
 
     def figures(self, busiest: Summary) -> Iterator[Element]:
         if rows := [row for rows in self._answered.values() for row in rows.items()][:_LISTED]:
-            yield figure("Answers", bar_table("question", rows), caption=f"Over {self.span}.")
+            yield self.bars("Answers", "question", rows)
 
     @cached_property
     def _answered(self) -> Answered:
@@ -61,7 +59,7 @@ class ChosenSection(ReportSection):
     def figures(self, busiest: Summary) -> Iterator[Element]:
         for question, answers in self._summed.items():
             if rows := [(label, answers[label]) for label in self._followed[question][:_LISTED]]:
-                yield figure(question, bar_table("answer", rows), caption=f"Over {self.span}.")
+                yield self.bars(question, "answer", rows)
 
 
 def _answers(summary: Summary, sketch: str, questions: Sequence[str]) -> Answered:

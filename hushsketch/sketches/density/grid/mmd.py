@@ -24,7 +24,7 @@ _FLOAT_ERROR = 1e-12
 
 
 def grid_mmd(sides: Sides) -> Separation:
-    params = sides.first.released.blueprint.params
+    params = sides.params
     kernel, unit = _NodeKernel(params), STEPS ** params["dimension"]
     gaps, variance = sides.difference("nodes")
     gaps, variance = gaps / unit, variance / unit**2

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
 from hushsketch.sketches.density.grid.lattice import STEPS
 from hushsketch.sketches.density.grid.pyramid import (
@@ -25,7 +26,6 @@ from hushsketch.sketches.density.grid.pyramid import (
     Singles,
 )
 from hushsketch.sketches.density.kernels import KERNELS, kilometres, wrapped
-from hushsketch.sketches.points.margins import normal_deviations
 from hushsketch.sketches.points.vectors import Floats, bounds_of
 from hushsketch.support.errors import QueryError
 
@@ -65,7 +65,7 @@ class GridSums:
         return (
             value,
             len(classes) * self._noise * totals[SQUARES],
-            normal_deviations(confidence) * np.hypot(lumps, rounding),
+            deviations(1 - confidence) * np.hypot(lumps, rounding),
             np.abs(value - totals[PLAIN]) + _FLOAT_ERROR * np.abs(value),
         )
 

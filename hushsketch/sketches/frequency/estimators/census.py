@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy
-from hushsketch.sketches.frequency.estimators.margins import deviations
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.layout import SLOT_MASS
 
@@ -38,6 +38,13 @@ class Census:
         scale = max(keys / places, 1.0)
         noise *= scale * (1 + 2 * error)
         return cls((places - vacant) * scale, masses * scale, noise, scale, error)
+
+    def key_bounds(self, reach: float, nonzero: bool) -> tuple[float, float, float]:
+        """The number of keys, or of those that aren't zero, with bounds at `reach` deviations."""
+        value, deviation = self.keys, self.keys_deviation
+        if nonzero:
+            value, deviation = value - self.masses[0], math.sqrt(deviation**2 + self.variances[0])
+        return max(value, 0), max(value - reach * deviation, 0), max(value, 0) + reach * deviation
 
     @property
     def keys_deviation(self) -> float:

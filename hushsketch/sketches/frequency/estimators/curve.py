@@ -1,23 +1,24 @@
 """One estimate of the stream's sorted magnitudes, and the band that holds the true ones."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Body, Reading
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.head import Head
-from hushsketch.sketches.frequency.estimators.margins import deviations
 from hushsketch.sketches.frequency.estimators.middle import refitted
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 from hushsketch.sketches.frequency.estimators.spread import Spread
 from hushsketch.sketches.frequency.layout import SLOT_MASS, FrequencyLayout
 
 # A band must hold along its length. Its errors move together, like this many independent ones.
-_STRETCHES = 8
+STRETCHES = 8
 _POINTS_PER_CELL = 16
 
 
@@ -56,8 +57,28 @@ class Band:
         return least, min(most, math.log(keys))
 
 
-class Curve:
-    """Magnitudes here are in steps of weight."""
+class ExcessCurve(ABC):
+    """The likeliest keys, and a band round their curve. Magnitudes are in steps of weight."""
+
+    @cached_property
+    @abstractmethod
+    def centre(self) -> Profile: ...
+
+    def band(self, confidence: float) -> Band:
+        if confidence not in self._bands:
+            self._bands[confidence] = self._band(confidence)
+        return self._bands[confidence]
+
+    @cached_property
+    def _bands(self) -> dict[float, Band]:
+        return {}
+
+    @abstractmethod
+    def _band(self, confidence: float) -> Band: ...
+
+
+class Curve(ExcessCurve):
+    """From the counters and the sample of keys together."""
 
     def __init__(
         self,
@@ -81,51 +102,33 @@ class Curve:
         knots = np.union1d(knots, self._body.knots)
         between = np.linspace(knots[:-1], knots[1:], _POINTS_PER_CELL + 1)
         self._thresholds = np.union1d(between, self._head.thresholds())
-        self._bands: dict[float, Band] = {}
 
     @cached_property
     def centre(self) -> Profile:
         high = self._high_level_sets()
-        low = self._low_level_sets(high)
-        magnitudes = np.append(high.magnitudes, low.magnitudes)
-        joined = Profile(magnitudes, np.append(high.counts, low.counts))
         # Where noise makes the parts disagree, the band has the last word.
-        first = self.band(0.95).holding(joined)
+        first = self.band(0.95).holding(high.followed_by(self._low_level_sets(high)))
         fitted = refitted(
             first, [*map(Spread, self._tables, self._shares)], self._census, self._total
         )
         return first if fitted is first else self.band(0.95).holding(fitted)
 
-    def band(self, confidence: float) -> Band:
-        if confidence not in self._bands:
-            self._bands[confidence] = self._band(confidence)
-        return self._bands[confidence]
-
     def keys(self, confidence: float, nonzero: bool = False) -> tuple[float, float, float]:
         """The number of keys, and its bounds. Each unweighted key took at least one event."""
-        census, reach = self._census, self._reach(confidence)
-        value, deviation = census.keys, census.keys_deviation
-        if nonzero and self._signed:
-            value -= census.masses[0]
-            deviation = math.sqrt(deviation**2 + census.variances[0])
-        low, high = value - reach * deviation, max(value, 0) + reach * deviation
+        reach = self._reach(confidence)
+        value, low, high = self._census.key_bounds(reach, nonzero and self._signed)
         if not self._signed:
-            total = self._total
-            high = min(high, max(total.value, 0) + (reach + 1) * total.deviation)
-            value, low = min(value, high), min(low, high)
-        return max(value, 0), max(low, 0), high
+            high = min(high, max(self._total.value, 0) + (reach + 1) * self._total.deviation)
+        return min(value, high), min(low, high), high
 
     def _low_level_sets(self, high: Profile) -> Profile:
         return self._body.centre(high)
 
     def _high_level_sets(self) -> Profile:
-        """The keys from the seam upwards, without the counters that only collisions explain."""
+        """The keys from the seam upwards."""
         before, seam = self._body.knots[-2:]
-        sure = self.band(0.95).smallest.largest
         thresholds = self._thresholds[self._thresholds >= self._head.floor]
-        heights = self._head.centre(thresholds)
-        heights[thresholds > min(1.1 * sure + 6 * self._head.blur, 1.5 * sure)] = 0
-        heights[-1] = 0
+        heights = self._head.centre(thresholds, self.band(0.95).smallest.largest)
         read = (thresholds == before) | (thresholds >= seam)
         return Profile.under(thresholds[read], heights[read])
 
@@ -141,7 +144,7 @@ class Curve:
         return Reading(max(positive, negative), deviation, rounding + cancelled)
 
     def _reach(self, confidence: float) -> float:
-        return deviations((1 - confidence) / _STRETCHES, self._counters)
+        return deviations((1 - confidence) / STRETCHES, self._counters)
 
     def _band(self, confidence: float) -> Band:
         reach = self._reach(confidence)
@@ -153,13 +156,18 @@ class Curve:
         low[visible] = np.maximum(low[visible], head_low)
         high[visible] = np.minimum(high[visible], head_high)
         high[-1] = 0
-        # A key that surely passes a threshold adds that much more at each lower one.
-        reached = np.maximum.accumulate(np.where(low > 0, low + thresholds, 0)[::-1])[::-1]
-        low = np.maximum(reached - thresholds, 0)
-        # The curve may reach zero anywhere after its last positive point.
-        low[max(np.count_nonzero(low) - 1, 0) :] = 0
+        low = tightened(low, thresholds)
         low, high = (Profile.under(thresholds, edge).excess(thresholds) for edge in (low, high))
         # Where the edges cross, one of them has missed, and either may be the one.
         overlap = np.maximum(low - high, 0)
         low, high = np.maximum(low - 2 * overlap, 0), high + 2 * overlap
         return Band(thresholds, low, high, self.keys(confidence)[2])
+
+
+def tightened(low: Floats, thresholds: Floats) -> Floats:
+    """A band's lower edge. A key that surely passes a threshold adds more at each lower one."""
+    reached = np.maximum.accumulate(np.where(low > 0, low + thresholds, 0)[::-1])[::-1]
+    low = np.maximum(reached - thresholds, 0)
+    # The curve may reach zero anywhere after its last positive point.
+    low[max(np.count_nonzero(low) - 1, 0) :] = 0
+    return low

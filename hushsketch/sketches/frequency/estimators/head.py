@@ -42,13 +42,19 @@ class Head:
         folds = np.array([_excess(fold, thresholds) for fold in self._folds])
         return rows, folds - rows[np.arange(_FOLDS) % len(rows)]
 
-    def centre(self, thresholds: Floats) -> Floats:
-        """Medians, because a collision of two heavy keys is rare and large."""
+    def centre(self, thresholds: Floats, sure: float) -> Floats:
+        """Medians, because a collision of two heavy keys is rare and large.
+
+        Some key surely reaches `sure`. Only collisions explain the counters far above that.
+        """
         rows, shifts = self.measure(thresholds)
         # Folding overstates the tail of the noise, which can't explain counters far above it.
         clear = [_excess(row, thresholds, 3 * self.blur) for row in self._rows]
         corrected = np.median(rows, axis=0) - np.median(shifts, axis=0)
-        return np.maximum(corrected, np.median(clear, axis=0))
+        heights = np.maximum(corrected, np.median(clear, axis=0))
+        heights[thresholds > min(1.1 * sure + 6 * self.blur, 1.5 * sure)] = 0
+        heights[-1] = 0
+        return heights
 
     def bounds(self, thresholds: Floats, deviations: float) -> tuple[Floats, Floats]:
         """Wide enough to hold every row, in case the others met collisions that no fold did."""

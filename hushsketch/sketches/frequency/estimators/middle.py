@@ -111,8 +111,7 @@ class _Likelihood:
 
     def profile(self, counts: Floats) -> Profile:
         kept = np.flatnonzero(counts[1:] > 0)[::-1] + 1
-        magnitudes = np.append(self._head.magnitudes, self._magnitudes[kept])
-        return Profile(magnitudes, np.append(self._head.counts, counts[kept]))
+        return self._head.followed_by(Profile(self._magnitudes[kept], counts[kept]))
 
     def _exponents_at(self, counts: Floats) -> list[Floats]:
         pairs = zip(self._head_exponents, self._exponents, strict=True)

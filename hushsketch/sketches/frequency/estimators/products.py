@@ -1,4 +1,7 @@
-"""The inner product I and the cosine of two vectors, from their counters.
+"""A vector's squared length F, and two vectors' inner product I and cosine, from their counters.
+
+With noise of variance v on each of w counters, a row's sum of squares less w v has the mean F. Its
+variance is at most w v (2 v + 1) + 4 v F + 2 F^2 / w, and 3 w v^2 more under Laplace noise.
 
 If the noises on w counters have the variances u and v and the covariance c, a row's product less
 w c has the mean I (Alon, Gibbons, Matias and Szegedy 1999). With F and G the squared lengths, its
@@ -10,10 +13,32 @@ import math
 
 import numpy as np
 
-from hushsketch.core.comparing import weighted_difference
+from hushsketch.core.comparing import exact_variance, weighted_difference
+from hushsketch.core.intervals import deviations, is_laplace
 from hushsketch.core.released import Noisy
-from hushsketch.sketches.frequency.estimators.margins import deviations
-from hushsketch.sketches.frequency.estimators.squares import over_rows, squared_length
+from hushsketch.sketches.frequency.estimators.profile import Floats
+
+
+def squared_length(counters: Noisy, miss: float) -> tuple[float, float, float]:
+    """A value and its bounds."""
+    variance, (rows, width) = exact_variance(counters), counters.values.shape
+    sums = (counters.values.astype(np.float64) ** 2).sum(axis=1) - width * variance
+    fourth = 5 if is_laplace(counters) else 2
+    size, reach = max(float(np.median(sums) + sums.mean()) / 2, 0), deviations(miss, counters)
+    spread = width * variance * (fourth * variance + 1) + 4 * variance * size + 2 * size**2 / width
+    margin = reach * math.sqrt(spread / rows) + reach**2 * variance
+    value, low, high = _over_rows(sums, margin)
+    if variance < 1:  # such noise is mostly 0, and far from normal
+        low, high = low - width * counters.variance, high + width * counters.variance
+    return max(value, 0), max(low, 0), max(high, margin)
+
+
+def _over_rows(sums: Floats, margin: float) -> tuple[float, float, float]:
+    """A collision of two heavy keys is rare and large. So a row can pull the value only so far
+    from the median, and the bounds hold every row."""
+    middle = float(np.median(sums))
+    value = middle + float(np.clip(sums - middle, -margin, margin).mean())
+    return value, min(value - margin, sums.min()), max(value + margin, sums.max())
 
 
 def inner_product(a: Noisy, b: Noisy, shared: float, miss: float) -> tuple[float, float, float]:
@@ -22,13 +47,13 @@ def inner_product(a: Noisy, b: Noisy, shared: float, miss: float) -> tuple[float
     sums = (a.values.astype(np.float64) * b.values).sum(axis=1) - width * shared
     value = float(np.median(sums))
     f, g = (squared_length(side, miss)[2] for side in (a, b))
-    fourth = 4 if a.noises[0].distribution == "laplace" else 1
+    fourth = 4 if is_laplace(a) else 1
     spread = width * (u * v + fourth * shared**2) + v * f + u * g + 2 * abs(shared * value)
     spread += (f * g + value**2) / width
-    margin = max(deviations(miss, side) for side in (a, b)) * math.sqrt(spread / rows)
+    margin = deviations(miss, a, b) * math.sqrt(spread / rows)
     if min(u, v) < 1:  # such noise is mostly 0, and far from normal
         margin += width * abs(shared)
-    return over_rows(sums, margin)
+    return _over_rows(sums, margin)
 
 
 def cosine(a: Noisy, b: Noisy, shared: float, miss: float) -> tuple[float, float, float]:

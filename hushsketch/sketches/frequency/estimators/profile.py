@@ -54,6 +54,10 @@ class Profile:
         sums = np.cumsum(np.append(0, self.magnitudes * self.counts))
         return np.maximum(sums[above] - np.cumsum(np.append(0, self.counts))[above] * thresholds, 0)
 
+    def followed_by(self, smaller: "Profile") -> "Profile":
+        magnitudes = np.append(self.magnitudes, smaller.magnitudes)
+        return Profile(magnitudes, np.append(self.counts, smaller.counts))
+
     def scaled(self, factor: float) -> "Profile":
         return Profile(self.magnitudes * factor, self.counts)
 

@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from hushsketch.core.intervals import is_laplace
 from hushsketch.core.released import Noisy
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 
@@ -68,7 +69,7 @@ class Spread:
 
 
 def _characteristic(noisy: Noisy, angles: Floats) -> Floats:
-    if noisy.noises[0].distribution == "laplace":
+    if is_laplace(noisy):
         return 1 / (1 + 2 * noisy.variance * np.sin(angles / 2) ** 2)
     scale = math.sqrt(noisy.variance)
     if scale > 2:  # the lattice then repeats it only where the blur has ended

@@ -1,6 +1,5 @@
 """Comparisons between strategies."""
 
-import math
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -11,13 +10,12 @@ Option = TypeVar("Option")
 
 def least(options: Iterable[Option], cost: Callable[[Option], float]) -> Option:
     """Near ties go to the earlier option, so that rounding never decides."""
-    kept: list[Option] = []
-    lowest = math.inf
-    for option in options:
-        price = cost(option)
-        if not kept or price < lowest * (1 - 1e-7):
-            kept, lowest = [option], price
-    return kept[0]
+    best, *others = options
+    lowest = cost(best)
+    for option in others:
+        if (price := cost(option)) < lowest * (1 - 1e-7):
+            best, lowest = option, price
+    return best
 
 
 def spread(bound: Sensitivity, pure: bool) -> int:

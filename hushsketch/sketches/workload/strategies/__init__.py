@@ -31,18 +31,6 @@ from hushsketch.sketches.workload.strategies.plain import Identity, Rows, Stacke
 from hushsketch.sketches.workload.strategies.tree import Tree
 from hushsketch.support.packing import Arrays
 
-__all__ = [
-    "Grouped",
-    "Identity",
-    "Marginals",
-    "Product",
-    "Rows",
-    "Stacked",
-    "Strategy",
-    "Tree",
-    "load_strategy",
-]
-
 
 def load_strategy(description: Mapping[str, Any], constants: Arrays) -> Strategy:
     """The inverse of `Strategy.describe`."""

@@ -11,9 +11,8 @@ import numpy as np
 
 from hushsketch.core.released import Released
 from hushsketch.sketches.workload.domain import Domain
-from hushsketch.sketches.workload.intervals import half_widths
+from hushsketch.sketches.workload.measurements import MEASUREMENTS, half_widths, measurements_of
 from hushsketch.sketches.workload.questions import parse_query
-from hushsketch.sketches.workload.sketch import MEASUREMENTS, measurements_of
 from hushsketch.sketches.workload.spans import Floats, along_axes
 from hushsketch.sketches.workload.tables.losses import Losses
 from hushsketch.sketches.workload.tables.queries import (

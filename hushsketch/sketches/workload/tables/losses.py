@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from hushsketch.sketches.workload.tables.queries import Axes, Line, TableQueries, subsets
-from hushsketch.sketches.workload.tables.union import REST, Factor, TablePart
+from hushsketch.sketches.workload.tables.union import REST, TablePart
 
 
 class Losses:
     """Per unit of noise, for a part of weight 1."""
 
     def __init__(self, blocks: Sequence[TableQueries], shape: Sequence[int]) -> None:
-        self._rest = cache(lambda factor, line: math.fsum(factor.covariances(line)[REST]))
+        # What a factor's residual adds to the variance of a line's queries.
+        self.along = cache(lambda factor, line: math.fsum(factor.covariances(line)[REST]))
         squared_shares = cache(lambda line, size: math.fsum((line.lengths() / size) ** 2))
         # For each residual that is read: how heavily, by the lines that read it.
         self.demands: dict[Axes, dict[tuple[Line, ...], float]] = defaultdict(
@@ -25,9 +26,6 @@ class Losses:
             for axes in subsets(tuple(axis for axis in block.axes if shape[axis] > 1)):
                 others = (squared_shares(lines[a], shape[a]) for a in block.axes if a not in axes)
                 self.demands[axes][tuple(lines[axis] for axis in axes)] += math.prod(others)
-
-    def along(self, factor: Factor, line: Line) -> float:
-        return self._rest(factor, line)
 
     def of(self, part: TablePart, centred: bool) -> Iterator[tuple[Axes, float]]:
         """For each residual that the part estimates."""

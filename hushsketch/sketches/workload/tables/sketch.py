@@ -11,7 +11,7 @@ from hushsketch.core.compiled import compiled
 from hushsketch.core.events import Events
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.workload.domain import Domain
-from hushsketch.sketches.workload.sketch import MEASUREMENTS
+from hushsketch.sketches.workload.measurements import MEASUREMENTS
 from hushsketch.sketches.workload.strategies.base import Integers
 from hushsketch.sketches.workload.tables.queries import Axes, homes, load_queries, summed_to
 from hushsketch.sketches.workload.tables.union import TableUnion

@@ -1,13 +1,28 @@
-"""How far a weighted sum of discrete noise strays."""
+"""The one statistic of a workload, and how far a weighted sum of its noise strays."""
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 
-from hushsketch.core.released import Noise
+from hushsketch.core.intervals import deviations
+from hushsketch.core.released import Noise, Noisy
+from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.sketches.workload.spans import Floats
+from hushsketch.support.errors import QueryError
+
+MEASUREMENTS = "measurements"
+
+
+def measurements_of(noisy: Noisy) -> Floats:
+    """Refuses a summary that has saturated."""
+    measurements = noisy.values.astype(float)
+    if np.abs(measurements).max() > 0.99 * COUNTER_LIMIT:
+        raise QueryError(
+            "this summary holds more events than its strategy can count; "
+            "ask about a shorter span, or run the job with `strategy: per-cell`"
+        )
+    return measurements
 
 
 def half_widths(
@@ -19,7 +34,7 @@ def half_widths(
     Where noise is nearly always zero, Chebyshev's inequality gives less.
     """
     risk = 1 - confidence
-    quantile = -NormalDist().inv_cdf(risk / 2)
+    quantile = deviations(risk)
     if any(noise.distribution == "laplace" for noise in noises):
         # A sum of Laplace terms lies between one Laplace term and a Gaussian, except where their
         # quantiles cross: there it passes both, by less than 1%.
