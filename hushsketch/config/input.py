@@ -125,7 +125,7 @@ class InputConfig(PinnedSection):
     @field_validator("separator")
     @classmethod
     def _one_character(cls, text: str | None) -> str | None:
-        if text in ("tab", "\\t"):
+        if text == "tab":
             return "\t"
         if text is not None and (len(text) != 1 or not text.isascii() or text in "\r\n\"'"):
             raise ValueError('must be one ASCII character other than a quote, such as ";", or tab')
@@ -177,7 +177,7 @@ class InputConfig(PinnedSection):
         return bool(self.avro_schema or self.protobuf_schema or self.schemas or self.registry)
 
     @property
-    def beside_value(self) -> tuple[str, ...]:
+    def key_and_headers(self) -> tuple[str, ...]:
         """The fields that a Kafka record holds outside its value: its key, and then headers."""
         return (self.key, *self.headers) if self.key else self.headers
 
@@ -195,9 +195,9 @@ class InputConfig(PinnedSection):
             raise ValueError("`each` and `max_items`, the most items that count, go together")
         if self.each == WHOLE_VALUE and self.operations:
             raise ValueError('a batch has no `op` of its own; drop `operations` or `each: "."`')
-        if len(set(self.beside_value)) < len(self.beside_value):
+        if len(set(self.key_and_headers)) < len(self.key_and_headers):
             raise ValueError("`key` and `headers` name a field twice; give each its own name")
-        if self.each and lies_in(self.each, *self.beside_value):
+        if self.each and lies_in(self.each, *self.key_and_headers):
             raise ValueError("`each` must name an array in the value, not in the key or a header")
         return self
 

@@ -163,7 +163,7 @@ class Spec(Section):
             return self
         formula = formulas_of(self)[0].derived.get((unit.field, "text"))
         names = [name for name, _ in formula.fields()] if formula else [unit.field]
-        inner = [name for name in names if not lies_in(name, *self.input.beside_value)]
+        inner = [name for name in names if not lies_in(name, *self.input.key_and_headers)]
         if any(each == WHOLE_VALUE or lies_in(name, each) for name in inner):
             raise ValueError(
                 "privacy.unit.field: with `input.each` a record must belong to one unit, so "

@@ -26,7 +26,7 @@ class Fields:
     each: str | None = None
     max_items: int = 1
     operation: str | None = None  # where a change event says what it is
-    beside: tuple[str, ...] = ()  # the names of a Kafka record's key and headers
+    key_and_headers: tuple[str, ...] = ()  # of a Kafka record, by the job's names for them
 
     @classmethod
     def of(cls, job: Spec) -> "Fields":
@@ -54,7 +54,7 @@ class Fields:
         if given.operations:
             wrapped = any(name.startswith("payload.") for name in fields.names)
             fields = replace(fields, operation="payload.op" if wrapped else "op")
-        fields = replace(fields, beside=given.beside_value)
+        fields = replace(fields, key_and_headers=given.key_and_headers)
         if given.each and not fields.of_items:
             raise JobError(
                 f"input.each: the job reads no field of the items; name them as {given.each}.NAME"
@@ -77,7 +77,7 @@ class Fields:
         if self.each is None:
             return {}
         if self.each == WHOLE_VALUE:
-            return {name: name for name in self.names if not lies_in(name, *self.beside)}
+            return {name: name for name in self.names if not lies_in(name, *self.key_and_headers)}
         each = self.each
         return {name: name[len(each) + 1 :] for name in self.names if lies_in(name, each)}
 
@@ -90,12 +90,12 @@ class Fields:
 
     @property
     def in_value(self) -> tuple[str, ...]:
-        return tuple(name for name in self.of_records if not lies_in(name, *self.beside))
+        return tuple(name for name in self.of_records if not lies_in(name, *self.key_and_headers))
 
     @property
     def in_a_file(self) -> "Fields":
         """There a key or header is a field like any other."""
-        return replace(self, beside=())
+        return replace(self, key_and_headers=())
 
     @property
     def width(self) -> int:

@@ -47,7 +47,7 @@ def read_for_replay(
             "input: a replay writes JSON, which this job would skip; replay under a copy of the "
             "job without its schemas, or run it on the file with --source"
         )
-    if job.input.beside_value:
+    if job.input.key_and_headers:
         raise JobError(
             "input: a replay writes no keys or headers; replay and run a copy of the job without "
             "`key` and `headers`, which reads the same fields from each value"

@@ -1,7 +1,7 @@
 """Fields from a Kafka record's key and headers.
 
 For a job that reads some, a feed puts each before the value, after its length as a little-endian
-int32. An absent one is empty. Beside.java does the same.
+int32. An absent one is empty. KeyAndHeaders.java does the same.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ _LEAST_ENCRYPTED = FRAME_BYTES + 16
 
 
 def records_of(config: InputConfig, messages: Sequence[Message]) -> Records:
-    whole = bool(config.beside_value)
+    whole = bool(config.key_and_headers)
     values = [_with_parts(config, each) if whole else each.value for each in messages]
     return Records.of(values, [message.timestamp for message in messages])
 
@@ -44,11 +44,11 @@ def _with_parts(config: InputConfig, message: Message) -> bytes:
     return (before + (message.value or b""))[:KEPT_BYTES]
 
 
-class Beside:
+class KeyAndHeaders:
     def __init__(self, config: InputConfig, fields: Fields) -> None:
         self._paths = {
             outer: {name: name[len(outer) + 1 :] for name in fields.names if lies_in(name, outer)}
-            for outer in fields.beside
+            for outer in fields.key_and_headers
         }
         self._key, self._key_writers = config.key, None
         in_key = tuple(filter(None, self._paths[config.key].values())) if config.key else ()

@@ -12,7 +12,7 @@ from hushsketch.ingest.cells import MAX_RECORD_BYTES, OTHER_OPERATION, SOUND, Ta
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats import csv
 from hushsketch.ingest.items import JsonRecords, with_items, within_repeats
-from hushsketch.ingest.key_and_headers import Beside
+from hushsketch.ingest.key_and_headers import KeyAndHeaders
 from hushsketch.ingest.values.decimals import from_base64
 from hushsketch.ingest.writers import Writers
 from hushsketch.support.errors import FormatError
@@ -28,7 +28,7 @@ class Scanner:
         self._config, self._fields, self._step = config, fields, fields.rows_at_once
         self._in_file = fields.in_a_file
         self._lines = JsonRecords(self._in_file)
-        self._beside = Beside(config, fields) if fields.beside else None
+        self._key_and_headers = KeyAndHeaders(config, fields) if fields.key_and_headers else None
         self.writers = Writers(config, fields)
 
     def scan_chunk(self, chunk: bytes) -> Iterator[Table]:
@@ -36,17 +36,17 @@ class Scanner:
 
     def scan_records(self, records: Records) -> Iterator[Table]:
         data, spans = records.data, _spans(records)
-        if self._config.has_schema or self._beside or self._fields.each:
+        if self._config.has_schema or self._key_and_headers or self._fields.each:
             data = np.require(data, requirements="W")  # or each kernel would be compiled twice
         for first in range(0, max(len(records.lengths), 1), self._step):
             starts, ends = (each[first : first + self._step] for each in spans)
-            if self._beside is None:
+            if self._key_and_headers is None:
                 table = self.writers.scan(data, starts, ends, np.zeros(len(ends), np.uint8))
             else:
-                beside, starts, faults = self._beside.split(data, starts, ends)
+                outer, starts, faults = self._key_and_headers.split(data, starts, ends)
                 table = self.writers.scan(data, starts, ends, faults)
                 rows = slice(None) if table.parents is None else table.parents
-                fields = {**table.fields, **{name: cells[rows] for name, cells in beside.items()}}
+                fields = {**table.fields, **{name: cells[rows] for name, cells in outer.items()}}
                 table = replace(table, fields=fields).failing(table.faults != SOUND, SOUND)
             yield self.finished(table)
 

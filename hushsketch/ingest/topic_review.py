@@ -128,7 +128,7 @@ def _review_fields(
     refuses = mistaken and poll.size > 1
     if offered and refuses:  # only a terminal is shown what records hold
         message = str(no_such_column(f"a sample of {name}", missing, offered, "field"))
-    if not parser.fields.beside and parser.fields.unit in missing:
+    if not parser.fields.key_and_headers and parser.fields.unit in missing:
         message += " For the Kafka key or a header, set `input.key` or `input.headers`."
     if refuses:
         raise InputError(message)

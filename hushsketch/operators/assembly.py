@@ -11,7 +11,7 @@ from pyflink.table import Table
 
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
-from hushsketch.operators.bridge import Bridge, is_restoring
+from hushsketch.operators.bridge import Bridge, is_restoring, java
 from hushsketch.operators.downstream import Summarized
 from hushsketch.operators.functions import (
     CAP_SHARDS,
@@ -88,13 +88,13 @@ def _wire(
     if records is None:
         batches = read_source(bridge, launch, workers)
     else:
-        batches = read_records(bridge, records, clock)
+        batches = read_records(records, clock)
     dealt = isinstance(launch.source.address, Path)
     parsers = workers if dealt else java_peer(batches).getParallelism()
     stream = bridge.mark(batches, parsers).process(IngestFunction(design, clock), byte_arrays())
     stream.name("ingest").set_parallelism(parsers)
     if design.job.privacy.unit:
-        keys = bridge.key_of_each_group(CAP_SHARDS)
+        keys = list(java().Streams.keyOfEachGroup(CAP_SHARDS))
         sharded = stream.key_by(lambda message: keys[target_of(message)], Types.INT())
         stream = sharded.process(CapFunction(design), byte_arrays())
         stream.name("cap").uid(f"{bridge.id}/cap")

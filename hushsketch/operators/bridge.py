@@ -66,9 +66,6 @@ class Bridge:
         if _FIREWALLED in options:
             self._settings.setString(_FIREWALLED, str(options[_FIREWALLED]))
 
-    def batch(self, records: DataStream, clock: Any) -> DataStream:
-        return DataStream(java().Streams.batch(java_peer(records), clock))
-
     def mark(self, batches: DataStream, receivers: int) -> DataStream:
         """Replaces seals with a mark before each barrier, for a function of this parallelism."""
         return DataStream(java().Streams.mark(java_peer(batches), receivers))
@@ -83,18 +80,9 @@ class Bridge:
         outlook: Outlook | None = None,
     ) -> DataStream:
         """Returns the releases, which are not yet committed: only `read_sink` may take them."""
-        task = self.task(partial(tasks.publish, sink, dict(terms), journal, holding, outlook))
+        publisher = partial(tasks.publish, sink, dict(terms), journal, holding, outlook)
+        task = child_task(self.env, publisher)
         return DataStream(java().Streams.publish(java_peer(releases), task, self.id))
-
-    def key_of_each_group(self, groups: int) -> list[int]:
-        return list(java().Streams.keyOfEachGroup(groups))
-
-    def read(self, feed: Any, clock: Any, catch_up: int, readers: int) -> DataStream:
-        env = java_peer(self.env)
-        return DataStream(java().Streams.read(env, feed, clock, catch_up, readers, self.id))
-
-    def task(self, task: Task) -> Any:
-        return _child_task(self.env, task)
 
 
 def read_sink(
@@ -102,11 +90,11 @@ def read_sink(
 ) -> DataStream:
     """Needs none of the settings that publishing does."""
     env.add_jars(core_jar().as_uri())
-    task, upstream = _child_task(env, follower), releases and java_peer(releases)
+    task, upstream = child_task(env, follower), releases and java_peer(releases)
     return DataStream(java().Streams.follow(java_peer(env), upstream, task, f"hushsketch/{name}"))
 
 
-def _child_task(env: StreamExecutionEnvironment, task: Task) -> Any:
+def child_task(env: StreamExecutionEnvironment, task: Task) -> Any:
     python = get_j_env_configuration(java_peer(env)).getString("python.executable", sys.executable)
     return java().Child.Task(python, pickle.dumps(task))
 

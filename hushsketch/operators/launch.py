@@ -58,7 +58,7 @@ class Source:
         cls, design: Design, backfill: bool, restoring: bool, skip_until: datetime | None
     ) -> "Source":
         """Windows that are already over close at the end of input, and others by the wall clock."""
-        if design.job.input.beside_value:
+        if design.job.input.key_and_headers:
             raise JobError("input: your own stream has no Kafka keys; remove `key` and `headers`")
         ended = design.schedule.end <= now_millis() and not restoring
         over = backfill or ended or not design.schedule.dated

@@ -12,8 +12,9 @@ from hushsketch.config.job import WINDOWS_PER_CHECKPOINT, Job
 from hushsketch.ingest.cutting import is_cut_as_in_version_1
 from hushsketch.ingest.fields import Fields
 from hushsketch.operators import tasks
-from hushsketch.operators.bridge import Bridge, java
+from hushsketch.operators.bridge import Bridge, child_task, java
 from hushsketch.operators.build import kafka_jars
+from hushsketch.operators.internals import java_peer
 from hushsketch.operators.launch import Launch
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.seals import Start
@@ -24,11 +25,11 @@ def read_source(bridge: Bridge, launch: Launch, readers: int) -> DataStream:
     job, source = launch.design.job, launch.source
     stride = WINDOWS_PER_CHECKPOINT * job.time.window.millis if job.time else 0
     if isinstance(source.address, Path):
-        cutter = bridge.task(partial(tasks.cut_file, source.address.absolute(), job))
+        cutter = child_task(bridge.env, partial(tasks.cut_file, source.address.absolute(), job))
         feed = java().FileFeed.of(
             cutter, is_cut_as_in_version_1(source.address, job.input, Fields.of(job))
         )
-        return bridge.read(feed, _clock(source.clock), stride, readers=1)
+        return _read(bridge, feed, source.clock, stride, readers=1)
     assert source.address is not None
     return read_kafka(bridge, source.address, source.clock, readers, source.starts, stride, job)
 
@@ -44,16 +45,25 @@ def read_kafka(
 ) -> DataStream:
     """`stride` is the most time that one checkpoint releases, if not 0."""
     bridge.env.add_jars(*(jar.as_uri() for jar in kafka_jars()))
-    properties = bridge.task(partial(tasks.consumer_properties, address.servers))
+    properties = child_task(bridge.env, partial(tasks.consumer_properties, address.servers))
     places = {number: java().TopicSeals.Start(*start) for number, start in (starts or {}).items()}
-    beside = (bool(job.input.key), list(job.input.headers)) if job else (False, [])
-    relocator = bridge.task(partial(tasks.relocate, address, job, clock)) if job else None
-    feed = java().KafkaFeed.of(address.topic, properties, relocator, _clock(clock), places, *beside)
-    return bridge.read(feed, _clock(clock), stride, readers)
+    key, headers = (bool(job.input.key), list(job.input.headers)) if job else (False, [])
+    relocator = (
+        child_task(bridge.env, partial(tasks.relocate, address, job, clock)) if job else None
+    )
+    feed = java().KafkaFeed.of(
+        address.topic, properties, relocator, _clock(clock), places, key, headers
+    )
+    return _read(bridge, feed, clock, stride, readers)
 
 
-def read_records(bridge: Bridge, records: DataStream, clock: Clock) -> DataStream:
-    return bridge.batch(records, _clock(clock))
+def read_records(records: DataStream, clock: Clock) -> DataStream:
+    return DataStream(java().Streams.batch(java_peer(records), _clock(clock)))
+
+
+def _read(bridge: Bridge, feed: Any, clock: Clock, stride: int, readers: int) -> DataStream:
+    env = java_peer(bridge.env)
+    return DataStream(java().Streams.read(env, feed, _clock(clock), stride, readers, bridge.id))
 
 
 def _clock(clock: Clock) -> Any:

@@ -92,9 +92,7 @@ def job_with(function):
     chosen = settings.checkpointed(100, 1) | settings.embedded(HERE / "checkpoints", 1)
     env = settings.environment(chosen | {"restart-strategy.type": "none"})
     bridge = Bridge(env, "broken")
-    marks = bridge.mark(
-        read_records(bridge, env.from_collection(["{}"], Types.STRING()), Clock()), 1
-    )
+    marks = bridge.mark(read_records(env.from_collection(["{}"], Types.STRING()), Clock()), 1)
     keyed = marks.key_by(lambda mark: 0, Types.INT()).process(function, byte_arrays())
     java().PythonOperators.mend(java_peer(keyed).getTransformation())
     return env

@@ -33,7 +33,7 @@ public final class KafkaFeed implements Feed {
     private final String topic;
     private final Child.Task relocator;
     private final Clock clock;
-    private final Beside beside;
+    private final KeyAndHeaders keyAndHeaders;
     private final TopicSeals seals;
     private final RecordBatch batch;
     private final PollBudget budget = new PollBudget();
@@ -45,16 +45,18 @@ public final class KafkaFeed implements Feed {
     /** `relocator` is `relocate` of operators/tasks.py. With null, dropped records are passed over. */
     public static Factory of(String topic, Child.Task properties, Child.Task relocator, Clock clock,
             Map<Number, TopicSeals.Start> starts, boolean readsKey, List<String> headers) {
-        Beside beside = new Beside(readsKey, new ArrayList<>(headers));
+        KeyAndHeaders keyAndHeaders = new KeyAndHeaders(readsKey, new ArrayList<>(headers));
         HashMap<Integer, TopicSeals.Start> copy = new HashMap<>();
         starts.forEach((partition, start) -> copy.put(partition.intValue(), start));
-        return (lanes, output) -> new KafkaFeed(topic, load(properties), relocator, clock, copy, beside, lanes, output);
+        return (lanes, output) ->
+                new KafkaFeed(topic, load(properties), relocator, clock, copy, keyAndHeaders, lanes, output);
     }
 
     private KafkaFeed(String topic, Properties properties, Child.Task relocator, Clock clock,
-            Map<Integer, TopicSeals.Start> starts, Beside beside, Map<Integer, Lane> lanes, Consumer<byte[]> output) {
+            Map<Integer, TopicSeals.Start> starts, KeyAndHeaders keyAndHeaders, Map<Integer, Lane> lanes,
+            Consumer<byte[]> output) {
         this.relocator = relocator;
-        this.beside = beside;
+        this.keyAndHeaders = keyAndHeaders;
         this.topic = topic;
         this.clock = clock;
         seals = new TopicSeals(clock, starts, lanes);
@@ -135,7 +137,7 @@ public final class KafkaFeed implements Feed {
         seals.partitions().forEach((number, place) ->
                 readers.computeIfAbsent(new TopicPartition(topic, number), partition -> {
                     consumer.seek(partition, place.offset);
-                    return new PartitionReader(place, batch, !clock.live(), beside);
+                    return new PartitionReader(place, batch, !clock.live(), keyAndHeaders);
                 }));
     }
 

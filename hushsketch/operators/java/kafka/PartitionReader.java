@@ -16,12 +16,12 @@ final class PartitionReader {
     private final PartitionSeals seals;
     private final RecordBatch batch;
     private final boolean sealsInLog;
-    private final Beside beside;
+    private final KeyAndHeaders keyAndHeaders;
     private final Deque<Held> held = new ArrayDeque<>();
     private long heldBytes;
 
-    PartitionReader(PartitionSeals seals, RecordBatch batch, boolean sealsInLog, Beside beside) {
-        this.beside = beside;
+    PartitionReader(PartitionSeals seals, RecordBatch batch, boolean sealsInLog, KeyAndHeaders keyAndHeaders) {
+        this.keyAndHeaders = keyAndHeaders;
         this.seals = seals;
         this.batch = batch;
         this.sealsInLog = sealsInLog;
@@ -44,9 +44,9 @@ final class PartitionReader {
         for (ConsumerRecord<ByteBuffer, ByteBuffer> record : records) {
             Long seal = sealsInLog && record.value() == null ? loggedSeal(record) : null;
             if (held.isEmpty() && seals.covers(record.offset())) {
-                pass(record.offset(), record.timestamp(), beside.valueOf(record), seal);
+                pass(record.offset(), record.timestamp(), keyAndHeaders.valueOf(record), seal);
             } else {
-                held.add(new Held(record.offset(), record.timestamp(), copy(beside.valueOf(record)), seal));
+                held.add(new Held(record.offset(), record.timestamp(), copy(keyAndHeaders.valueOf(record)), seal));
                 heldBytes += held.getLast().value().capacity();
             }
         }

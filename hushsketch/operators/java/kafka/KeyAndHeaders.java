@@ -9,7 +9,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.header.Header;
 
 /** Puts the key and headers that a job reads before a record's value, as ingest/key_and_headers.py does. */
-record Beside(boolean key, ArrayList<String> headers) implements Serializable {
+record KeyAndHeaders(boolean key, ArrayList<String> headers) implements Serializable {
     ByteBuffer valueOf(ConsumerRecord<ByteBuffer, ByteBuffer> record) {
         if (!key && headers.isEmpty()) {
             return record.value();
