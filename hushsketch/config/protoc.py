@@ -14,6 +14,7 @@ from hushsketch.support.text import printable
 
 # Of CPU time, so that a busy machine doesn't make a sound schema fail.
 _SECONDS = 3
+_WARNING = re.compile(r"^WARNING|^W\d{4} |: warning: ")
 _BAD_NAME = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 _PROTOC = """
 import resource, sys
@@ -41,7 +42,7 @@ def compile_proto(sources: Mapping[str, str], folders: Sequence[Path] = ()) -> b
         if protoc.stderr.startswith("Traceback"):  # no fault of the schema's
             raise SetupError(f"can't run protoc; reinstall grpcio-tools:\n{protoc.stderr}")
         if protoc.returncode:
-            errors = (line for line in protoc.stderr.splitlines() if "warning" not in line.lower())
+            errors = (line for line in protoc.stderr.splitlines() if not _WARNING.search(line))
             cause = printable(next(errors, "it is too large or too deeply nested")[:300])
             raise ValueError(f"protoc can't compile it ({cause})")
         return output.read_bytes()

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hushsketch.config.edits import EditConfig, SketchName
-from hushsketch.config.expressions.formulas import formulas_of
+from hushsketch.config.expressions.formulas import Formulas, formulas_of
 from hushsketch.config.input import WHOLE_VALUE, InputConfig, lies_in
 from hushsketch.config.privacy import PrivacyConfig
 from hushsketch.config.sketch_types import AnySketch, with_default_limit
@@ -83,6 +83,13 @@ class Spec(Section):
         unlimited = any(sketch.is_capped for sketch in self.sketches.values())
         return unlimited and self.privacy.unit is not None
 
+    def formulas(self) -> tuple[Formulas, dict[str, Formulas]]:
+        """Its own, and each sketch's. Raises ValueError, with the place, for a wrong expression."""
+        time, unit = self.time, self.privacy.unit
+        return formulas_of(
+            self, self.sketches, time.field if time else None, unit.field if unit else None
+        )
+
     @field_validator("sketches", mode="before")
     @classmethod
     def _limits_default_to_auto(cls, sketches: Any, info: ValidationInfo) -> Any:
@@ -152,7 +159,7 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _expressions_are_sound(self) -> Self:
-        formulas_of(self)
+        self.formulas()
         return self
 
     @model_validator(mode="after")
@@ -161,7 +168,7 @@ class Spec(Section):
         each, unit = self.input.each, self.privacy.unit
         if each is None or unit is None:
             return self
-        formula = formulas_of(self)[0].derived.get((unit.field, "text"))
+        formula = self.formulas()[0].derived.get((unit.field, "text"))
         names = [name for name, _ in formula.fields()] if formula else [unit.field]
         inner = [name for name in names if not lies_in(name, *self.input.key_and_headers)]
         if any(each == WHOLE_VALUE or lies_in(name, each) for name in inner):

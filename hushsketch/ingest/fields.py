@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from hushsketch.config.expressions.formulas import formulas_of, uses_of
+from hushsketch.config.expressions.formulas import uses_of
 from hushsketch.config.input import WHOLE_VALUE, lies_in
 from hushsketch.config.spec import Spec
 from hushsketch.core.columns import VectorColumn
@@ -31,7 +31,7 @@ class Fields:
     @classmethod
     def of(cls, job: Spec) -> "Fields":
         unit = job.privacy.unit.field if job.privacy.unit else None
-        own, of_sketches = formulas_of(job)
+        own, of_sketches = job.formulas()
         uses: list[tuple[str, str | None]] = [*own.fields()]
         if unit and not own.derived:
             uses.insert(0, (unit, "text"))

@@ -39,7 +39,7 @@ def read_chunks(path: str | Path, job: Job, progress: Progress | None = None) ->
 
 
 def read_for_replay(
-    path: str | Path, job: Job, progress: Progress | None = None
+    path: str | Path, job: Job
 ) -> Iterator[tuple[list[bytes], NDArray[np.int64], NDArray[np.uint64] | None]]:
     """Batches of values, their times (BEGINNING for none) and one 64-bit hash of each unit."""
     if job.input.has_schema:
@@ -53,7 +53,7 @@ def read_for_replay(
             "`key` and `headers`, which reads the same fields from each value"
         )
     parser = Parser(job)
-    for chunk in read_chunks(path, job, progress):
+    for chunk in read_chunks(path, job):
         for values, table in values_of(chunk, parser, job):
             if not values:
                 continue

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.config.expressions.formulas import Formulas, formulas_of
+from hushsketch.config.expressions.formulas import Formulas
 from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
 from hushsketch.core.columns import (
@@ -54,7 +54,7 @@ class Parser:
         self.scanner = Scanner(job.input, self.fields)
         self._clock = TimeReader.of(job.time) if job.time else None
         self._schedule = Schedule.of(job)
-        self._formulas, self._sketch_formulas = formulas_of(job)
+        self._formulas, self._sketch_formulas = job.formulas()
         self._zone = job.time.tzinfo if job.time else UTC
         self._categories = {
             column: CategoryIndex(column.values)

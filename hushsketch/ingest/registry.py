@@ -78,7 +78,7 @@ class Registry:
         self, entry: dict[str, Any], number: int, seen: set[str]
     ) -> Iterator[tuple[str, str]]:
         for each in entry.get("references") or ():
-            name, subject = each["name"], quote(each["subject"], safe="")
+            name, subject = each.get("name", ""), quote(each["subject"], safe="")
             path = f"/subjects/{subject}/versions/{int(each['version'])}?deleted=true"
             if path not in seen:
                 seen.add(path)

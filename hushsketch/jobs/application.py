@@ -11,8 +11,7 @@ from hushsketch.jobs import settings
 from hushsketch.jobs.failures import explained
 from hushsketch.operators.assembly import assemble
 from hushsketch.operators.internals import java_peer
-from hushsketch.operators.launch import Launch, Source
-from hushsketch.privacy.publication.design import Design
+from hushsketch.operators.launch import Launch
 from hushsketch.support.errors import JobError, SetupError
 
 
@@ -37,7 +36,6 @@ def start_application(
             raise JobError(settings.NO_CHECKPOINT_FOLDER)
         defaults = {key: value for key, value in settings.for_job(job).items() if key not in theirs}
         env.configure(settings.configuration(defaults | settings.stated(job, savepoint, python)))
-        design = Design.of(job)
         # A JobManager that takes over runs this again, and must get a job even if none is left.
-        assemble(env, Launch.check(design, Source.check(design, backfill, skip_until)))
+        assemble(env, Launch.of(job, backfill, skip_until))
         return str(env.execute_async(job.name).get_job_id())

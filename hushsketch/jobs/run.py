@@ -7,8 +7,7 @@ from hushsketch.config.job import Job
 from hushsketch.jobs.local import publish_pending, run_local
 from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.workspace import Workspace, open_workspace
-from hushsketch.operators.launch import Launch, Source
-from hushsketch.privacy.publication.design import Design
+from hushsketch.operators.launch import Launch
 from hushsketch.runtime.java import java_tool
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import from_millis, iso
@@ -32,8 +31,7 @@ def run_job(
         raise JobError(f"{savepoint} is not a savepoint; give the folder that holds `_metadata`")
     if engine == "flink":
         java_tool("java")
-    design = Design.of(job)
-    launch = Launch.check(design, Source.check(design, backfill, skip_until))
+    launch = Launch.of(job, backfill, skip_until)
     with open_workspace(launch, fresh) as workspace:
         if workspace.is_copy:
             observer.remark("another run is using this sink's state, so this one starts without it")

@@ -20,8 +20,7 @@ from hushsketch.jobs.workspace import state_dir
 from hushsketch.operators.assembly import assemble
 from hushsketch.operators.build import FLINK_SERIES, flink_home
 from hushsketch.operators.internals import java_peer, stream_graph
-from hushsketch.operators.launch import Launch, Source
-from hushsketch.privacy.publication.design import Design
+from hushsketch.operators.launch import Launch
 from hushsketch.support.errors import JobError, SetupError
 
 _WEIGHTS = "taskmanager.memory.managed.consumer-weights"
@@ -46,8 +45,7 @@ def submit(
         "execution.attached": "false",
         **settings.stated(job, savepoint, python),
     }
-    design = Design.of(job)
-    launch = Launch.check(design, Source.check(design, backfill, skip_until))
+    launch = Launch.of(job, backfill, skip_until)
     if not savepoint and launch.is_complete():
         return None
     if not savepoint and (delay := launch.delay()):

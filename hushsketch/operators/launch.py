@@ -77,6 +77,12 @@ class Launch:
     holding: Holding | None = None  # what it has reserved in its account
 
     @classmethod
+    def of(cls, job: Job, backfill: bool, skip_until: datetime | None) -> "Launch":
+        """Checks a job that reads its own `source`."""
+        design = Design.of(job)
+        return cls.check(design, Source.check(design, backfill, skip_until))
+
+    @classmethod
     def check(cls, design: Design, source: Source) -> "Launch":
         """Opens the sink, which refuses a job other than the one that has published there."""
         # A bad time.format or field is refused here, and not on a worker.

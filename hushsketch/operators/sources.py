@@ -47,10 +47,10 @@ def read_kafka(
     bridge.env.add_jars(*(jar.as_uri() for jar in kafka_jars()))
     properties = child_task(bridge.env, partial(tasks.consumer_properties, address.servers))
     places = {number: java().TopicSeals.Start(*start) for number, start in (starts or {}).items()}
-    key, headers = (bool(job.input.key), list(job.input.headers)) if job else (False, [])
-    relocator = (
-        child_task(bridge.env, partial(tasks.relocate, address, job, clock)) if job else None
-    )
+    relocator, key, headers = None, False, []
+    if job:
+        relocator = child_task(bridge.env, partial(tasks.relocate, address, job, clock))
+        key, headers = bool(job.input.key), list(job.input.headers)
     feed = java().KafkaFeed.of(
         address.topic, properties, relocator, _clock(clock), places, key, headers
     )

@@ -51,8 +51,8 @@ def test_a_short_name_means_the_files_own_message(tmp_path):
 
 
 def test_a_file_that_doesnt_compile_is_refused_with_the_place(tmp_path):
-    (path := tmp_path / "event.proto").write_text('syntax = "proto3";\nmessage E { Who k = 1; }')
-    with pytest.raises(JobError, match=r'event.proto:2:13: "Who" is not defined.*correct'):
+    (path := tmp_path / "event.proto").write_text("// proto2\nmessage E { optional Who k = 1; }")
+    with pytest.raises(JobError, match=r'event.proto:2:22: "Who" is not defined.*correct'):
         make_job(protobuf_schema=path)
 
 

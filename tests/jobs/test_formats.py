@@ -17,7 +17,8 @@ ITEM = record_of("Item", sku="string")
 FIRST = record_of(ts="long", mail="string", items={"type": "array", "items": ITEM})
 LATER = {**FIRST, "fields": [{"name": "note", "type": ["null", "string"]}, *FIRST["fields"][::-1]]}
 PROTO = proto_file(Order={"ts": "int64", "items": "repeated Item"}, Item={"sku": "string"})
-SOURCE = "message Order { int64 ts = 1; repeated Item items = 2; } message Item { string sku = 1; }"
+SOURCE = """syntax = "proto3";
+message Order { int64 ts = 1; repeated Item items = 2; } message Item { string sku = 1; }"""
 LOGIN = {"HUSHSKETCH_REGISTRY_USERNAME": "ann", "HUSHSKETCH_REGISTRY_PASSWORD": "sesame"}
 SKETCH = {"type": "frequency", "key": "items.sku", "width": 4096}
 

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hushsketch.config.expressions.kinds import Formula, Kind, Scope
 from hushsketch.config.expressions.syntax import parse
 from hushsketch.core.columns import EVERY_RECORD, Column, NumberColumn, VectorColumn
-
-if TYPE_CHECKING:
-    from hushsketch.config.spec import Spec
+from hushsketch.core.settings import SketchConfig
 
 
 @dataclass(frozen=True)
@@ -25,21 +23,23 @@ class Formulas:
             yield from formula.fields()
 
 
-def formulas_of(job: "Spec") -> tuple[Formulas, dict[str, Formulas]]:
-    """Raises ValueError, naming the setting and the position, for a wrong expression."""
-    scope, unit = _scope(job, "", None), job.privacy.unit
-    if job.time and job.time.field and scope.derives(job.time.field):
+def formulas_of(
+    job: Any, sketches: Mapping[str, SketchConfig], time_field: str | None, unit_field: str | None
+) -> tuple[Formulas, dict[str, Formulas]]:
+    """From the `where` and `derive` of a job, and of each of its sketches."""
+    scope = _scope(job, "", None)
+    if time_field and scope.derives(time_field):
         raise ValueError("time.field: it can't be derived; name a field of the records")
-    own = _formulas(job, "", scope, [(unit.field, "text")] if unit else [])
-    sketches = {}
-    for name, sketch in job.sketches.items():
+    own = _formulas(job, "", scope, [(unit_field, "text")] if unit_field else [])
+    of_sketches = {}
+    for name, sketch in sketches.items():
         place, columns = f"sketches.{name}.", sketch.columns().values()
         inner = _scope(sketch, place, scope)
         if any(isinstance(c, VectorColumn) and inner.derives(c.vector or "") for c in columns):
             raise ValueError(f"{place}vector: it can't be derived; derive its `fields` instead")
         uses = [use for column in columns for use in uses_of(column)]
-        sketches[name] = _formulas(sketch, place, inner, uses)
-    return own, sketches
+        of_sketches[name] = _formulas(sketch, place, inner, uses)
+    return own, of_sketches
 
 
 def uses_of(column: Column) -> list[tuple[str, Kind]]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import orjson
 
-from hushsketch.config.expressions.formulas import formulas_of
 from hushsketch.config.expressions.kinds import Formula
 from hushsketch.config.job import Job
 from hushsketch.ingest.batch import Parsed, Records
@@ -88,7 +87,7 @@ def _records(job: Job, values: dict[str, list[Any]]) -> Iterator[Record]:
 
 def _values_by_field(job: Job) -> dict[str, list[Any]]:
     """Usual values of each field's kind, and the constants that it meets, with their neighbours."""
-    own, of_sketches = formulas_of(job)
+    own, of_sketches = job.formulas()
     waiting = [
         f
         for each in (own, *of_sketches.values())
