@@ -21,8 +21,8 @@ from hushsketch.runtime.broker import LocalBroker
 from hushsketch.support.instants import from_millis, iso
 from hushsketch.transport import clients, ledger_format, topics
 from hushsketch.transport.address import parse_address
-from hushsketch.transport.payloads import SUFFIX, read_payloads
 from hushsketch.transport.sink import window_name
+from hushsketch.transport.summary_files import SUFFIX
 
 HOUR = 3_600_000
 START = 1_735_689_600_000  # 2025-01-01
@@ -34,7 +34,7 @@ def one_summary(scratch: Path) -> bytes:
     job = {"name": "reading", "privacy": {"epsilon": 1, "delta": 1e-6, "unit": "event"}}
     job["sketches"] = {"items": {"type": "frequency", "key": "item"}}
     run_job(load_job(job, source=data, sink=str(sink)), "local")
-    return read_payloads(sink)[0]
+    return next(sink.glob(f"*{SUFFIX}")).read_bytes()
 
 
 def releases(summary: bytes, windows: int) -> Iterator[Release]:

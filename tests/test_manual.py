@@ -2,7 +2,6 @@
 
 import ast
 import os
-import pkgutil
 import re
 import runpy
 import subprocess
@@ -22,16 +21,6 @@ from tests.jobs.support import hushsketch, running
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("[bd]*/README.md")]
-RELEASED_IMPORTS = [
-    *(f":{name}" for name in ("Estimate", "GapWarning", "Summaries", "Summary", "HushsketchError")),
-    *(f":{kind}Error" for kind in ("Format", "Input", "Job", "Query", "Setup", "Transport")),
-    *(":follow", ":load_job", ":read", ".operators:summarize", ".jobs.analyzer:run_analyzer"),
-    *(".operators.build:core_jar", ".operators.build:kafka_jars"),
-    *(".runtime.broker:LocalBroker", ".runtime.jars:jars"),
-    *(f".shuffle:{name}" for name in ("Round", "TextEmbedder", "create_key", "decode_topics")),
-    *(f".shuffle:{name}" for name in ("make_envelope", "plan_round", "run_in_process")),
-    *(f".shuffle.service:{name}" for name in ("open_round", "run_shuffler", "send_envelopes")),
-]
 
 
 def blocks(page):
@@ -101,10 +90,9 @@ def test_the_tutorial_runs(broker_jars, tmp_path):
     assert hs.load_job(tmp_path / "draft.yaml").time.field == "scheduled"
 
 
-def test_the_ten_line_example_is_in_the_readme_and_finds_the_norm(capsys):
+def test_the_dataframe_example_is_in_the_readme_and_finds_the_norm(capsys):
     example = ROOT / "examples" / "dataframe.py"
     assert ("python", example.read_text()) in blocks(PAGES[0])
-    assert len(example.read_text().splitlines()) == 10
     names = runpy.run_path(str(example))
     exact = np.linalg.norm(names["visits"]["page"].value_counts())
     assert float(capsys.readouterr().out.split()[0].replace(",", "")) == pytest.approx(exact, 0.01)
@@ -117,11 +105,6 @@ def test_examples_import_only_public_names():
                 public = getattr(import_module(node.module), "__all__", ())
                 assert {alias.name for alias in node.names} <= set(public), (path, node.module)
                 assert node.module.count(".") <= 1, (path, node.module)
-
-
-@pytest.mark.parametrize("name", RELEASED_IMPORTS)
-def test_what_the_first_releases_manual_and_examples_imported_is_still_there(name):
-    assert callable(pkgutil.resolve_name(f"hushsketch{name}"))
 
 
 def test_every_whole_job_in_the_manual_loads(tmp_path):

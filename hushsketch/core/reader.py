@@ -139,14 +139,6 @@ class Reader(ABC):
         known |= {name: every[name] for name in every if OF_LIMIT in name}
         self.released = replace(self.released, statistics=known)
 
-    def require_one_window(self, what: str) -> None:
-        """Refuses a sum of windows, for an answer that doesn't add across them."""
-        if self.released.windows > 1:
-            raise QueryError(
-                f"{what} needs one summary that covers the whole span, because a key may be in "
-                f"several windows. {self._spans_hint}".strip()
-            )
-
 
 def _showing_kept(method: Callable[..., Any]) -> Callable[..., Any]:
     """So that no type's answer can be seen without what its limit took away."""

@@ -3,15 +3,17 @@
 import logging
 import os
 from collections.abc import Generator, Iterator
+from pathlib import Path
 
 from hushsketch.core.summary import Summary, span_text
 from hushsketch.reading.catalog import Catalog
-from hushsketch.reading.strays import Sieve
+from hushsketch.reading.folder import FolderSnapshot, follow_folder
+from hushsketch.reading.snapshot import Snapshot
+from hushsketch.reading.strays import Strays
 from hushsketch.summary.stored import OneJob, Stored
 from hushsketch.summary.summaries import Summaries
 from hushsketch.support.errors import FormatError
-from hushsketch.transport.address import parse_address
-from hushsketch.transport.payloads import follow_placed
+from hushsketch.transport.address import KafkaAddress, parse_address
 
 
 def read(uri: str | os.PathLike[str]) -> Summaries:
@@ -29,7 +31,8 @@ def read(uri: str | os.PathLike[str]) -> Summaries:
 
     >>> hs.read("shop-private").latest()["products"].norm("l2")  # doctest: +SKIP
     """
-    return Catalog(parse_address(os.fspath(uri))).summaries()
+    address = parse_address(os.fspath(uri))
+    return Catalog(snapshot_of(address), Strays(address)).summaries()
 
 
 def follow(uri: str | os.PathLike[str], *, rollups: bool = False) -> Iterator[Summary]:
@@ -52,14 +55,31 @@ def follow(uri: str | os.PathLike[str], *, rollups: bool = False) -> Iterator[Su
 def follow_stored(uri: str | os.PathLike[str]) -> Generator[Stored, None, None]:
     """As `follow`, for every tier, without inflating any."""
     address = parse_address(os.fspath(uri))
-    sieve, job = Sieve(address), OneJob()
-    for place, payload in follow_placed(address):
-        if (stored := sieve.sound(place, payload)) is None:
-            sieve.name_strays()
+    strays, job = Strays(address), OneJob()
+    for place, payload in arrivals_at(address):
+        if (stored := strays.unless_stray(place, payload)) is None:
+            strays.name_new_ones()
             continue
-        sieve.start_afresh()
+        strays.count = 0
         if job.is_new(stored):
             yield stored
+
+
+def snapshot_of(address: KafkaAddress | Path) -> Snapshot:
+    if isinstance(address, Path):
+        return FolderSnapshot(address)
+    from hushsketch.reading.topic import TopicSnapshot  # a folder needs no Kafka client
+
+    return TopicSnapshot(address)
+
+
+def arrivals_at(address: KafkaAddress | Path) -> Iterator[tuple[str, bytes]]:
+    """The place and bytes of all that a sink holds, and then of each newcomer, repeats included."""
+    if isinstance(address, Path):
+        return follow_folder(address)
+    from hushsketch.reading.topic import follow_topic
+
+    return follow_topic(address)
 
 
 def opened_or_skipped(stored: Stored) -> Summary | None:

@@ -13,15 +13,15 @@ _log = logging.getLogger("hushsketch")
 _NAMED_STRAYS = 10
 
 
-class Sieve:
-    """It names few strays between reports, as a wrong topic may hold millions."""
+class Strays:
+    """It names few between reports, as a wrong topic may hold millions."""
 
     def __init__(self, address: KafkaAddress | Path) -> None:
         self.unreported: list[str] = []
-        self._strays = 0
+        self.count = 0
         self._address = address
 
-    def sound(self, place: str, payload: bytes) -> Stored | None:
+    def unless_stray(self, place: str, payload: bytes) -> Stored | None:
         try:
             return Stored(payload)
         except FormatError as error:
@@ -29,20 +29,17 @@ class Sieve:
             is_one_file = isinstance(self._address, Path) and self._address.is_file()
             if is_newer(payload) or is_one_file:
                 raise FormatError(problem) from None
-            self._strays += 1
-            if self._strays <= _NAMED_STRAYS:
+            self.count += 1
+            if self.count <= _NAMED_STRAYS:
                 self.unreported.append(problem)
             return None
 
-    def name_strays(self) -> None:
+    def name_new_ones(self) -> None:
         while self.unreported:
             _log.warning(f"skipped {self.unreported.pop(0)}")
 
     def report(self) -> None:
-        self.name_strays()
-        if self._strays > _NAMED_STRAYS:
-            _log.warning(f"skipped {self._strays - _NAMED_STRAYS:,} more that aren't summaries")
-        self.start_afresh()
-
-    def start_afresh(self) -> None:
-        self._strays = 0
+        self.name_new_ones()
+        if self.count > _NAMED_STRAYS:
+            _log.warning(f"skipped {self.count - _NAMED_STRAYS:,} more that aren't summaries")
+        self.count = 0

@@ -12,8 +12,8 @@ import orjson
 from hushsketch.privacy.publication.claims import Release
 from hushsketch.support.errors import TransportError
 from hushsketch.support.files import RANDOM_DRAFTS, replacing, sync_folder
-from hushsketch.transport.payloads import SUFFIX, summary_files
 from hushsketch.transport.sink import T, ledger_lost, window_name, written_at
+from hushsketch.transport.summary_files import SUFFIX, summary_names
 
 
 class FolderSink:
@@ -32,7 +32,7 @@ class FolderSink:
     def used(self) -> bool:
         if self._folder.is_file():
             raise TransportError(f"the sink {self._folder} is a file; name a folder instead")
-        return self._folder.exists() and bool(summary_files(self._folder))
+        return self._folder.exists() and bool(summary_names(self._folder))
 
     def read_ledger(self, start: int) -> list[bytes]:
         if self._lines or self._ledger.exists():

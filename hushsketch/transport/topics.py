@@ -141,6 +141,10 @@ def read_until(consumer: KafkaConsumer, ends: Mapping[TopicPartition, int]) -> I
             yield from records
 
 
+def place_of(record: Any) -> str:
+    return f"topic {record.topic}, partition {record.partition}, offset {record.offset}"
+
+
 def missing(address: KafkaAddress) -> TransportError:
     return TransportError(
         f"there is no topic {address.topic} at {address.servers}; check the name, or run the job "

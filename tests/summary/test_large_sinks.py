@@ -13,9 +13,9 @@ import hushsketch as hs
 from hushsketch.cli import report
 from hushsketch.cli.main import main
 from hushsketch.privacy.publication.claims import Claim
-from hushsketch.reading import catalog, folder_index
+from hushsketch.reading import catalog
+from hushsketch.reading import folder as folders
 from hushsketch.summary.codec import peek
-from hushsketch.summary.searched import SearchedSummaries
 from hushsketch.support.instants import to_millis
 from hushsketch.transport import chunks, clients, ledger_format, topics
 from hushsketch.transport.address import parse_address
@@ -56,9 +56,9 @@ class Folder:
     def __init__(self, request):
         self.path = request.getfixturevalue("tmp_path")
         self.uri, self.fetched = str(self.path), []
-        read = folder_index.file_content
+        read = folders.file_content
         request.getfixturevalue("monkeypatch").setattr(
-            folder_index, "file_content", lambda path: self.fetched.append(path) or read(path)
+            folders, "file_content", lambda path: self.fetched.append(path) or read(path)
         )
 
     def write(self, summaries):
@@ -118,7 +118,7 @@ def outcome(ask, summaries):
             found = ask(summaries)
         except hs.QueryError as error:
             return str(error)
-    return [(s.start, s.end, s.gaps, s.spans_hint, s.sketches["s"].windows) for s in found]
+    return [(s.start, s.end, s.gaps, s.sketches["s"].windows) for s in found]
 
 
 def assert_answers_as_if_read_whole(uri, summaries, ranges):
@@ -138,7 +138,7 @@ def test_a_question_fetches_little_but_what_it_needs(sink):
     sink.fetched.clear()
     assert summaries.between(day(100), day(101)).start == day(100)
     assert len(sink.fetched) < len(in_order()) / 4  # with the week around it, and probes
-    assert isinstance(summaries, SearchedSummaries)
+    assert isinstance(summaries, catalog.CatalogSummaries)
 
 
 def test_every_summary_that_overlaps_a_stretch_is_found(sink):
@@ -158,11 +158,11 @@ def test_ranges_gaps_and_errors_are_those_of_a_sink_read_whole(sink):
 
 
 def test_walking_everything_keeps_few_bytes_and_a_pickle_needs_no_sink(sink, monkeypatch):
-    monkeypatch.setattr(catalog, "_KEPT_BYTES", 30_000)
+    monkeypatch.setattr(catalog, "_CACHE_BYTES", 30_000)
     summaries = hs.read(sink.write(in_order(60)))
     assert [each.start for each in summaries] == list(map(day, range(60)))
     assert [len(tier) for tier in summaries.rollups] == [8, 2, 58]
-    assert sum(map(len, summaries._sink._payloads.values())) <= 30_000
+    assert sum(map(len, summaries._catalog._cache.values())) <= 30_000
     copy = pickle.dumps(summaries.within(day(7), day(21)))
     sink.fetched.clear()
     assert pickle.loads(copy).between().sketches["s"].windows == 2 and not sink.fetched
@@ -199,7 +199,7 @@ def test_the_header_counts_and_not_the_name(sink):
 
 def test_a_small_sink_is_not_needed_again_and_a_large_one_says_what_it_lost(folder, monkeypatch):
     small = hs.read(folder.write(in_order(10)))
-    monkeypatch.setattr(catalog, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(catalog, "_CACHE_BYTES", 0)
     large = hs.read(folder.write(in_order(60)))
     assert len(large) == 60
     for path in folder.path.iterdir():
@@ -245,15 +245,42 @@ def test_windows_are_found_wherever_a_backfill_left_them(log, runs, ledger):
     assert_answers_as_if_read_whole(uri, summaries, [(2, 4), (105, 115), (175, None)])
 
 
-def test_a_topic_that_has_let_old_summaries_go_is_still_searched(log):
+def test_a_backfill_is_found_without_reading_the_whole_topic(log):
+    days = [*range(88), *range(178, 200), *range(88, 178)]
+    summaries = hs.read(log.write([payload(number, number + 1) for number in days]))
+    assert summaries.latest().start == day(199)
+    assert [each.start for each in summaries.within(day(86), day(90))] == [*map(day, range(86, 90))]
+    assert len(log.fetched) < 40
+
+
+def test_summaries_that_the_ledger_lacks_are_found(log):
+    log.write(in_order()[:250], ledger=False)
+    assert_answers_as_if_read_whole(log.write(in_order()[250:]), in_order(), [(20, 25)])
+
+
+def test_a_stray_under_a_windows_name_does_not_hide_it(log):
+    log.write(in_order()[:200])
+    log.add(name_of(in_order()[250]), b"hello")
+    log.write(in_order()[200:])
+    assert_answers_as_if_read_whole(log.uri, in_order(), [(85, 90), (110, 120)])
+
+
+def test_a_cut_file_leaves_the_latest_place_to_the_one_before(folder):
+    folder.write(in_order())
+    for number in (DAYS, DAYS + 1):
+        folder.add(name_of(payload(number, number + 1)), payload(number, number + 1)[:-1])
+    assert hs.read(folder.uri).latest().start == day(DAYS - 1) and len(folder.fetched) < 10
+
+
+def test_a_topic_that_has_let_old_summaries_go_is_still_not_read_whole(log):
     address = parse_address(log.write(in_order()))
     with clients.admin(address, "sink") as admin:
         admin.delete_records({TopicPartition(address.topic, 0): 100})
     assert hs.read(log.uri).latest().start == day(DAYS - 1) and len(log.fetched) < 40
 
 
-def test_chunks_are_searched_and_fetched_again(log, monkeypatch):
-    monkeypatch.setattr(catalog, "_KEPT_BYTES", 0)
+def test_chunks_are_found_and_fetched_again(log, monkeypatch):
+    monkeypatch.setattr(catalog, "_CACHE_BYTES", 0)
     log.write(in_order(), limit=200)
     send(log.uri, chunks.split(name_of(payload(DAYS, DAYS + 1)), payload(DAYS, DAYS + 1), 200)[:1])
     summaries = hs.read(log.uri)

@@ -3,6 +3,7 @@ import secrets
 import socket
 
 from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.reading.sinks import arrivals_at, snapshot_of
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
 
@@ -45,6 +46,19 @@ def send(uri, records, partition=0):
                 record._asdict() if isinstance(record, tuple) else {"key": b"k", "value": record}
             )
             producer.send(address.topic, partition=partition, **fields)
+
+
+def payloads_in(uri):
+    """What a sink holds now, as bytes and without repeats."""
+    return list(dict.fromkeys(each.payload for each in snapshot_of(parse_address(uri)).scan()))
+
+
+def arriving_payloads(uri):
+    seen = set()
+    for _, payload in arrivals_at(parse_address(uri)):
+        if payload not in seen:
+            seen.add(payload)
+            yield payload
 
 
 def admin(uri):

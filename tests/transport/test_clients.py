@@ -6,9 +6,8 @@ import pytest
 from hushsketch.support.errors import SetupError
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
-from hushsketch.transport.payloads import follow_payloads, read_payloads
 from hushsketch.transport.publisher import open_publisher
-from tests.transport.support import TERMS, unused_socket
+from tests.transport.support import TERMS, arriving_payloads, payloads_in, unused_socket
 
 
 def uri_of(held):
@@ -18,8 +17,8 @@ def uri_of(held):
 @pytest.mark.parametrize(
     "use",
     [
-        read_payloads,
-        lambda uri: next(follow_payloads(uri)),
+        payloads_in,
+        lambda uri: next(arriving_payloads(uri)),
         lambda uri: open_publisher(uri, TERMS),
         lambda uri: open_publisher(uri, TERMS, wait=True, patience=0.1),
     ],

@@ -8,9 +8,8 @@ import pytest
 from hushsketch.support.errors import FormatError, TransportError
 from hushsketch.transport import publisher as publisher_module
 from hushsketch.transport.ledger_format import decode, encode
-from hushsketch.transport.payloads import read_payloads
 from hushsketch.transport.publisher import Outcome, open_publisher
-from tests.transport.support import TERMS, claim, release
+from tests.transport.support import TERMS, claim, payloads_in, release
 
 
 @pytest.fixture
@@ -45,7 +44,7 @@ def test_deleted_summaries_are_not_published_again(ledger):
     for path in ledger.parent.glob("*.hush"):
         path.unlink()
     assert publish(ledger.parent, 0) is Outcome.ALREADY_PUBLISHED
-    assert read_payloads(ledger.parent) == []
+    assert payloads_in(ledger.parent) == []
 
 
 @pytest.mark.parametrize("tail", [b"{", encode(claim(2))[:-1], b"\0" * 300])
@@ -75,14 +74,14 @@ def test_damage_before_the_last_line_is_refused(ledger):
 
 @pytest.mark.parametrize("kept", [None, slice(0), slice(1), slice(1, None), slice(2)])
 def test_summaries_that_the_ledger_has_forgotten_are_never_replaced(ledger, kept):
-    before = read_payloads(ledger.parent)
+    before = payloads_in(ledger.parent)
     if kept is None:
         ledger.unlink()
     else:
         ledger.write_bytes(b"".join(ledger.read_bytes().splitlines(keepends=True)[kept]))
     with pytest.raises(TransportError, match="Restore it from a backup"):
         publish(ledger.parent, 1)
-    assert read_payloads(ledger.parent) == before
+    assert payloads_in(ledger.parent) == before
 
 
 def test_a_ledger_that_is_swapped_while_in_use_is_refused(tmp_path):
@@ -109,7 +108,7 @@ def test_a_full_disk_leaves_no_partial_summary(tmp_path, monkeypatch):
             publisher.publish(pending)
         assert [path.name for path in tmp_path.iterdir()] == ["ledger.jsonl"]
         assert publisher.publish(pending) is Outcome.PUBLISHED
-    assert read_payloads(tmp_path) == [pending.summary]
+    assert payloads_in(tmp_path) == [pending.summary]
 
 
 def test_a_stray_line_is_skipped_and_no_claim_with_it(ledger, caplog):
@@ -153,7 +152,7 @@ def test_paths_that_cannot_be_sinks(ledger):
     with pytest.raises(TransportError, match="can't write to the sink"):
         publish(ledger / "inside", 0)
     with pytest.raises(TransportError, match="there is no folder"):
-        read_payloads(ledger.parent / "absent")
+        payloads_in(ledger.parent / "absent")
     assert not (ledger.parent / "absent").exists()
 
 
@@ -162,14 +161,15 @@ def test_reading_skips_copies_and_other_files(ledger):
     (ledger.parent / "copy.hush").write_bytes(first.read_bytes())
     (ledger.parent / "._copy.hush").write_bytes(b"resource fork")
     (ledger.parent / "notes.txt").write_bytes(b"notes")
-    assert len(read_payloads(ledger.parent)) == 2
-    assert read_payloads(first) == [first.read_bytes()]
+    assert len(payloads_in(ledger.parent)) == 2
+    assert payloads_in(first) == [first.read_bytes()]
 
 
 def test_a_folder_needs_no_kafka_client(ledger):
     script = (
-        "import sys, hushsketch.transport.publisher, hushsketch.transport.payloads as reading;"
-        "print(len(reading.read_payloads(sys.argv[1])), 'kafka' in sys.modules)"
+        "import pathlib, sys, hushsketch.transport.publisher, hushsketch.reading.sinks as sinks;"
+        "found = list(sinks.snapshot_of(pathlib.Path(sys.argv[1])).scan());"
+        "print(len(found), 'kafka' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", script, ledger.parent], text=True)
     assert output.split() == ["2", "False"]

@@ -7,9 +7,8 @@ import pytest
 
 from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.support.errors import JobError
-from hushsketch.transport.payloads import follow_payloads, read_payloads
 from hushsketch.transport.publisher import Outcome, open_publisher
-from tests.transport.support import TERMS, release, run_of
+from tests.transport.support import TERMS, arriving_payloads, payloads_in, release, run_of
 
 
 @pytest.fixture(params=["folder", pytest.param("topic", marks=pytest.mark.kafka)])
@@ -22,14 +21,14 @@ def sink(request, tmp_path, topic):
 def test_a_rerun_skips_what_was_published(sink):
     first, second = release(0), release(1)
     with open_publisher(sink, TERMS) as publisher:
-        assert read_payloads(sink) == []
+        assert payloads_in(sink) == []
         assert publisher.publish(first) is Outcome.PUBLISHED
     with open_publisher(sink, TERMS) as rerun:
         assert rerun.identity == publisher.identity
         assert rerun.publish(release(0)) is Outcome.ALREADY_PUBLISHED
         assert rerun.publish(second) is Outcome.PUBLISHED
         assert rerun.claims() == [first.claim, second.claim]
-    assert read_payloads(sink) == [first.summary, second.summary]
+    assert payloads_in(sink) == [first.summary, second.summary]
 
 
 def test_a_retried_commit_finishes_what_a_crash_interrupted(sink, monkeypatch):
@@ -41,13 +40,13 @@ def test_a_retried_commit_finishes_what_a_crash_interrupted(sink, monkeypatch):
     with open_publisher(sink, TERMS) as publisher, pytest.raises(SystemExit):
         monkeypatch.setattr(publisher._sink, "write", crash)
         publisher.publish(pending)
-    assert read_payloads(sink) == []
+    assert payloads_in(sink) == []
     with open_publisher(sink, TERMS) as recovered:
         assert recovered.publish(release(0)) is Outcome.ALREADY_PUBLISHED
         for _ in range(2):
             assert recovered.publish(Release.from_bytes(pending.to_bytes())) is Outcome.PUBLISHED
         assert recovered.claims() == [pending.claim]
-    assert read_payloads(sink) == [pending.summary]
+    assert payloads_in(sink) == [pending.summary]
 
 
 def test_a_rival_claim_that_lands_first_wins(sink, monkeypatch):
@@ -61,7 +60,7 @@ def test_a_rival_claim_that_lands_first_wins(sink, monkeypatch):
 
         monkeypatch.setattr(slow._sink, "append_ledger", append_late)
         assert slow.publish(release(0)) is Outcome.ALREADY_PUBLISHED
-    assert read_payloads(sink) == [winner.summary]
+    assert payloads_in(sink) == [winner.summary]
 
 
 def test_live_copies_publish_each_window_and_period_once(sink):
@@ -83,7 +82,7 @@ def test_live_copies_publish_each_window_and_period_once(sink):
     assert len(set(identities)) == 1
     published = [each for won in winnings for each in won]
     assert sorted(each.claim.start for each in published) == [r.claim.start for r in runs[0]]
-    assert sorted(read_payloads(sink)) == sorted(each.summary for each in published)
+    assert sorted(payloads_in(sink)) == sorted(each.summary for each in published)
     assert sum(len({each.claim.periods for each in won}) for won in winnings) == 4
 
 
@@ -92,7 +91,7 @@ def test_a_fresh_run_skips_the_rest_of_a_period(sink):
         publisher.publish(run_of([0], per=3)[0])
         outcomes = [publisher.publish(each).name for each in run_of(range(5), per=3)]
     assert outcomes == ["ALREADY_PUBLISHED", *["PERIOD_SPENT"] * 2, *["PUBLISHED"] * 2]
-    assert len(read_payloads(sink)) == 3
+    assert len(payloads_in(sink)) == 3
 
 
 def test_a_changed_job_is_refused_by_section(sink):
@@ -112,7 +111,7 @@ def test_a_job_may_change_until_it_has_published_and_the_old_one_is_then_shut_ou
         with pytest.raises(JobError, match="differs in"):
             old.publish(release(0))
         assert new.publish(kept) is Outcome.PUBLISHED
-    assert read_payloads(sink) == [kept.summary]
+    assert payloads_in(sink) == [kept.summary]
 
 
 def test_a_claim_that_lands_behind_another_jobs_header_publishes_nothing(sink, monkeypatch):
@@ -126,7 +125,7 @@ def test_a_claim_that_lands_behind_another_jobs_header_publishes_nothing(sink, m
         monkeypatch.setattr(old._sink, "append_ledger", append_late)
         with pytest.raises(JobError, match="differs in"):
             old.publish(release(0))
-    assert read_payloads(sink) == []
+    assert payloads_in(sink) == []
 
 
 def test_undated_rollup_and_large_summaries_are_read_whole(sink):
@@ -138,12 +137,12 @@ def test_undated_rollup_and_large_summaries_are_read_whole(sink):
     ]
     with open_publisher(sink, TERMS) as publisher:
         assert {publisher.publish(each) for each in releases} == {Outcome.PUBLISHED}
-    assert sorted(read_payloads(sink)) == sorted(each.summary for each in releases)
+    assert sorted(payloads_in(sink)) == sorted(each.summary for each in releases)
 
 
 def test_following_waits_for_the_sink_and_drops_repeats(sink):
     first, second = release(0), release(1, size=1_200_000)
-    payloads = follow_payloads(sink)
+    payloads = arriving_payloads(sink)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(next, payloads)
         with open_publisher(sink, TERMS) as publisher:

@@ -16,7 +16,6 @@ from hushsketch.runtime.java import java_tool
 from hushsketch.support.errors import SetupError, TransportError
 from hushsketch.transport import bearer_tokens, clients, topics
 from hushsketch.transport.address import parse_address
-from hushsketch.transport.payloads import read_payloads
 from hushsketch.transport.publisher import Outcome, open_publisher
 from hushsketch.transport.security import (
     bearer_token,
@@ -24,7 +23,7 @@ from hushsketch.transport.security import (
     python_client_settings,
 )
 from tests.transport.secure_broker import KEY_PASSWORD, SCRAM_USER, write_certificates
-from tests.transport.support import TERMS, release
+from tests.transport.support import TERMS, payloads_in, release
 from tests.transport.token_server import jwt, token_server
 
 LOGINS = [
@@ -109,7 +108,7 @@ def test_python_clients_log_in_and_log_no_secret(secure_broker, topic, setenv, c
     with caplog.at_level(logging.DEBUG):
         with open_publisher(sink, TERMS) as publisher:
             assert publisher.publish(published) is Outcome.PUBLISHED
-        assert read_payloads(sink) == [published.summary]
+        assert payloads_in(sink) == [published.summary]
     assert "Authenticated as" in caplog.text
     assert "sesame" not in caplog.text
     assert KEY_PASSWORD not in caplog.text
@@ -120,7 +119,7 @@ def test_clients_share_a_token_and_never_log_it(secure_broker, topic, setenv, ca
     sink, published = secure_broker.uri(topic), release(0)
     with caplog.at_level(logging.DEBUG), open_publisher(sink, TERMS) as publisher:
         assert publisher.publish(published) is Outcome.PUBLISHED
-        assert read_payloads(sink) == [published.summary]
+        assert payloads_in(sink) == [published.summary]
     (token,) = tokens.issued
     assert "SASL / OAuth" in caplog.text
     assert token not in caplog.text and "sesame" not in caplog.text
@@ -171,7 +170,7 @@ def test_a_token_servers_failure_is_explained(
     setenv(secure_broker.env, tokens.login)
     tokens.failure = failure
     with pytest.raises(kind, match=message) as error:
-        read_payloads(secure_broker.uri("unused"))
+        payloads_in(secure_broker.uri("unused"))
     assert "sesame" not in "".join(traceback.format_exception(error.value))
 
 
@@ -245,4 +244,4 @@ def test_a_client_that_cannot_get_in_is_told_why(
 def test_the_certificate_must_name_the_host(secure_broker, topic, setenv):
     setenv(secure_broker.env)
     with pytest.raises(TransportError, match="Hostname mismatch"):
-        read_payloads(f"kafka://localhost:{secure_broker.port}/{topic}")
+        payloads_in(f"kafka://localhost:{secure_broker.port}/{topic}")

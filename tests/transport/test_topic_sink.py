@@ -9,9 +9,16 @@ from hushsketch.support.instants import now_millis
 from hushsketch.transport import chunks, clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.ledger_format import encode
-from hushsketch.transport.payloads import follow_payloads, read_payloads
 from hushsketch.transport.publisher import Outcome, open_publisher
-from tests.transport.support import TERMS, admin, raw_records, release, send
+from tests.transport.support import (
+    TERMS,
+    admin,
+    arriving_payloads,
+    payloads_in,
+    raw_records,
+    release,
+    send,
+)
 
 
 @pytest.fixture
@@ -63,7 +70,7 @@ def test_chunks_fit_a_compacted_topic_with_a_small_limit(sink):
     large = release(0, size=50_000)
     publish(sink, large)
     assert len({record.key for record in raw_records(sink)}) == 6
-    assert read_payloads(sink) == [large.summary]
+    assert payloads_in(sink) == [large.summary]
 
 
 @pytest.mark.parametrize("lose", [lambda sink: expire(sink, 1), delete], ids=["expired", "deleted"])
@@ -72,7 +79,7 @@ def test_summaries_that_are_gone_are_not_published_again(sink, lose):
     lose(sink)
     later = release(1)
     assert publish(sink, release(0), later) == [Outcome.ALREADY_PUBLISHED, Outcome.PUBLISHED]
-    assert read_payloads(sink) == [later.summary]
+    assert payloads_in(sink) == [later.summary]
 
 
 def test_a_used_sink_without_its_ledger_is_refused(sink):
@@ -140,7 +147,7 @@ def test_a_sink_must_leave_room_for_its_ledger(broker, name):
 
 def test_publishing_and_following_outlast_a_broker_crash(broker, sink, monkeypatch):
     releases = [release(0), release(1, size=2_500_000), release(2)]
-    payloads = follow_payloads(sink)
+    payloads = arriving_payloads(sink)
     with open_publisher(sink, TERMS) as publisher, ThreadPoolExecutor(2) as pool:
         publisher.publish(releases[0])
         assert next(payloads) == releases[0].summary
@@ -161,7 +168,7 @@ def test_publishing_and_following_outlast_a_broker_crash(broker, sink, monkeypat
             restarts[0].result()
         assert following.result(120) == [each.summary for each in releases[1:]]
     payloads.close()
-    assert read_payloads(sink) == [each.summary for each in releases]
+    assert payloads_in(sink) == [each.summary for each in releases]
 
 
 @pytest.mark.parametrize("ending", ["commit_transaction", "abort_transaction"])
@@ -172,7 +179,7 @@ def test_reading_finishes_at_a_transaction_marker(sink, topic, ending, caplog):
         producer.init_transactions()
         producer.begin_transaction()
         producer.send(topic, b"second").get()
-        assert read_payloads(sink) == [b"first"]
+        assert payloads_in(sink) == [b"first"]
         assert f"open transaction at topic {topic}, partition 0, offset 1" in caplog.text
         getattr(producer, ending)()
     expected = [b"first", b"second"] if ending == "commit_transaction" else [b"first"]
@@ -180,18 +187,18 @@ def test_reading_finishes_at_a_transaction_marker(sink, topic, ending, caplog):
     with clients.consumer(parse_address(sink), "sink") as consumer:
         while sum(consumer.end_offsets([TopicPartition(topic, 0)]).values()) < 3:
             assert time.monotonic() < deadline
-    assert read_payloads(sink) == expected
+    assert payloads_in(sink) == expected
 
 
 def test_reading_skips_tombstones_repeats_and_unfinished_chunks(sink):
     create(sink, 3)
     send(sink, [b"one", None, b"", b"one", *chunks.split("cut", b"x" * 30, 10)[:2]])
     send(sink, [b"two", b"one"], partition=2)
-    assert sorted(read_payloads(sink)) == [b"one", b"two"]
+    assert sorted(payloads_in(sink)) == [b"one", b"two"]
 
 
 def test_reading_never_creates_a_topic(sink, topic):
     with pytest.raises(TransportError, match=f"there is no topic {topic}"):
-        read_payloads(sink)
+        payloads_in(sink)
     with admin(sink) as client:
         assert topic not in client.list_topics()

@@ -16,7 +16,6 @@ from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.export.receipts import askings_in, receipts_for
 from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
-from hushsketch.transport.topic_payloads import place_of
 from hushsketch.transport.topic_sink import LEDGER_SUFFIX
 
 _RECEIPTS_SUFFIX = ".exported"
@@ -96,7 +95,7 @@ class RowTopic:
             consumer.assign([self._partition])
             consumer.seek(self._partition, self._receipts_read)
             for record in topics.read_until(consumer, ends):
-                place = place_of(record.topic, record.partition, record.offset)
+                place = topics.place_of(record)
                 self._written.update(askings_in(record.value or b"", self._topic_id, place))
         self._receipts_read = ends[self._partition]
 
