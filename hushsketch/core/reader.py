@@ -38,7 +38,6 @@ class Reader(ABC):
 
     Args:
         released: The sketch's part of a summary, or of a sum of summaries.
-        spans_hint: For error messages: the spans that could answer what a sum can't.
     """
 
     QUESTIONS: ClassVar[str]
@@ -51,11 +50,10 @@ class Reader(ABC):
     """The highest `version` param that it reads. A sketch without one has version 1."""
     _source: ReadFrom | None = None  # set by a dated summary
 
-    def __init__(self, released: Released, spans_hint: str = "") -> None:
+    def __init__(self, released: Released) -> None:
         if released.blueprint.params.get("version", 1) > self.VERSION:
             raise FormatError("this sketch was written by a newer hushsketch; upgrade it")
         self.released = released
-        self._spans_hint = spans_hint
 
     def __init_subclass__(cls) -> None:
         for name, method in vars(cls).copy().items():

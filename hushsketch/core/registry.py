@@ -106,8 +106,8 @@ def empty_sketch(blueprint: Blueprint) -> Sketch:
     return sketch_type(blueprint.kind).load("sketch")(blueprint)
 
 
-def open_reader(released: Released, spans_hint: str = "") -> Reader:
-    return sketch_type(released.blueprint.kind).load("reader")(released, spans_hint)
+def open_reader(released: Released) -> Reader:
+    return sketch_type(released.blueprint.kind).load("reader")(released)
 
 
 @cache

@@ -102,7 +102,6 @@ class Summary:
     guarantee: Guarantee
     sketches: Mapping[str, Released]
     gaps: tuple[tuple[datetime, datetime], ...] = ()
-    spans_hint: str = ""  # set by `between`: the spans that answer norms
     titles: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by sketch and part
     spent: Priced | None = None
     edition: int = 0  # how many of the job's `edits` are in force
@@ -127,7 +126,7 @@ class Summary:
             raise QueryError(f"no sketch is named {name!r}; choose from {known}")
         if name not in self._readers:
             with blaming_format(name):
-                self._readers[name] = open_reader(self.sketches[name], self.spans_hint)
+                self._readers[name] = open_reader(self.sketches[name])
                 kept = self._readers[name].kept()
             if self.start and self.end:
                 self._readers[name]._source = ReadFrom(self.job, name, self.start, self.end)

@@ -92,14 +92,6 @@ def gaps_in(cover: Sequence[PublishedSpan], start: datetime, end: datetime) -> t
     return tuple((left, right) for left, right in zip(ends, starts, strict=True) if left < right)
 
 
-def single_spans_hint(spans: Sequence[PublishedSpan], cover: Sequence[PublishedSpan]) -> str:
-    """Names the shortest span round the whole cover, if there is one, and the cover's own."""
-    around = [span for span in spans if span.start <= cover[0].start and cover[-1].end <= span.end]
-    working = sorted(around, key=lambda span: span.end - span.start)[:1] + list(cover)
-    hint = f"These spans would work: {listed([(span.start, span.end) for span in working])}."
-    return hint if around else f"{hint} For longer ones, give the job longer `time.rollups`."
-
-
 def listed(stretches: Sequence[Gap]) -> str:
     more = f" and {len(stretches) - _LISTED} more" if len(stretches) > _LISTED else ""
     return ", ".join(span_text(*stretch) for stretch in stretches[:_LISTED]) + more

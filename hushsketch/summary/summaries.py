@@ -110,9 +110,8 @@ class Summaries(Sequence[Summary]):
             warnings.warn(message + advice, GapWarning, stacklevel=2)
         total = combined([published[span] for span in cover], self._overlapping)
         spent = total.spent or _inferred(total, published)
-        hint = spans.single_spans_hint(list(published), cover)
         sketches = {name: naming_spans(part) for name, part in total.sketches.items()}
-        return replace(total, sketches=sketches, gaps=gaps, spans_hint=hint, spent=spent)
+        return replace(total, sketches=sketches, gaps=gaps, spent=spent)
 
     def to_pandas(
         self, sketch: str, *questions: str, confidence: float = DEFAULT_CONFIDENCE

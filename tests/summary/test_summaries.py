@@ -117,13 +117,6 @@ def test_a_useless_range_is_refused_with_the_way_forward(start, end, message):
         published().between(start, end)
 
 
-def test_the_hint_names_the_rollup_round_the_range_and_the_parts_within_it():
-    hint = published().between(day(0), day(4)).spans_hint
-    for first, last in [(1, 7), (1, 4), (4, 5)]:
-        assert f"2025-01-0{first}T00:00:00Z to 2025-01-0{last}T00:00:00Z" in hint
-    assert "time.rollups" in published().between().spans_hint
-
-
 def test_an_undated_summary_is_its_own_whole_range():
     summaries = hs.Summaries.from_payloads([payload(None, None)])
     assert summaries.between() is summaries.latest()

@@ -51,8 +51,8 @@ class DensityReader(PointReader):
     )
     VERSION = 2
 
-    def __init__(self, released: Released, spans_hint: str = "") -> None:
-        super().__init__(released, spans_hint, density_shapes)
+    def __init__(self, released: Released) -> None:
+        super().__init__(released, density_shapes)
         self._is_linear = self._params["kernel"] == "inner-product"
         counts, unit = self.released.statistics["count"], self._params["count_unit"]
         self._class_counts = counts.values / unit, counts.variance / unit**2

@@ -31,8 +31,8 @@ class DistanceReader(PointReader):
     COMPARISONS = "energy-distance  (@CLASS picks one)"
     PARAMS = (*SHARED_PARAMS, "metric", "power", "cells", "weights", "projections", "inner_balls")
 
-    def __init__(self, released: Released, spans_hint: str = "") -> None:
-        super().__init__(released, spans_hint, distance_shapes)
+    def __init__(self, released: Released) -> None:
+        super().__init__(released, distance_shapes)
         structure = Trees if "cells" in self._params else Moments
         self._structure: Trees | Moments = structure(released)
         self._class_counts = self._structure.counts()

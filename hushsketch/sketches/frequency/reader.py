@@ -60,8 +60,8 @@ class FrequencyReader(Reader):
     PARAMS = (*PARAMS, *LATER_PARAMS)
     VERSION = 2
 
-    def __init__(self, released: Released, spans_hint: str = "") -> None:
-        super().__init__(released, spans_hint)
+    def __init__(self, released: Released) -> None:
+        super().__init__(released)
         self._layout = layout = FrequencyLayout.of(released.blueprint)
         shapes: dict[str, tuple[int, ...]] = {"counters": (layout.rows, layout.width)}
         if layout.has_level_sets:

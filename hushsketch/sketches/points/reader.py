@@ -37,10 +37,8 @@ class PointReader(Reader):
     _structure: Classifier
     _class_counts: tuple[Floats, float]  # each class's noisy count, and the variance of one
 
-    def __init__(
-        self, released: Released, spans_hint: str, shapes_of: Callable[[Any], Shapes]
-    ) -> None:
-        super().__init__(released, spans_hint)
+    def __init__(self, released: Released, shapes_of: Callable[[Any], Shapes]) -> None:
+        super().__init__(released)
         self._params = released.blueprint.params
         self.dimension: int = self._params["dimension"]
         self.labels: tuple[Any, ...] = tuple(self._params["labels"] or ())

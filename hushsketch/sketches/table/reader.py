@@ -133,7 +133,7 @@ class TableReader(TableSide, MeasureColumns):
 
     PARAMS = PARAMS
 
-    def __init__(self, released: Released, spans_hint: str = "") -> None:
+    def __init__(self, released: Released) -> None:
         super().__init__(released, table := TableRows(released))
         self.by, self.keys, self.windows = table.by, table.keys, table.windows
         self.measures, shapes = table.measures, {}

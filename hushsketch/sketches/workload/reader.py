@@ -36,8 +36,8 @@ class WorkloadReader(Reader):
     PARAMS = ("attributes", "queries", "strategy")
     VERSION = 2
 
-    def __init__(self, released: Released, spans_hint: str = "") -> None:
-        super().__init__(released, spans_hint)
+    def __init__(self, released: Released) -> None:
+        super().__init__(released)
         params = released.blueprint.params
         self._fit: Any = (TablesFit if keeps_tables(params) else HistogramFit)(released)
         self._noisy = released.statistics[MEASUREMENTS]
