@@ -55,8 +55,9 @@ class TopicSnapshot:
     def edges(self) -> Iterator[Fetched]:
         with self._consumer(_PROBE_BYTES) as prober:
             (offsets,) = self._offsets.values()
-            for rank in (self._rank_at(prober, offsets.start), len(self._ranks) - 1):
-                yield from self._read_ranks(prober, rank, rank)
+            named = (r for r in self._records_from(prober, offsets.start) if _name_in_key(r))
+            yield from islice(self._joined(named), 1)
+            yield from self._read_ranks(prober, len(self._ranks) - 1, len(self._ranks) - 1)
 
     def fetch(self, names: Collection[SummaryName]) -> Iterator[Fetched]:
         self._fetches_left -= 1
