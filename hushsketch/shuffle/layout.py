@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.released import Noise, Noisy, Released
 from hushsketch.core.sketch import Blueprint
-from hushsketch.sketches.density.bits import bit_probabilities
+from hushsketch.sketches.density.one_bit import bit_probabilities
 from hushsketch.support.keys import canonical_key
 
 

@@ -12,7 +12,7 @@ from hushsketch.shuffle.layout import Layout
 from hushsketch.shuffle.messages import envelope_bytes
 from hushsketch.shuffle.noise_plan import plan_noise
 from hushsketch.shuffle.round import Round, RoundTerms, describe_problem
-from hushsketch.sketches.density.bits import one_bit_blueprint
+from hushsketch.sketches.density.one_bit import one_bit_blueprint
 from hushsketch.sketches.points.config import MAX_DIMENSION, LabelConfig
 from hushsketch.support.errors import JobError
 

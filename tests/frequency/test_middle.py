@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import nnls
 
 from hushsketch.core.released import Noise, Noisy
+from hushsketch.sketches.frequency.estimators.histogram import CounterHistogram
 from hushsketch.sketches.frequency.estimators.nonnegative import nonnegative_least_squares
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Profile
-from hushsketch.sketches.frequency.estimators.spread import Spread
 from tests.frequency.streams import design_of, repeated, sketch_of, summary_of
 
 
@@ -52,7 +52,7 @@ def noisy_counters(rng, totals, noise, width):
 def test_the_model_fits_the_counters_of_its_own_keys_and_no_others(noise):
     keys = Profile(np.array([9000.0, 30, 1]), np.array([50, 2000, 200_000]))
     totals = np.repeat(keys.magnitudes, keys.counts)
-    spread = Spread(noisy_counters(np.random.default_rng(0), totals, noise, 2**15))
+    spread = CounterHistogram(noisy_counters(np.random.default_rng(0), totals, noise, 2**15))
     own, other = (
         spread.deviance(spread.expected(spread.exponent(k))) for k in (keys, keys.scaled(1.1))
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hushsketch.sketches.frequency.estimators.profile import Profile
-from hushsketch.sketches.frequency.estimators.runs import apply_norm
+from hushsketch.sketches.frequency.estimators.run_length import apply_norm
 from hushsketch.support.errors import QueryError
 from tests.frequency.streams import design_of, reader_of, repeated, zipf_counts
 

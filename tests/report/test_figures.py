@@ -7,7 +7,7 @@ from hushsketch.core.events import Keys
 from hushsketch.core.released import Noise, Noisy, Released
 from hushsketch.core.summary import Guarantee, Summary, encode
 from hushsketch.drawing.scales import linear_axis
-from hushsketch.sketches.density.bits import bit_probabilities, one_bit_blueprint
+from hushsketch.sketches.density.one_bit import bit_probabilities, one_bit_blueprint
 from hushsketch.sketches.density.peak import find_view
 from hushsketch.sketches.frequency.report import rank_frequency
 from hushsketch.summary.summaries import Summaries

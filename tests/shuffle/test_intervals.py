@@ -5,7 +5,7 @@ import pytest
 
 from hushsketch.core.registry import open_reader
 from hushsketch.shuffle.layout import Layout
-from hushsketch.sketches.density.bits import bit_probabilities, one_bit_blueprint
+from hushsketch.sketches.density.one_bit import bit_probabilities, one_bit_blueprint
 
 CLIENTS = 10**6
 

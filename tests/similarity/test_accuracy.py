@@ -5,7 +5,7 @@ import pytest
 
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Noise, Noisy, Released, add_released
-from hushsketch.sketches.density.bits import bit_probabilities, one_bit_blueprint
+from hushsketch.sketches.density.one_bit import bit_probabilities, one_bit_blueprint
 from tests.similarity.support import (
     FOURIER,
     KERNELS,

@@ -6,8 +6,8 @@ import pytest
 import hushsketch as hs
 from hushsketch.core.registry import open_reader
 from hushsketch.shuffle.layout import Layout
-from hushsketch.sketches.density.bits import bit_probabilities, one_bit_blueprint
 from hushsketch.sketches.density.kernels import kilometres
+from hushsketch.sketches.density.one_bit import bit_probabilities, one_bit_blueprint
 from tests.similarity.support import (
     KERNELS,
     clusters,

@@ -204,3 +204,9 @@ def test_the_golden_map_still_answers():
     reader = hs.read(Path(__file__).parents[1] / "golden" / "density-v2.hush").latest()["places"]
     found = reader.kernel_sum([[2.35, 48.86], [13.4, 52.52]], bandwidth=878)
     np.testing.assert_allclose(found.value, [3000 + 1000 / np.e, 1000 + 3000 / np.e], rtol=0.03)
+
+
+def test_a_confidence_in_percent_is_refused():
+    reader = reader_of(design_of("gaussian", 2, **GRID), clusters(100, 2)[0])
+    with pytest.raises(QueryError, match="confidence"):
+        reader.kernel_sum([0.5, 0.5], confidence=95)

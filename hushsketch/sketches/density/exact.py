@@ -5,7 +5,7 @@ import numpy as np
 from hushsketch.core.events import Events
 from hushsketch.sketches.density.config import DensityConfig
 from hushsketch.sketches.density.kernels import KERNELS, kilometres, wrapped
-from hushsketch.sketches.density.questions import GRAMMAR
+from hushsketch.sketches.density.reader import DensityReader
 from hushsketch.sketches.points.exact import PointOracle
 from hushsketch.sketches.points.questions import PointQuestion
 from hushsketch.sketches.points.vectors import Floats
@@ -13,7 +13,7 @@ from hushsketch.sketches.points.vectors import Floats
 
 class DensityOracle(PointOracle):
     config: DensityConfig
-    GRAMMAR = GRAMMAR
+    GRAMMAR = DensityReader.GRAMMAR
     NEARER = 1
 
     def terms(self, points: Floats, asked: PointQuestion) -> Floats:

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
-from hushsketch.sketches.density.bits import cluster_distortions
 from hushsketch.sketches.density.features import (
     POSITION_STEP,
     FourierFeatures,
     LinearFeatures,
     feature_map,
 )
+from hushsketch.sketches.density.one_bit import cluster_distortions
 from hushsketch.sketches.density.spectrum import EUCLIDEAN_KERNELS
 from hushsketch.sketches.points import discriminant
 from hushsketch.sketches.points.directions import GROUPS
@@ -99,7 +99,7 @@ class FeatureSums:
 
     def scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
         features = self._features
-        counts = discriminant.steadied(counts, self._count_variance)
+        counts = discriminant.shrunk(counts, self._count_variance)
         means = self._feature_sums(classes) / counts[:, None]
         noise = self._feature_variance(1, counts) / counts**2
         offsets: Any

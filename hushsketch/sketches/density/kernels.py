@@ -10,7 +10,7 @@ EARTH_RADIUS = 6371.0088  # the mean, in kilometres
 
 
 @dataclass(frozen=True)
-class Falloff:
+class RadialKernel:
     order: int  # of the norm that gives the distance
     of: Callable[[Any], Any]  # takes distance over bandwidth
     reach: float  # in bandwidths, where it is about 1e-13
@@ -18,12 +18,12 @@ class Falloff:
 
 
 KERNELS = {
-    "gaussian": Falloff(2, lambda t: np.exp(-(t * t)), 5.5, smooth=True),
-    "exponential": Falloff(2, lambda t: np.exp(-t), 30),
-    "laplacian": Falloff(1, lambda t: np.exp(-t), 30),
-    "inverse-l2": Falloff(2, lambda t: 1 / (1 + t), 1e13),
-    "inverse-l1": Falloff(1, lambda t: 1 / (1 + t), 1e13),
-    "cauchy": Falloff(2, lambda t: 1 / (1 + t * t), 3e6, smooth=True),
+    "gaussian": RadialKernel(2, lambda t: np.exp(-(t * t)), 5.5, smooth=True),
+    "exponential": RadialKernel(2, lambda t: np.exp(-t), 30),
+    "laplacian": RadialKernel(1, lambda t: np.exp(-t), 30),
+    "inverse-l2": RadialKernel(2, lambda t: 1 / (1 + t), 1e13),
+    "inverse-l1": RadialKernel(1, lambda t: 1 / (1 + t), 1e13),
+    "cauchy": RadialKernel(2, lambda t: 1 / (1 + t * t), 3e6, smooth=True),
 }
 
 

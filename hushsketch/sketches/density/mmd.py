@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from hushsketch.sketches.density.bits import cluster_distortions
 from hushsketch.sketches.density.feature_sums import unseen_errors
 from hushsketch.sketches.density.features import FourierFeatures, LinearFeatures, feature_map
+from hushsketch.sketches.density.one_bit import cluster_distortions
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.margins import CAUTION, approximation_margin
 from hushsketch.sketches.points.separation import Separation, Sides

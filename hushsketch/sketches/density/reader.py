@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.released import Released
 from hushsketch.sketches.density.feature_sums import FeatureSums
 from hushsketch.sketches.density.grid.lattice import is_grid
 from hushsketch.sketches.density.grid.mmd import grid_mmd
 from hushsketch.sketches.density.grid.sums import GridSums
 from hushsketch.sketches.density.mmd import feature_mmd
-from hushsketch.sketches.density.questions import GRAMMAR
 from hushsketch.sketches.density.sketch import density_shapes
 from hushsketch.sketches.points.margins import bounded_estimate
+from hushsketch.sketches.points.questions import PointQuestions
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
 from hushsketch.sketches.points.vectors import Floats
 from hushsketch.support.errors import QueryError
@@ -27,7 +27,12 @@ _WIDEST = 1e18  # bandwidth
 class DensityReader(PointReader):
     """Kernel sums over a window's points, and classes. All of it adds across windows."""
 
-    GRAMMAR = GRAMMAR
+    GRAMMAR = PointQuestions(
+        "density:X,Y,...  kernel-sum:X,Y,...  classify:X,Y,...  count  (@CLASS picks one; on a "
+        "grid, ~H after the point sets the bandwidth)",
+        {"density": "density", "kernel-sum": "kernel_sum"},
+        takes_bandwidth=True,
+    )
     QUESTIONS = GRAMMAR.forms
     SEPARATION = "mmd"
     COMPARISONS = "mmd  (@CLASS picks one)"
@@ -130,14 +135,14 @@ class DensityReader(PointReader):
         self, queries: Floats, classes: NDArray[Any], confidence: float, bandwidth: float | None
     ) -> tuple[Floats, Floats]:
         """The kernel sums and their margins of error."""
+        check_confidence(confidence)
         width = self._bandwidth(bandwidth)
         if isinstance(self._structure, GridSums):
-            parts = self._structure.sums(queries, classes, width, confidence)
+            value, *errors = self._structure.sums(queries, classes, width, confidence)
         else:
             most = self._most_points(classes, confidence)
-            parts = self._structure.sums(queries, classes, most, confidence)
-        value, noise, approximation, bias = parts
-        return value, np.hypot(self._deviations(confidence) * np.sqrt(noise), approximation) + bias
+            value, *errors = self._structure.sums(queries, classes, most, confidence)
+        return value, self._margin(confidence, *errors)
 
     def _bandwidth(self, asked: float | None) -> float:
         own = self._params.get("bandwidth", 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hushsketch.sketches.distance import tree
 from hushsketch.sketches.distance.geometry import Box, axes_of
-from hushsketch.sketches.distance.tables import power_table
+from hushsketch.sketches.distance.power_table import power_table
 from hushsketch.sketches.distance.tree_sums import PROJECTION_LOSS
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.margins import CAUTION, approximation_margin

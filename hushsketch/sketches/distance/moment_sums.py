@@ -63,7 +63,7 @@ class Moments:
         parts = self._values["count"][classes]
         clear = parts > 5 * math.sqrt(self._noise["count"])
         parts = parts * (clear | (parts == parts.max(axis=1, keepdims=True)))
-        counts = discriminant.steadied(parts.sum(axis=1), self._noise["count"])
+        counts = discriminant.shrunk(parts.sum(axis=1), self._noise["count"])
         means = totals * math.sqrt(noise) / counts[:, None]
         means += parts @ self._origins / parts.sum(axis=1, keepdims=True)
         return means, noise * np.square(factors).sum(axis=1) / counts**2

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_share, scalars
-from hushsketch.core.reader import Answer
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_share
 from hushsketch.core.released import Released
 from hushsketch.sketches.distance.distribution import Distribution
 from hushsketch.sketches.distance.energy import moment_energy, tree_energy
 from hushsketch.sketches.distance.moment_sums import Moments
-from hushsketch.sketches.distance.questions import GRAMMAR, coordinate_names, parse_by_coordinate
 from hushsketch.sketches.distance.sketch import distance_shapes
 from hushsketch.sketches.distance.tree_sums import Trees
 from hushsketch.sketches.points.margins import bounded_estimate
+from hushsketch.sketches.points.questions import PointQuestions, coordinate_names
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
 from hushsketch.sketches.points.vectors import bounds_of
 from hushsketch.support.errors import QueryError
@@ -25,7 +24,15 @@ from hushsketch.support.errors import QueryError
 class DistanceReader(PointReader):
     """Sums of distances to a window's points, and classes. All of it adds across windows."""
 
-    GRAMMAR = GRAMMAR
+    GRAMMAR = PointQuestions(
+        "distance:X,Y,...  classify:X,Y,...  quantile:Q  cdf:X,Y,...  count  (@CLASS picks one)",
+        {
+            "distance": "distance_sum",
+            "distance-sum": "distance_sum",
+            "quantile": "quantile",
+            "cdf": "cdf",
+        },
+    )
     QUESTIONS = GRAMMAR.forms
     SEPARATION = "energy-distance"
     COMPARISONS = "energy-distance  (@CLASS picks one)"
@@ -51,11 +58,8 @@ class DistanceReader(PointReader):
         classes = self._classes(label)
         most = self._most_points(classes, confidence)
         with np.errstate(over="ignore", invalid="ignore"):
-            value, variance, approximation, bias = self._structure.sums(
-                queries, classes, most, confidence
-            )
-            noise = self._deviations(confidence) * np.sqrt(variance)
-            margin = np.hypot(noise, approximation) + bias
+            value, *errors = self._structure.sums(queries, classes, most, confidence)
+            margin = self._margin(confidence, *errors)
         if not np.isfinite(margin).all():
             raise QueryError("a query is so far out that its sum overflows; ask nearer the bounds")
         return bounded_estimate(value, margin, confidence, single)
@@ -119,13 +123,6 @@ class DistanceReader(PointReader):
 
     def usual_comparisons(self) -> list[str]:
         return super().usual_comparisons() if self._has_energy else []
-
-    def ask(self, question: str, confidence: float = DEFAULT_CONFIDENCE) -> list[Answer]:
-        if not (asked := parse_by_coordinate(question, self.dimension)):
-            return super().ask(question, confidence)
-        found = getattr(self, asked.verb)(asked.argument, asked.label, confidence)
-        rows = zip(found.labels, scalars(found), strict=True)
-        return [Answer(f"{question}[{name}]", result) for name, result in rows]
 
     @property
     def _has_energy(self) -> bool:

@@ -11,7 +11,7 @@ from hushsketch.sketches.distance import tree
 from hushsketch.sketches.distance.centres import class_centres
 from hushsketch.sketches.distance.distribution import Distribution
 from hushsketch.sketches.distance.geometry import Box, axes_of
-from hushsketch.sketches.distance.tables import power_table
+from hushsketch.sketches.distance.power_table import power_table
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.discriminant import nearest_mean
 from hushsketch.sketches.points.margins import CAUTION, approximation_margin

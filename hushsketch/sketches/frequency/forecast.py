@@ -11,7 +11,7 @@ from hushsketch.core.sketch import Blueprint, Sketch
 from hushsketch.sketches.frequency.config import FrequencyConfig
 from hushsketch.sketches.frequency.layout import FrequencyLayout
 
-_PROBED_KEYS = 64
+_UNSEEN_KEYS = [f"key {number}" for number in range(64)]
 _USUAL_EVENTS, _MOST_EVENTS = 100_000, 10**12
 _SKETCHED_EVENTS = 2**18
 
@@ -22,10 +22,9 @@ def forecast(config: FrequencyConfig, trial: Trial) -> Forecast:
         return _under_a_limit(config, trial)
     events = min(trial.events or _USUAL_EVENTS, _MOST_EVENTS)
     skewed = trial.read(_zipf_sketch(trial.blueprint, events, weight))
-    unseen = [f"key {number}" for number in range(_PROBED_KEYS)]
     # A key's margin is measured on the table itself, which must keep its noise.
     blank = trial.read(empty_sketch(trial.blueprint))
-    noise, crowded = half_width(blank.count(unseen)), half_width(skewed.count(unseen))
+    noise, crowded = half_width(blank.count(_UNSEEN_KEYS)), half_width(skewed.count(_UNSEEN_KEYS))
     collisions = math.sqrt(max(crowded**2 - noise**2, 0)) / (weight * events)
     errors = [
         Margin("count of one key", noise, weight, collisions),
@@ -50,9 +49,8 @@ def _under_a_limit(config: FrequencyConfig, trial: Trial) -> Forecast:
     layout, blank = FrequencyLayout.of(trial.blueprint), trial.read(empty_sketch(trial.blueprint))
     # A made-up event's weight is unknown, so it is taken to be all that one event can add.
     weight = 1.0 if config.weight is None else min(config.max_weight, blank.released.limits[0])
-    unseen = [f"key {number}" for number in range(_PROBED_KEYS)]
     errors = [
-        Margin("count of one key", half_width(blank.count(unseen)), weight),
+        Margin("count of one key", half_width(blank.count(_UNSEEN_KEYS)), weight),
         Margin("total", half_width(trial.empty.total()), weight),
     ]
     if "distinct" in blank.usual_questions():

@@ -20,7 +20,7 @@ from hushsketch.sketches.frequency.difference import DifferenceVector
 from hushsketch.sketches.frequency.estimators import products
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats
-from hushsketch.sketches.frequency.estimators.runs import apply_norm
+from hushsketch.sketches.frequency.estimators.run_length import apply_norm
 from hushsketch.sketches.frequency.key_counts import KEY_COUNTS, joined_counts
 from hushsketch.sketches.frequency.layout import (
     DEPTHS,

@@ -44,7 +44,7 @@ def fisher(
     return weights, -centre @ weights - squares / 2
 
 
-def steadied(values: Floats, variances: Any) -> Floats:
+def shrunk(values: Floats, variances: Any) -> Floats:
     """Pull noisy values together, as far as noise explains their differences."""
     spread = max(values.var(ddof=1) - np.mean(variances), _TINY)
     return values.mean() + (values - values.mean()) * spread / (spread + variances)
@@ -67,4 +67,4 @@ def _in_discounted_metric(means: Floats, noise: Floats) -> tuple[Floats, Floats,
     excess = kept_noise * means.shape[1]
     squares = np.einsum("cf,fc->c", means, weights) - excess
     variances = 4 * kept_noise * (squares.clip(min=0) + excess)
-    return weights, steadied(squares, variances), variances
+    return weights, shrunk(squares, variances), variances

@@ -15,9 +15,10 @@ from hushsketch.sketches.points.questions import (
     PointQuestion,
     PointQuestions,
     class_index,
+    coordinate_names,
     require_classes,
 )
-from hushsketch.sketches.points.vectors import Floats
+from hushsketch.sketches.points.vectors import Floats, bounds_of
 
 _SUGGESTED_POINTS = 2
 
@@ -64,6 +65,8 @@ class PointOracle(Oracle):
             points, classes = points[chosen], classes[chosen]
         if asked.verb == "count":
             return {question: float(len(points))}
+        if asked.verb in ("cdf", "quantile"):
+            return self._by_coordinate(points, asked)
         with np.errstate(over="ignore"):
             terms = self.terms(points, asked)
         if asked.verb == "density":
@@ -76,3 +79,12 @@ class PointOracle(Oracle):
             for index in np.unique(classes)
         }
         return {question: max(likeness, key=likeness.__getitem__, default="")}
+
+    def _by_coordinate(self, points: Floats, asked: PointQuestion) -> Answers:
+        points = points if len(points) else np.mean(bounds_of(self.blueprint.params), axis=0)[None]
+        if asked.verb == "cdf":
+            values = (points <= asked.argument).mean(axis=0)
+        else:
+            values = np.quantile(points, asked.argument, axis=0, method="inverted_cdf")
+        pairs = zip(coordinate_names(self.blueprint.params), values.tolist(), strict=True)
+        return {f"{asked.text}[{name}]": value for name, value in pairs}

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
+from hushsketch.core.estimate import check_share
 from hushsketch.core.question import Question
 from hushsketch.support.errors import QueryError
 from hushsketch.support.keys import canonical_key
@@ -25,10 +27,12 @@ class PointQuestions:
         return next(iter(self.verbs))
 
     def parse(self, text: str, dimension: int) -> PointQuestion:
-        """The verb is the name of the reader's method, and the argument is a point."""
+        """The verb is the name of the reader's method, and the argument is a point or a share."""
         question = Question.split(text, labelled=True)
         if question.verb == "count" and question.argument is None:
             return PointQuestion(text, "count", label=question.label)
+        if question.verb == "quantile" and "quantile" in self.verbs:
+            return PointQuestion(text, "quantile", _share(question.argument), question.label)
         verbs = self.verbs if question.label is not None else {**self.verbs, "classify": "classify"}
         if question.verb not in verbs or question.argument is None:
             raise QueryError(f"this sketch can't answer {text!r}; ask one of {self.forms}")
@@ -54,6 +58,16 @@ def class_index(labels: Sequence[object], label: object) -> int:
 def require_classes(labels: Sequence[object]) -> None:
     if not labels:
         raise QueryError("classify needs classes; give this sketch a `label` in the job file")
+
+
+def coordinate_names(params: Mapping[str, Any]) -> list[str]:
+    return list(params["fields"] or map(str, range(params["dimension"])))
+
+
+def _share(text: Any) -> float:
+    with suppress(TypeError, ValueError):
+        text = float(text)
+    return check_share(text)
 
 
 def _bandwidth(text: str) -> float:

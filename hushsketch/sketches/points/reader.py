@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hushsketch.core.comparing import comparable, least_kept, with_labels
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
 from hushsketch.core.intervals import deviations
 from hushsketch.core.question import Question
 from hushsketch.core.reader import Answer, Reader
@@ -86,8 +86,11 @@ class PointReader(Reader):
             return [Answer(question, canonical_key(self.classify(asked.argument)))]
         points = [] if asked.argument is None else [asked.argument]
         more = {} if asked.bandwidth is None else {"bandwidth": asked.bandwidth}
-        method = getattr(self, asked.verb)
-        return [Answer(question, method(*points, asked.label, confidence, **more))]
+        found = getattr(self, asked.verb)(*points, asked.label, confidence, **more)
+        if found.labels is None:
+            return [Answer(question, found)]
+        by_coordinate = zip(found.labels, scalars(found), strict=True)
+        return [Answer(f"{question}[{name}]", result) for name, result in by_coordinate]
 
     def usual_questions(self) -> list[str]:
         word = self.GRAMMAR.usual_word
@@ -147,6 +150,10 @@ class PointReader(Reader):
     def _most_points(self, classes: NDArray[Any], confidence: float) -> float:
         count, margin = self._count(classes, self._deviations(confidence))
         return max(count, 0) + margin
+
+    def _margin(self, confidence: float, variance: Any, approximation: Any, bias: Any) -> Floats:
+        """Of a sum over points. Its noise and its error of approximation are independent."""
+        return np.hypot(self._deviations(confidence) * np.sqrt(variance), approximation) + bias
 
     def _deviations(self, confidence: float) -> float:
         return deviations(1 - check_confidence(confidence), *self.released.statistics.values())

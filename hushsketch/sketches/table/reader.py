@@ -84,9 +84,8 @@ class TableSide(Reader):
     def usual_questions(self) -> list[str]:
         questions = []
         for name in self._table.measures:
-            questions += (
-                [f"{name}:0.5", f"{name}:0.9"] if self._table.layouts[name].bins else [name]
-            )
+            has_quantiles = self._table.layouts[name].bins
+            questions += [f"{name}:0.5", f"{name}:0.9"] if has_quantiles else [name]
         return questions
 
     def usual_comparisons(self) -> list[str]:

@@ -19,8 +19,8 @@ from hushsketch.drawing.section import Measure, Ranges, ReportSection, drift_mea
 from hushsketch.summary.summaries import GapWarning, Summaries
 from hushsketch.support.errors import QueryError
 from hushsketch.support.text import printable
+from hushsketch.tools.report.plain_sections import ChosenSection, UsualSection
 from hushsketch.tools.report.timeline import MOST_WINDOWS, Timeline
-from hushsketch.tools.report.usual import ChosenSection, UsualSection
 
 _READING = (
     "Every number carries noise. Bands and whiskers are 95% intervals, which cover noise and "

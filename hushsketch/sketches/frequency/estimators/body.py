@@ -22,7 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushsketch.sketches.frequency.estimators.census import Census
-from hushsketch.sketches.frequency.estimators.head import BIAS_PER_SHIFT, Head, spread
+from hushsketch.sketches.frequency.estimators.head import BIAS_PER_SHIFT, Head, standard_error
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 from hushsketch.sketches.frequency.layout import KNOTS as WHOLE_KNOTS
 
@@ -182,4 +182,4 @@ def _readings(rows: Floats, shifts: Floats) -> Floats:
     value = np.maximum(middle - np.median(shifts, axis=0), 0)
     furthest = np.maximum(middle - BIAS_PER_SHIFT * shifts.mean(axis=0), 0)
     bias = np.maximum(np.abs(value - middle), np.abs(value - furthest))
-    return np.array([value, spread(rows, shifts), bias])
+    return np.array([value, standard_error(rows, shifts), bias])

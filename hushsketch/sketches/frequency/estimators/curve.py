@@ -12,9 +12,9 @@ from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Body, Reading
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.head import Head
+from hushsketch.sketches.frequency.estimators.histogram import CounterHistogram
 from hushsketch.sketches.frequency.estimators.middle import refitted
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
-from hushsketch.sketches.frequency.estimators.spread import Spread
 from hushsketch.sketches.frequency.layout import SLOT_MASS, FrequencyLayout
 
 # A band must hold along its length. Its errors move together, like this many independent ones.
@@ -109,7 +109,7 @@ class Curve(ExcessCurve):
         # Where noise makes the parts disagree, the band has the last word.
         first = self.band(0.95).holding(high.followed_by(self._low_level_sets(high)))
         fitted = refitted(
-            first, [*map(Spread, self._tables, self._shares)], self._census, self._total
+            first, [*map(CounterHistogram, self._tables, self._shares)], self._census, self._total
         )
         return first if fitted is first else self.band(0.95).holding(fitted)
 

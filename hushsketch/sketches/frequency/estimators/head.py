@@ -60,7 +60,8 @@ class Head:
         """Wide enough to hold every row, in case the others met collisions that no fold did."""
         rows, shifts = self.measure(thresholds)
         averages = np.array([rows.mean(axis=0), np.median(rows, axis=0)])
-        margin, bias = deviations * spread(rows, shifts), BIAS_PER_SHIFT * shifts.mean(axis=0)
+        margin = deviations * standard_error(rows, shifts)
+        bias = BIAS_PER_SHIFT * shifts.mean(axis=0)
         low = np.minimum(averages.min(axis=0) - margin, rows.min(axis=0)) - np.maximum(bias, 0)
         # A counter that noise pulled under a threshold hides its own spread.
         margin = np.maximum(margin, np.interp(thresholds - 2 * self.blur, thresholds, margin))
@@ -71,7 +72,7 @@ class Head:
         return np.sort(magnitudes[magnitudes > self.floor])
 
 
-def spread(rows: Floats, shifts: Floats) -> Floats:
+def standard_error(rows: Floats, shifts: Floats) -> Floats:
     """The standard deviation of an average of the rows.
 
     It is taken a fifth larger: collisions have heavy tails, which a few folds tend to miss.

@@ -1,9 +1,9 @@
 """The medium level sets: too low to stand out among the counters, too few to reach the sample.
 
-They still shape the counters' distribution (`spread.py`). Where that contradicts the profile which
-the head and the body gave, the keys under the head are fitted again: the numbers n_j >= 0 at each
-magnitude that make the counters' histogram and the sample's likeliest, and keep the L1 norm. Each
-step of Fisher's scoring is one non-negative least-squares problem.
+They still shape the counters' distribution (`histogram.py`). Where that contradicts the profile
+which the head and the body gave, the keys under the head are fitted again: the numbers n_j >= 0 at
+each magnitude that make the counters' histogram and the sample's likeliest, and keep the L1 norm.
+Each step of Fisher's scoring is one non-negative least-squares problem.
 """
 
 import math
@@ -13,9 +13,9 @@ import numpy as np
 
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Reading
 from hushsketch.sketches.frequency.estimators.census import Census
+from hushsketch.sketches.frequency.estimators.histogram import CounterHistogram
 from hushsketch.sketches.frequency.estimators.nonnegative import nonnegative_least_squares
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
-from hushsketch.sketches.frequency.estimators.spread import Spread
 
 _MAGNITUDES_PER_DEVIATION = 12
 _CLEAR = 8  # deviations of a counter, from which the head reads keys well
@@ -25,15 +25,17 @@ _BETTER = 20  # the fall in the counters' deviance at which a fit replaces the p
 _NEEDED = 4  # the rise in deviance at which the largest keys are kept
 
 
-def refitted(keys: Profile, spreads: Sequence[Spread], census: Census, total: Reading) -> Profile:
+def refitted(
+    keys: Profile, histograms: Sequence[CounterHistogram], census: Census, total: Reading
+) -> Profile:
     """`keys` itself, unless the counters show that it is wrong."""
     if census.scale == 1:  # the sample holds every key
         return keys
-    expected = [spread.expected(spread.exponent(keys)) for spread in spreads]
-    misfit = sum(s.deviance(e) - np.sum(e > 2) for s, e in zip(spreads, expected, strict=True))
+    expected = [histogram.expected(histogram.exponent(keys)) for histogram in histograms]
+    misfit = sum(h.deviance(e) - np.sum(e > 2) for h, e in zip(histograms, expected, strict=True))
     if misfit < _SUSPECT:
         return keys
-    fit = _Likelihood(keys, spreads, census, total)
+    fit = _Likelihood(keys, histograms, census, total)
     counts, deviance = fit.maximised(fit.start)
     if fit.misfit(counts) > fit.misfit(fit.start) - _BETTER:
         return keys
@@ -42,20 +44,20 @@ def refitted(keys: Profile, spreads: Sequence[Spread], census: Census, total: Re
 
 class _Likelihood:
     def __init__(
-        self, keys: Profile, spreads: Sequence[Spread], census: Census, total: Reading
+        self, keys: Profile, histograms: Sequence[CounterHistogram], census: Census, total: Reading
     ) -> None:
-        self._spreads = spreads
-        knots = KNOTS[: np.searchsorted(KNOTS, _CLEAR * spreads[0].deviation) + 1]
+        self._histograms = histograms
+        knots = KNOTS[: np.searchsorted(KNOTS, _CLEAR * histograms[0].deviation) + 1]
         steps = np.arange(2 * _CLEAR * _MAGNITUDES_PER_DEVIATION) / _MAGNITUDES_PER_DEVIATION
-        deviations = np.array([spreads[0].deviation, spreads[-1].deviation])
+        deviations = np.array([histograms[0].deviation, histograms[-1].deviation])
         even = np.rint(np.outer(deviations, steps)).clip(max=knots[-1])
         self._magnitudes = magnitudes = np.union1d(knots, even)
         high = keys.magnitudes > knots[-1]
         self._head = Profile(keys.magnitudes[high], keys.counts[high])
         self.start = _shared(keys.magnitudes[~high], magnitudes) @ keys.counts[~high]
         self.start[0] = max(census.keys - keys.counts.sum(), 0)
-        self._exponents = [spread.exponents(magnitudes) for spread in spreads]
-        self._head_exponents = [spread.exponent(self._head) for spread in spreads]
+        self._exponents = [histogram.exponents(magnitudes) for histogram in histograms]
+        self._head_exponents = [histogram.exponent(self._head) for histogram in histograms]
 
         # The sample's masses and the number of keys, which share one error of scale.
         rows = np.vstack([_shared(magnitudes, knots)[:-1], np.ones(len(magnitudes))])
@@ -76,8 +78,8 @@ class _Likelihood:
 
     def misfit(self, counts: Floats) -> float:
         """The counters' part of the deviance."""
-        pairs = zip(self._spreads, self._exponents_at(counts), strict=True)
-        return sum(s.deviance(s.expected(each)) for s, each in pairs)
+        pairs = zip(self._histograms, self._exponents_at(counts), strict=True)
+        return sum(h.deviance(h.expected(each)) for h, each in pairs)
 
     def maximised(self, counts: Floats, end: int | None = None) -> tuple[Floats, float]:
         """Starting from `counts`, with keys only at the magnitudes before `end`."""
@@ -120,12 +122,12 @@ class _Likelihood:
     def _linearised(self, counts: Floats) -> tuple[Floats, Floats]:
         """A and b, such that |A x - b|^2 has the deviance's slope at `counts`."""
         rows, seen = [self._rows], [self._seen]
-        parts = zip(self._spreads, self._exponents_at(counts), self._exponents, strict=True)
-        for spread, exponent, exponents in parts:
-            expected = spread.expected(exponent)
-            slopes = spread.slopes(exponent, exponents) / np.sqrt(expected)[:, None]
+        parts = zip(self._histograms, self._exponents_at(counts), self._exponents, strict=True)
+        for histogram, exponent, exponents in parts:
+            expected = histogram.expected(exponent)
+            slopes = histogram.slopes(exponent, exponents) / np.sqrt(expected)[:, None]
             rows.append(slopes)
-            seen.append(slopes @ counts + (spread.observed - expected) / np.sqrt(expected))
+            seen.append(slopes @ counts + (histogram.observed - expected) / np.sqrt(expected))
         return np.vstack(rows), np.concatenate(seen)
 
 

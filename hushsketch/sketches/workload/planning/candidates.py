@@ -7,12 +7,12 @@ import numpy as np
 
 from hushsketch.sketches.workload.domain import Bins
 from hushsketch.sketches.workload.planning.gram import Gram
+from hushsketch.sketches.workload.planning.marginals import asked_tables, best_tables
 from hushsketch.sketches.workload.planning.mixing import best_mixture
 from hushsketch.sketches.workload.planning.orthogonal import Decomposition, decompose
-from hushsketch.sketches.workload.planning.ranking import least, spread
+from hushsketch.sketches.workload.planning.ranking import least, noise_factor
 from hushsketch.sketches.workload.planning.rounding import LARGEST_WEIGHT, to_integers
 from hushsketch.sketches.workload.planning.stacking import MAX_STACKED_CELLS, best_stacked
-from hushsketch.sketches.workload.planning.tables import asked_tables, best_tables
 from hushsketch.sketches.workload.planning.trees import MAX_TREE_CELLS, best_tree
 from hushsketch.sketches.workload.queries import MAX_WEIGHTS, Boxes, Workload
 from hushsketch.sketches.workload.spans import Floats
@@ -81,7 +81,7 @@ class Candidates:
         options = [Identity(gram.size), best_tree(gram, self._pure, resolution)]
         if gram.size <= MAX_STACKED_CELLS:
             options.append(best_stacked(gram, self._pure, resolution))
-        return least(options, lambda s: gram.variance(s) * spread(s.sensitivity, self._pure))
+        return least(options, lambda s: gram.variance(s) * noise_factor(s.sensitivity, self._pure))
 
     def _varied_axes(self, largest: int) -> list[int]:
         return [

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from hushsketch.sketches.workload.planning.reproducible import inverse, matmul, minimise, scattered
+from hushsketch.sketches.workload.planning.reproducible import inverse, matmul, minimise, uniforms
 from hushsketch.sketches.workload.planning.rounding import LARGEST_WEIGHT, lowest_terms, to_integers
 from hushsketch.sketches.workload.spans import Floats
 from hushsketch.sketches.workload.strategies import Rows
@@ -29,7 +29,7 @@ def best_mixture(queries: Floats, pure: bool) -> Rows | None:
     recipes = matmul(matmul(queries, basis.T), inverse(matmul(basis, basis.T)))
     gram = matmul(recipes.T, recipes)
     rank = len(chosen)
-    mixture = np.eye(rank) + 0.1 * (scattered((rank, rank)) - 0.5) / rank
+    mixture = np.eye(rank) + 0.1 * (uniforms((rank, rank)) - 0.5) / rank
     for sharpness in _SHARPNESS:
         _, mixture = minimise(partial(_variance, gram, basis, pure, sharpness), mixture, 120)
     # Whole mixtures of whole queries span them exactly.

@@ -18,6 +18,6 @@ def least(options: Iterable[Option], cost: Callable[[Option], float]) -> Option:
     return best
 
 
-def spread(bound: Sensitivity, pure: bool) -> int:
+def noise_factor(bound: Sensitivity, pure: bool) -> int:
     """What the variance of continuous noise is proportional to."""
     return bound.l1**2 if pure else bound.l2_squared

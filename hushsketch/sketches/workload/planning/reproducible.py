@@ -43,7 +43,7 @@ def inverse(positive_definite: Floats) -> Floats:
     return work
 
 
-def scattered(shape: tuple[int, ...], seed: int = 0) -> Floats:
+def uniforms(shape: tuple[int, ...], seed: int = 0) -> Floats:
     """Fixed numbers that look uniform on (0, 1)."""
     stream = hashlib.shake_128(bytes([seed])).digest(2 * math.prod(shape))
     return (np.frombuffer(stream, "<u2").reshape(shape) + 0.5) / 2**16

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from hushsketch.sketches.workload.planning.gram import Gram
-from hushsketch.sketches.workload.planning.ranking import least, spread
+from hushsketch.sketches.workload.planning.ranking import least, noise_factor
 from hushsketch.sketches.workload.planning.stacking import MAX_STACKED_CELLS, best_stacked
 from hushsketch.sketches.workload.planning.trees import best_tree
 from hushsketch.sketches.workload.spans import Floats, Span, SpanKind
@@ -119,7 +119,7 @@ class _Planner:
         def variance(factor: Factor) -> float:
             losses = (w * self._losses.along(factor, Span(kind, size)) for kind, w in mix)
             loss = Gram(size, spans).variance(factor.strategy) if pure else math.fsum(losses)
-            return loss * spread(factor.sensitivity, pure)
+            return loss * noise_factor(factor.sensitivity, pure)
 
         return least((Factor(strategy, centred=not pure) for strategy in options), variance)
 

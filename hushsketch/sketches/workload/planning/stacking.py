@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from hushsketch.sketches.workload.planning.gram import Gram
-from hushsketch.sketches.workload.planning.reproducible import inverse, matmul, minimise, scattered
+from hushsketch.sketches.workload.planning.reproducible import inverse, matmul, minimise, uniforms
 from hushsketch.sketches.workload.spans import Floats
 from hushsketch.sketches.workload.strategies import Identity, Stacked, Strategy
 
@@ -45,7 +45,7 @@ def _searched(gram: Gram, pure: bool, resolution: int) -> Strategy:
         counts = [min(max(cells // 4, 16), cells, _MAX_EXTRA_ROWS)]
     results = []
     for seed, count in enumerate(counts):
-        start = scattered((count, cells), seed)
+        start = uniforms((count, cells), seed)
         start = start * 2 / math.sqrt(count) if pure else start - 0.5
         work = count * cells + cells * min(gram.listed_rows, cells) // 16
         results.append(minimise(partial(_variance, gram, pure), start, min(_WORK // work, 400)))

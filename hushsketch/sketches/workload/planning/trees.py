@@ -1,7 +1,7 @@
 """Finds a tree's branching and level weights."""
 
 from hushsketch.sketches.workload.planning.gram import Gram
-from hushsketch.sketches.workload.planning.ranking import least, spread
+from hushsketch.sketches.workload.planning.ranking import least, noise_factor
 from hushsketch.sketches.workload.strategies import Tree
 
 MAX_TREE_CELLS = 4096
@@ -14,7 +14,7 @@ def best_tree(gram: Gram, pure: bool, resolution: int) -> Tree:
     """Tries equal weights on each shape, then shifts them. They add up to about `resolution`."""
 
     def cost(tree: Tree) -> float:
-        return gram.variance(tree) * spread(tree.sensitivity, pure)
+        return gram.variance(tree) * noise_factor(tree.sensitivity, pure)
 
     best = least(_equal_trees(gram.size, resolution), cost)
     if gram.listed_rows * gram.size > _SWEEP_WORK:

@@ -20,7 +20,7 @@ from hushsketch.support.packing import Arrays
 _CHUNK = 2048  # events at a time, so that they stay in cache over all the tables
 
 
-class _Shelf:
+class _TableLayout:
     """Where the tables lie in the state: each that no other holds, in the order of their axes."""
 
     def __init__(self, blueprint: Blueprint) -> None:
@@ -47,33 +47,33 @@ class _Shelf:
         return summed_to(counts[start : start + math.prod(shape)].reshape(shape), home, axes)
 
 
-_shelf_of = lru_cache(maxsize=64)(_Shelf)
+_layout_of = lru_cache(maxsize=64)(_TableLayout)
 
 
 class TablesSketch(Sketch):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        self._shelf = _shelf_of(blueprint)
-        self._counts = np.zeros(self._shelf.cells, np.int64)
+        self._layout = _layout_of(blueprint)
+        self._counts = np.zeros(self._layout.cells, np.int64)
 
     def update(self, events: Events) -> None:
-        attributes = self._shelf.domain.attributes
+        attributes = self._layout.domain.attributes
         places = np.array([each.locate(events.array(each.name)) for each in attributes], np.uint32)
-        _count(places, *self._shelf.flat, self._counts)
+        _count(places, *self._layout.flat, self._counts)
 
     def sensitivity(self) -> dict[str, Sensitivity]:
-        return {MEASUREMENTS: self._shelf.union.sensitivity}
+        return {MEASUREMENTS: self._layout.union.sensitivity}
 
     def statistics(self) -> dict[str, Integers]:
         # No partial sum passes the events times a column's norm before centring, which can cancel
         # most of it. Where that could wrap, Python's integers take over, and clipping never widens
         # a neighbour's gap.
         counts, measured = self._counts, []
-        events = counts[: math.prod(next(iter(self._shelf.shapes.values())))].sum(dtype=float)
+        events = counts[: math.prod(next(iter(self._layout.shapes.values())))].sum(dtype=float)
         exact = counts if events < COUNTER_LIMIT else counts.astype(object)
-        for part in self._shelf.union.parts:
+        for part in self._layout.union.parts:
             gains = (2 * f.size * f.strategy.sensitivity.l1 for f in part.factors)
-            table = self._shelf.table(exact, part.axes)
+            table = self._layout.table(exact, part.axes)
             fits = events * part.weight * math.prod(gains) < COUNTER_LIMIT
             values = part.measure(table if fits else table.astype(object))
             measured.append(values.clip(-COUNTER_LIMIT, COUNTER_LIMIT).astype(np.int64))
@@ -87,7 +87,7 @@ class TablesSketch(Sketch):
 
     def state_fingerprint(self) -> str:
         """The attributes and tables alone, so that saved state outlives a change of weights."""
-        return self._shelf.fingerprint
+        return self._layout.fingerprint
 
 
 @compiled()

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.sketches.workload.planning.reproducible import Objective, minimise, scattered
+from hushsketch.sketches.workload.planning.reproducible import Objective, minimise, uniforms
 from hushsketch.sketches.workload.planning.rounding import lowest_terms
 from hushsketch.sketches.workload.queries import Block, Boxes, Workload
 from hushsketch.sketches.workload.spans import Floats
@@ -53,10 +53,10 @@ def _search(
 ) -> Floats:
     """Under L1 there are many minima, so the best one found is shaken and settled again."""
     leanings = [np.ones(asked.shape), 0.02 + touched, 0.05 + asked]
-    starts = [(0.5 + scattered(asked.shape, seed)) * lean for seed, lean in enumerate(leanings)]
+    starts = [(0.5 + uniforms(asked.shape, seed)) * lean for seed, lean in enumerate(leanings)]
     best = min((minimise(objective, start, 200) for start in starts), key=lambda found: found[0])
     for seed in range(_RESTARTS if pure else 0):
-        keep, add = scattered((2, *asked.shape), seed)
+        keep, add = uniforms((2, *asked.shape), seed)
         shaken = np.abs(best[1]) * keep + np.abs(best[1]).max() * add * add / (1 + seed % 4)
         best = min(best, minimise(objective, shaken, 200), key=lambda found: found[0])
     return best[1]

@@ -20,7 +20,7 @@ _LONGEST_ARRAY = 1 << 25
 def apply_norm(norm: Callable[[Any], float], profile: Profile) -> float:
     counts = np.minimum(profile.counts, 2.0**50).astype(np.int64)
     padding = max(_PADDED - int(counts.sum()), 0)
-    vector = Runs(np.append(profile.magnitudes, 0), np.append(counts, padding))
+    vector = RunLength(np.append(profile.magnitudes, 0), np.append(counts, padding))
     result = None
     if len(vector) > _SHORT:
         with suppress(TypeError, AttributeError):  # it needs a real array
@@ -36,7 +36,7 @@ def apply_norm(norm: Callable[[Any], float], profile: Profile) -> float:
     return number
 
 
-class Runs(NDArrayOperatorsMixin):
+class RunLength(NDArrayOperatorsMixin):
     """A vector stored as values and their repeats. What it can't do so, it does as an array."""
 
     ndim = 1
@@ -62,7 +62,7 @@ class Runs(NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Any:
         if self._aligned(index) and index.dtype == bool:
-            return Runs(self._values, self._counts * index._values)
+            return RunLength(self._values, self._counts * index._values)
         ends = np.cumsum(self._counts)
         if isinstance(index, int):
             return self._values[np.searchsorted(ends, range(self.size)[index], side="right")]
@@ -71,7 +71,7 @@ class Runs(NDArrayOperatorsMixin):
         span = range(self.size)[index]
         start = span.start if span.step == 1 else span.stop + 1
         counts = np.diff(np.clip(ends, start, start + len(span)), prepend=start)
-        part = Runs(self._values[:: span.step], counts[:: span.step])
+        part = RunLength(self._values[:: span.step], counts[:: span.step])
         return part if len(part) > _SHORT else np.asarray(part)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -81,8 +81,8 @@ class Runs(NDArrayOperatorsMixin):
             if ufunc is np.matmul:
                 return (inputs[0] * inputs[1]).sum()
             if method == "__call__" and ufunc.nout == 1:
-                values = (x._values if isinstance(x, Runs) else x for x in inputs)
-                return Runs(ufunc(*values), self._counts)
+                values = (x._values if isinstance(x, RunLength) else x for x in inputs)
+                return RunLength(ufunc(*values), self._counts)
         return getattr(ufunc, method)(*map(_written_out, inputs), **options)
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
@@ -106,30 +106,30 @@ class Runs(NDArrayOperatorsMixin):
     def dot(self, other: Any) -> Any:
         return self @ other
 
-    def copy(self) -> "Runs":
+    def copy(self) -> "RunLength":
         return self  # nothing can change it
 
-    def astype(self, dtype: Any) -> "Runs":
-        return Runs(self._values.astype(dtype), self._counts)
+    def astype(self, dtype: Any) -> "RunLength":
+        return RunLength(self._values.astype(dtype), self._counts)
 
-    def _sorted(self) -> "Runs":
+    def _sorted(self) -> "RunLength":
         order = np.argsort(self._values)
-        return Runs(self._values[order], self._counts[order])
+        return RunLength(self._values[order], self._counts[order])
 
-    def _where(self, chosen: Any, otherwise: Any) -> "Runs":
+    def _where(self, chosen: Any, otherwise: Any) -> "RunLength":
         if not all(self._aligned(x) or np.isscalar(x) for x in (chosen, otherwise)):
             raise TypeError
-        yes, no = (x._values if isinstance(x, Runs) else x for x in (chosen, otherwise))
-        return Runs(np.where(self._values, yes, no), self._counts)
+        yes, no = (x._values if isinstance(x, RunLength) else x for x in (chosen, otherwise))
+        return RunLength(np.where(self._values, yes, no), self._counts)
 
     def _aligned(self, other: Any) -> bool:
-        return isinstance(other, Runs) and np.array_equal(other._counts, self._counts)
+        return isinstance(other, RunLength) and np.array_equal(other._counts, self._counts)
 
 
 def _written_out(argument: Any) -> Any:
     if isinstance(argument, list | tuple):
         return type(argument)(map(_written_out, argument))
-    return np.asarray(argument) if isinstance(argument, Runs) else argument
+    return np.asarray(argument) if isinstance(argument, RunLength) else argument
 
 
 def _vector_norm(x: Any, ord: float | None = None) -> Any:
@@ -140,16 +140,16 @@ def _vector_norm(x: Any, ord: float | None = None) -> Any:
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    np.sum: Runs.sum,
-    np.mean: Runs.mean,
-    np.max: Runs.max,
-    np.amax: Runs.max,
-    np.min: Runs.min,
+    np.sum: RunLength.sum,
+    np.mean: RunLength.mean,
+    np.max: RunLength.max,
+    np.amax: RunLength.max,
+    np.min: RunLength.min,
     np.dot: lambda a, b: a @ b,
-    np.sort: Runs._sorted,
+    np.sort: RunLength._sorted,
     np.partition: lambda a, kth: a._sorted(),
-    np.ravel: Runs.copy,
+    np.ravel: RunLength.copy,
     np.flip: lambda a: a[::-1],
-    np.where: Runs._where,
+    np.where: RunLength._where,
     np.linalg.norm: _vector_norm,
 }

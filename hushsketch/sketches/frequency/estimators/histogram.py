@@ -23,7 +23,7 @@ _SEED = 0x5B12EAD
 _STRAYS = 0.1  # counters that each bin may hold for reasons that the model lacks
 
 
-class Spread:
+class CounterHistogram:
     def __init__(self, counters: Noisy, share: float = 1.0) -> None:
         values = counters.values.ravel()
         self._load, self._counters = share / counters.values.shape[-1], len(values)
