@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from hushsketch.operators.internals import java_peer, stream_environment_of
 from hushsketch.operators.launch import Launch
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.reading.sinks import read
+from hushsketch.summary.answer_table import COLUMN_TYPES
 from hushsketch.summary.codec import decode
 from hushsketch.summary.rows import answer_rows
 from hushsketch.support.errors import JobError, QueryError
@@ -123,9 +125,10 @@ def read_answers(
 ) -> Table:
     """An insert-only Table of answers from any job's sink, a row for each summary and answer.
 
-    Its columns are `window_start` and `window_end` (TIMESTAMP_LTZ, null if undated), `tier` (0 for
-    a window), `sketch`, `question`, `estimate`, `low` and `high` (DOUBLE), and `label`, which holds
-    an answer that is a class and not a number.
+    Its columns are those of `hushsketch export`: `job`, `start` and `end` (TIMESTAMP_LTZ, null if
+    undated), `tier` (0 for a window), `sketch`, `asked`, `question`, a table's `key` and `measure`,
+    `predicted` (a class), `value`, `low`, `high`, `confidence` and `kept` (DOUBLE, null if
+    unbounded), and `summary_id`. In SQL, put `start`, `end` and `value` in backticks.
 
     Args:
         t_env: The table environment to add it to.
@@ -203,4 +206,7 @@ def _as_objects(pickles: DataStream) -> DataStream:
 
 
 def _as_table(t_env: StreamTableEnvironment, answers: DataStream) -> Table:
-    return t_env.from_data_stream(DataStream(java().Streams.decodeAnswers(java_peer(answers))))
+    types = {str: Types.STRING, datetime: Types.INSTANT, int: Types.INT, float: Types.DOUBLE}
+    row = Types.ROW_NAMED(list(COLUMN_TYPES), [types[kind]() for kind in COLUMN_TYPES.values()])
+    rows = java().Streams.decodeAnswers(java_peer(answers), row.get_java_type_info())
+    return t_env.from_data_stream(DataStream(rows))

@@ -17,14 +17,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import Literal
 
 from hushsketch.core.summary import Summary
 from hushsketch.privacy.publication.claims import Claim, Release
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
-from hushsketch.reading.sinks import follow, read
-from hushsketch.summary.rows import answer_rows
+from hushsketch.reading.sinks import follow_stored, opened_or_skipped, read
+from hushsketch.summary.answer_table import answer_table
+from hushsketch.summary.rows import usual_questions
 from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
 from hushsketch.support.packing import Container
 
@@ -33,7 +34,8 @@ _MOST_SPANS = 4096
 _REFUSED = (Outcome.ALREADY_PUBLISHED, Outcome.PERIOD_SPENT)
 _SUMMARIES_PER_POLL = 4  # a checkpoint waits for the poll
 
-Render = Callable[[Summary], Iterable[bytes]]
+Arrival = tuple[Summary, str]  # with its id
+Render = Callable[[Summary, str], Iterable[bytes]]
 
 
 class SinkProgress:
@@ -108,9 +110,9 @@ class Follower:
                 yield progress.to_bytes()
             else:
                 new = list(islice(_unseen(arrivals.ready(), progress), _SUMMARIES_PER_POLL))
-                for summary in new:
+                for summary, summary_id in new:
                     if self.rollups or summary.tier == 0:
-                        yield from self.render(summary)
+                        yield from self.render(summary, summary_id)
                 progress.awaited = [
                     claim
                     for claim in progress.awaited
@@ -122,12 +124,15 @@ class Follower:
                 yield b""
                 yield b"D" if arrivals.exhausted else b"M" if new else b"I"
 
-    def _summaries(self, endless: bool) -> Iterator[Summary]:
+    def _summaries(self, endless: bool) -> Iterator[Arrival]:
         if endless:
-            yield from follow(self.sink, rollups=True)
+            for stored in follow_stored(self.sink):
+                if summary := opened_or_skipped(stored):
+                    yield summary, stored.id
         else:
-            windows = read(self.sink)
-            yield from chain(windows, *windows.rollups)
+            published = read(self.sink)
+            for stored in published._windows + published._longer:
+                yield stored.open(), stored.id
 
     def _is_settled(self, progress: SinkProgress) -> bool:
         """Whether each release has been given, or refused by the ledger."""
@@ -142,23 +147,23 @@ class Follower:
         return all(ledger.verdict(claim) in _REFUSED for claim in progress.awaited)
 
 
-def _unseen(summaries: Iterable[Summary], progress: SinkProgress) -> Iterator[Summary]:
-    for summary in summaries:
+def _unseen(arrivals: Iterable[Arrival], progress: SinkProgress) -> Iterator[Arrival]:
+    for summary, summary_id in arrivals:
         start, end = (_millis(edge) for edge in (summary.start, summary.end))
         if not progress.has(summary.tier, start, end):
             progress.add(summary.tier, start, end)
-            yield summary
+            yield summary, summary_id
 
 
 class _Arrivals:
     """Reads ahead in a thread, since a poll must not wait for a quiet sink."""
 
-    def __init__(self, summaries: Iterable[Summary]) -> None:
+    def __init__(self, summaries: Iterable[Arrival]) -> None:
         self.exhausted = False
-        self._queue: queue.Queue[Summary | BaseException | None] = queue.Queue(16)
+        self._queue: queue.Queue[Arrival | BaseException | None] = queue.Queue(16)
         threading.Thread(target=self._fill, args=(summaries,), daemon=True).start()
 
-    def ready(self) -> Iterator[Summary]:
+    def ready(self) -> Iterator[Arrival]:
         while not self.exhausted:
             try:
                 item = self._queue.get(timeout=0.01)
@@ -171,7 +176,7 @@ class _Arrivals:
             else:
                 yield item
 
-    def _fill(self, summaries: Iterable[Summary]) -> None:
+    def _fill(self, summaries: Iterable[Arrival]) -> None:
         try:
             for summary in summaries:
                 self._queue.put(summary)
@@ -180,20 +185,18 @@ class _Arrivals:
             self._queue.put(error)
 
 
-def as_summary(summary: Summary) -> list[bytes]:
+def as_summary(summary: Summary, summary_id: str) -> list[bytes]:
     """In the form of PyFlink's pickled type. It only flows between operators, and isn't stored."""
     return [pickle.dumps(summary)]
 
 
 def as_answers(
-    sketch: str, questions: tuple[str, ...], confidence: float, summary: Summary
+    sketch: str, questions: tuple[str, ...], confidence: float, summary: Summary, summary_id: str
 ) -> Iterator[bytes]:
     """For AnswerDecoder.java."""
-    window = [_millis(summary.start), _millis(summary.end), summary.tier]
-    for row in answer_rows(summary, sketch, questions, confidence):
-        estimate, label = (None, row.value) if isinstance(row.value, str) else (row.value, None)
-        numbers = [None if n is None else json.dumps(n) for n in (estimate, row.low, row.high)]
-        yield json.dumps([*window, row.sketch, row.question, *numbers, label]).encode()
+    for asked in questions or usual_questions(summary, sketch):
+        for row in answer_table(summary, summary_id, sketch, asked, confidence):
+            yield json.dumps(row, default=to_millis).encode()
 
 
 def _millis(moment: datetime | None) -> int | None:

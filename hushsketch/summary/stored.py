@@ -23,6 +23,11 @@ class Stored:
         self._fetch: Callable[[], bytes] = lambda: payload
         self._opened: weakref.ref[Summary] | None = None
 
+    @property
+    def id(self) -> str:
+        """The same in every copy of a sink. The letter keeps a spreadsheet from seeing a number."""
+        return f"s{self.checksum[:8].hex()}"
+
     def let_go(self, fetch: Callable[[], bytes]) -> None:
         """Drops the bytes, which `fetch` can bring back."""
         self._fetch = fetch

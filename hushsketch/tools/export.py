@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hushsketch.core.summary import Summary
 from hushsketch.reading.sinks import opened_or_skipped
-from hushsketch.summary.rows import answer_rows, usual_questions
+from hushsketch.summary.answer_table import AnswerRow, answer_table, storable
+from hushsketch.summary.rows import usual_questions
 from hushsketch.summary.stored import Stored
 from hushsketch.support.errors import QueryError
 from hushsketch.transport.export.destination import Destination
-from hushsketch.transport.export.rows import (
+from hushsketch.transport.export.written import (
     Asking,
-    ExportRow,
-    export_row,
     is_written,
-    storable,
     written_by,
 )
 
@@ -46,7 +44,7 @@ class Exporter:
 
     def export(self, summaries: Iterable[Stored]) -> None:
         """Some summaries may refuse a question, as of a rare key. If all have, that is an error."""
-        batch: list[ExportRow] = []
+        batch: list[AnswerRow] = []
         for count, stored in enumerate(summaries, 1):
             batch += self._new_rows(stored)
             if len(batch) >= _BATCH_ROWS or count % _BATCH_SUMMARIES == 0:
@@ -54,13 +52,13 @@ class Exporter:
         self._write(batch)
         self._report_refusals()
 
-    def _write(self, batch: list[ExportRow]) -> None:
+    def _write(self, batch: list[AnswerRow]) -> None:
         if batch:
             self.rows_written += self._destination.append(batch)
             self._written.update(written_by(batch))
             batch.clear()
 
-    def _new_rows(self, stored: Stored) -> Iterator[ExportRow]:
+    def _new_rows(self, stored: Stored) -> Iterator[AnswerRow]:
         # Summaries with the same noise have the same sketches, so a resumed export opens few.
         kind = stored.heading.tier, stored.heading.variance
         if kind in self._plans and not self._missing(stored, self._plans[kind]):
@@ -71,15 +69,12 @@ class Exporter:
             self._plans[kind] = plan
         for sketch, question in self._missing(stored, plan):
             try:
-                rows = answer_rows(summary, sketch, [question], self._confidence)
+                rows = answer_table(summary, stored.id, sketch, question, self._confidence)
             except QueryError as refusal:
                 self._refusals.setdefault((sketch, question), refusal)
             else:
                 self._answered.add((storable(sketch), storable(question)))
-                yield from (
-                    export_row(summary, _id_of(stored), question, row, self._confidence)
-                    for row in rows
-                )
+                yield from rows
 
     def _plan(self, summary: Summary) -> list[Asked]:
         plan = []
@@ -98,7 +93,7 @@ class Exporter:
         missing = []
         for sketch, question in plan:
             asking = Asking(*span, storable(sketch), storable(question))
-            if not is_written(asking, _id_of(stored), self._written):
+            if not is_written(asking, stored.id, self._written):
                 missing.append((sketch, question))
             elif self._written[asking] is None:
                 self.unchecked.add(asking)
@@ -111,8 +106,3 @@ class Exporter:
             if (sketch, question) not in self._reported:
                 self._reported.add((sketch, question))
                 logging.getLogger("hushsketch").warning(f"some summaries give no rows: {refusal}")
-
-
-def _id_of(stored: Stored) -> str:
-    """The same in every copy of a sink. The letter keeps spreadsheets from reading a number."""
-    return f"s{stored.checksum[:8].hex()}"

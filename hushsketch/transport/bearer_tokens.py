@@ -1,18 +1,18 @@
 """Tokens for SASL/OAUTHBEARER: from an OAuth server, from a file, or signed for Amazon MSK."""
 
 import base64
-import http.client
+import io
 import json
 import os
 import re
+import ssl
 import time
-import urllib.error
-import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
-from urllib.parse import quote_plus, urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from hushsketch.support.errors import SetupError, TransportError
 from hushsketch.transport.environment import Environment
@@ -100,7 +100,7 @@ class _TokenFile:
 
 @dataclass(frozen=True)
 class _OAuthServer:
-    """The client credentials grant of RFC 6749. The reader's distribution has no `requests`."""
+    """The client credentials grant of RFC 6749."""
 
     url: str = field(repr=False)
     client: str
@@ -108,43 +108,49 @@ class _OAuthServer:
     scope: str
 
     def issue(self) -> Token:
-        place = f"the token server at {urlsplit(self.url).netloc}"
+        from authlib.integrations.requests_client import OAuth2Session, OAuthError  # slow to load
+
+        # The system's authorities, as for Kafka itself, and not those that `requests` bundles.
+        trusted = ssl.get_default_verify_paths()
         try:
-            answer = self._ask()
+            with OAuth2Session(self.client, self.secret, scope=self.scope or None) as session:
+                answer = session.fetch_token(
+                    self.url,
+                    grant_type="client_credentials",
+                    allow_redirects=False,  # a redirect would take the secret along
+                    hooks={"response": self._checked},
+                    timeout=_TIMEOUT_SECONDS,
+                    verify=trusted.cafile or trusted.capath or True,
+                )
             token, life = answer["access_token"], answer.get("expires_in")
             if is_token(token):
                 return Token(token, time.time() + int(life) if life else _expiry(token))
-        except urllib.error.HTTPError as error:
-            error.close()
-            if error.code >= 500 or error.code == 429:
-                raise NoTokenYet(f"{place} failed with status {error.code}; try again") from None
-            raise SetupError(
-                f"{place} refused the login with status {error.code}; check "
-                "HUSHSKETCH_KAFKA_TOKEN_URL, _USERNAME, _PASSWORD and _SCOPE"
-            ) from None
-        except (OSError, http.client.HTTPException):
+        except (OAuthError, ValueError, LookupError, TypeError):
+            pass  # their text may quote the answer
+        except OSError:
             raise NoTokenYet(
-                f"can't reach {place}; check HUSHSKETCH_KAFKA_TOKEN_URL, and that the system or "
-                "SSL_CERT_FILE trusts its certificate"
+                f"can't reach {self._place}; check HUSHSKETCH_KAFKA_TOKEN_URL, and that the system "
+                "or SSL_CERT_FILE trusts its certificate"
             ) from None
-        except (ValueError, LookupError, TypeError):
-            pass
-        raise SetupError(f"{place} sent no access token; check HUSHSKETCH_KAFKA_TOKEN_URL")
+        raise SetupError(f"{self._place} sent no access token; check HUSHSKETCH_KAFKA_TOKEN_URL")
 
-    def _ask(self) -> Any:
-        form = {"grant_type": "client_credentials"} | ({"scope": self.scope} if self.scope else {})
-        login = base64.b64encode(f"{quote_plus(self.client)}:{quote_plus(self.secret)}".encode())
-        request = urllib.request.Request(self.url, urlencode(form).encode())
-        request.add_header("Authorization", f"Basic {login.decode()}")
-        with urllib.request.build_opener(_NoRedirects).open(
-            request, timeout=_TIMEOUT_SECONDS
-        ) as reply:
-            return json.loads(reply.read(1 << 20))
+    @property
+    def _place(self) -> str:
+        return f"the token server at {urlsplit(self.url).netloc}"
 
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_: Any) -> None:
-        """It would take the secret along."""
+    def _checked(self, reply: Any, **_: Any) -> Any:
+        """Refuses a failure, and cuts off an answer that is far too long for a token."""
+        if (status := reply.status_code) >= 500 or status == 429:
+            raise NoTokenYet(f"{self._place} failed with status {status}; try again")
+        if status >= 300:
+            raise SetupError(
+                f"{self._place} refused the login with status {status}; check "
+                "HUSHSKETCH_KAFKA_TOKEN_URL, _USERNAME, _PASSWORD and _SCOPE"
+            )
+        start = type(reply)()
+        start.status_code = status
+        start.raw = io.BytesIO(b"".join(islice(reply.iter_content(1 << 10), 1 << 10)))
+        return start
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from psycopg.rows import dict_row
 
+from hushsketch.summary.answer_table import COLUMN_TYPES
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
-from hushsketch.transport.export.rows import COLUMN_TYPES
 from tests.export.postgres_server import programs, running_postgres
 
 

@@ -16,12 +16,16 @@ from kafka import KafkaProducer
 import hushsketch as hs
 from hushsketch.cli.main import main
 from hushsketch.core.summary import Guarantee, Summary
+from hushsketch.summary.answer_table import table_row
 from hushsketch.summary.rows import Row
 from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.export import csv_file, receipts
 from hushsketch.transport.export.destination import open_destination
-from hushsketch.transport.export.rows import export_row, written_by
+from hushsketch.transport.export.written import (
+    asking_of,
+    written_by,
+)
 from tests.export.postgres_server import PASSWORD
 from tests.jobs.support import wait_for
 from tests.summary.made_up import day
@@ -43,7 +47,7 @@ TEXTS = [
 
 def rows_of(*days, texts=("a", "b"), source="s1"):
     return [
-        export_row(summary, source, text, Row(None, None, text, text, 1.0, 0.0, float("inf")), 0.95)
+        table_row(summary, source, text, Row(None, None, text, text, 1.0, 0.0, float("inf")), 0.95)
         for summary in (Summary("shop", day(n), day(n + 1), 0, Guarantee(1, 0), {}) for n in days)
         for text in texts
     ]
@@ -58,7 +62,7 @@ def test_users_text_comes_back_as_it_was_and_is_known_again(place):
     assert open_destination(place.address).append(rows) == len(TEXTS)
     assert place.rows() == as_dicts(rows)
     assert [row["question"] for row in place.rows()] == [*TEXTS[:-1], r"\x00\ud800"]
-    assert open_destination(place.address).written() == {row.asking: "s1" for row in rows}
+    assert open_destination(place.address).written() == {asking_of(row): "s1" for row in rows}
 
 
 def test_no_cell_of_a_csv_starts_a_formula(in_csv):
@@ -94,7 +98,7 @@ def test_a_csv_cut_at_any_byte_of_an_append_is_finished(in_csv, monkeypatch):
 
 
 def test_the_first_journal_and_receipt_are_still_read(in_csv, tmp_path):
-    askings = {row.asking: None for row in rows_of(0)}
+    askings = {asking_of(row): None for row in rows_of(0)}
     shutil.copy(GOLDEN / "export-v1.journal", tmp_path / ".a.csv.journal")
     assert open_destination(in_csv.address).written() == askings
     assert receipts.askings_in((GOLDEN / "receipt-v1.json").read_bytes(), "id", "") == askings

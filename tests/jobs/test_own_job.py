@@ -22,6 +22,7 @@ from hushsketch.operators import read_answers, read_summaries, summarize
 from hushsketch.operators.internals import java_peer
 from hushsketch.operators.row_input import as_records
 from hushsketch.runtime.jars import jars
+from hushsketch.summary.answer_table import AnswerRow
 from hushsketch.support.instants import to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
@@ -94,9 +95,10 @@ def test_the_sql_example_ends_after_its_last_answer_and_any_job_can_read_them(ca
     with pytest.raises(hs.TransportError, match="no folder"):
         read_answers(t_env, "misspelt", "products", follow=False)
     answers = read_answers(t_env, "shop-private", "products", "count:tea", follow=False)
-    query = f"SELECT tier, question, estimate, low, high, label FROM {answers}"
+    query = f"SELECT tier, question, `value`, low, high, predicted FROM {answers}"
     rows = [tuple(row) for row in t_env.execute_sql(query).collect()]
     assert rows == [(0, "count:tea", each.value, each.low, each.high, None) for each in estimates]
+    assert answers.get_schema().get_field_names() == list(AnswerRow._fields)
 
 
 def test_an_endless_stream_of_bytes_is_published_by_the_wall_clock_and_read_back():
@@ -249,8 +251,8 @@ def test_sql_to_answers_to_sql_on_kafka_through_a_restart(broker, topic):
         handle = summarize(env, {**JOB, "sink": str(sink), "time": {"window": "1s"}}, visits)
         t_env.create_temporary_view("answers", handle.answers(t_env, "keys", "count:A"))
         return t_env.execute_sql("""INSERT INTO totals
-            SELECT UNIX_TIMESTAMP(CAST(window_end AS STRING)), estimate,
-                   SUM(estimate) OVER (ORDER BY arrived)
+            SELECT UNIX_TIMESTAMP(CAST(`end` AS STRING)), `value`,
+                   SUM(`value`) OVER (ORDER BY arrived)
             FROM (SELECT *, PROCTIME() AS arrived FROM answers)""").get_job_client()
 
     def send(count):

@@ -12,10 +12,14 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from hushsketch.summary.answer_table import AnswerRow
 from hushsketch.summary.rows import spreadsheet_cell
 from hushsketch.support.errors import FormatError
 from hushsketch.transport.export.locked_file import LockedFile
-from hushsketch.transport.export.rows import FIRST_COLUMNS, Asking, ExportRow
+from hushsketch.transport.export.written import (
+    FIRST_COLUMNS,
+    Asking,
+)
 
 _JOURNAL = re.compile(rb"hushsketch-append 1 ([0-9]+)\n(.*)", re.DOTALL)
 _LONGEST_CELL = 1 << 24
@@ -27,7 +31,7 @@ class CsvExport(LockedFile):
         with self._path.open(encoding="utf-8-sig", newline="") as file:
             lines = csv.reader(file, strict=True)
             try:
-                if (header := tuple(next(lines, ()))) not in (ExportRow._fields, FIRST_COLUMNS):
+                if (header := tuple(next(lines, ()))) not in (AnswerRow._fields, FIRST_COLUMNS):
                     raise self._foreign("its first line isn't an export's header")
                 yield from (
                     _asking(cells, len(header)) for cells in lines if "".join(cells).strip()
@@ -39,13 +43,13 @@ class CsvExport(LockedFile):
             except (csv.Error, ValueError) as error:
                 raise self._foreign(f"line {lines.line_num}: {error}") from None
 
-    def _append(self, rows: Sequence[ExportRow]) -> None:
+    def _append(self, rows: Sequence[AnswerRow]) -> None:
         if self._size():
             self._add_summary_ids()
         text, offset = io.StringIO(), self._size()
         writer = csv.writer(text)
         if not offset:
-            writer.writerow(ExportRow._fields)
+            writer.writerow(AnswerRow._fields)
         elif self._bytes_from(offset - 1) not in b"\r\n":
             text.write("\r\n")
         writer.writerows(map(spreadsheet_cell, row) for row in rows)
@@ -60,7 +64,7 @@ class CsvExport(LockedFile):
             if tuple(next(lines)) == FIRST_COLUMNS:
                 with self._replacing(self._path) as draft:
                     writer = csv.writer(codecs.getwriter("utf-8")(draft))
-                    writer.writerow(ExportRow._fields)
+                    writer.writerow(AnswerRow._fields)
                     writer.writerows([*cells, ""] for cells in lines if cells)
 
     def _recover(self) -> None:

@@ -4,9 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
+from hushsketch.summary.answer_table import AnswerRow
 from hushsketch.support.errors import JobError
 from hushsketch.transport.address import KafkaAddress, parse_address
-from hushsketch.transport.export.rows import ExportRow, Written
+from hushsketch.transport.export.written import (
+    Written,
+)
 
 _FORMS = (
     "--to: write FILE.csv, FILE.parquet, kafka://HOST:PORT/TOPIC or "
@@ -23,7 +26,7 @@ class Destination(Protocol):
     def written(self) -> Written:
         """What it holds now. It fails here if it is no place for an export."""
 
-    def append(self, rows: Sequence[ExportRow]) -> int:
+    def append(self, rows: Sequence[AnswerRow]) -> int:
         """Writes all or none of the rows whose askings it lacks, and counts them."""
 
 

@@ -9,10 +9,16 @@ from typing import BinaryIO
 
 from filelock import FileLock
 
+from hushsketch.summary.answer_table import AnswerRow
 from hushsketch.support.errors import FormatError, TransportError
 from hushsketch.support.files import replacing
 from hushsketch.support.text import printable
-from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
+from hushsketch.transport.export.written import (
+    Asking,
+    Written,
+    unwritten,
+    written_by,
+)
 
 
 class LockedFile(ABC):
@@ -32,7 +38,7 @@ class LockedFile(ABC):
         with self._up_to_date():
             return dict(self._written)
 
-    def append(self, rows: Sequence[ExportRow]) -> int:
+    def append(self, rows: Sequence[AnswerRow]) -> int:
         with self._up_to_date():
             if rows := unwritten(rows, self._written):
                 self._append(rows)
@@ -45,7 +51,7 @@ class LockedFile(ABC):
         """Of a file that isn't empty, each with its `summary_id`."""
 
     @abstractmethod
-    def _append(self, rows: Sequence[ExportRow]) -> None: ...
+    def _append(self, rows: Sequence[AnswerRow]) -> None: ...
 
     def _recover(self) -> None:  # noqa: B027 - a file that is replaced whole needs no mending
         """Finishes what a writer that died had begun."""

@@ -6,8 +6,12 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hushsketch.summary.answer_table import COLUMN_TYPES, AnswerRow
 from hushsketch.transport.export.locked_file import LockedFile
-from hushsketch.transport.export.rows import COLUMN_TYPES, FIRST_COLUMNS, Asking, ExportRow
+from hushsketch.transport.export.written import (
+    FIRST_COLUMNS,
+    Asking,
+)
 
 _TYPES = {
     str: pa.string(),
@@ -28,7 +32,7 @@ class ParquetExport(LockedFile):
                 summary_id = fields.pop("summary_id")
                 yield Asking(**fields), summary_id
 
-    def _append(self, rows: Sequence[ExportRow]) -> None:
+    def _append(self, rows: Sequence[AnswerRow]) -> None:
         table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
         with self._replacing(self._path) as draft, pq.ParquetWriter(draft, _SCHEMA) as writer:
             for group in self._groups(_SCHEMA.names) if self._size() else ():

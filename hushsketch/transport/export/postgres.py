@@ -11,9 +11,14 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable, Identifier
 
+from hushsketch.summary.answer_table import COLUMN_TYPES, AnswerRow
 from hushsketch.support.errors import JobError, TransportError
 from hushsketch.support.text import printable
-from hushsketch.transport.export.rows import COLUMN_TYPES, Asking, ExportRow, Written, unwritten
+from hushsketch.transport.export.written import (
+    Asking,
+    Written,
+    unwritten,
+)
 
 _DEFAULT_TABLE = "hushsketch_answers"
 _TYPES = {
@@ -50,7 +55,7 @@ class PostgresTable:
         with self._transaction() as cursor:
             return self._askings(cursor, SQL("true"))
 
-    def append(self, rows: Sequence[ExportRow]) -> int:
+    def append(self, rows: Sequence[AnswerRow]) -> int:
         starts = [row.start for row in rows if row.start]
         near: Composable = SQL("start IS NULL")
         if starts:
@@ -58,7 +63,7 @@ class PostgresTable:
         with self._transaction() as cursor:
             rows = unwritten(rows, self._askings(cursor, near))
             statement = SQL("COPY {} ({}) FROM STDIN").format(
-                self._table, _listed(ExportRow._fields)
+                self._table, _listed(AnswerRow._fields)
             )
             with cursor.copy(statement) as copy:
                 for row in rows:

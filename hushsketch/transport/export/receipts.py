@@ -13,7 +13,10 @@ import orjson
 from hushsketch.support.errors import FormatError
 from hushsketch.support.instants import from_millis, to_millis
 from hushsketch.support.packing import MALFORMED, expect
-from hushsketch.transport.export.rows import Asking, Written
+from hushsketch.transport.export.written import (
+    Asking,
+    Written,
+)
 
 _VERSION = 2
 

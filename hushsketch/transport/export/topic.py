@@ -11,11 +11,18 @@ from collections.abc import Sequence
 import orjson
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 
+from hushsketch.summary.answer_table import AnswerRow
 from hushsketch.support.errors import JobError, TransportError
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress
 from hushsketch.transport.export.receipts import askings_in, receipts_for
-from hushsketch.transport.export.rows import Asking, ExportRow, Written, unwritten, written_by
+from hushsketch.transport.export.written import (
+    Asking,
+    Written,
+    asking_of,
+    unwritten,
+    written_by,
+)
 from hushsketch.transport.topic_sink import LEDGER_SUFFIX
 
 _RECEIPTS_SUFFIX = ".exported"
@@ -51,7 +58,7 @@ class RowTopic:
         self._catch_up()
         return dict(self._written)
 
-    def append(self, rows: Sequence[ExportRow]) -> int:
+    def append(self, rows: Sequence[AnswerRow]) -> int:
         for attempt in range(_ATTEMPTS):
             self._catch_up()
             if not (rows := unwritten(rows, self._written)):
@@ -71,7 +78,7 @@ class RowTopic:
             time.sleep(random.uniform(0.5, 1) * min(2**attempt, 15))  # lets the rival finish
         raise TransportError(f"other exports keep taking {self.name} over; run fewer at once")
 
-    def _commit(self, producer: KafkaProducer, rows: Sequence[ExportRow]) -> int:
+    def _commit(self, producer: KafkaProducer, rows: Sequence[AnswerRow]) -> int:
         producer.init_transactions()
         self._catch_up(whole=True)
         if not (rows := unwritten(rows, self._written)):
@@ -133,9 +140,9 @@ def _is_shut_out(error: errors.KafkaError) -> bool:
     return isinstance(error, _SHUT_OUT) or (type(error) is errors.KafkaError and not is_denied)
 
 
-def _key(row: ExportRow) -> bytes:
+def _key(row: AnswerRow) -> bytes:
     """It names the row, so compaction keeps each."""
-    return _json([*row.asking, row.question])
+    return _json([*asking_of(row), row.question])
 
 
 def _json(value: object) -> bytes:

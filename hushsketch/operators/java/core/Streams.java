@@ -7,6 +7,7 @@ import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.api.java.typeutils.RowTypeInfo;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
@@ -88,8 +89,8 @@ public final class Streams {
         return items.map(item -> item, type).name("summaries").setParallelism(1);
     }
 
-    public static DataStream<Row> decodeAnswers(DataStream<byte[]> answers) {
-        return answers.map(new AnswerDecoder(), AnswerDecoder.TYPE).name("answers").setParallelism(1);
+    public static DataStream<Row> decodeAnswers(DataStream<byte[]> answers, RowTypeInfo type) {
+        return answers.map(new AnswerDecoder(type), type).name("answers").setParallelism(1);
     }
 
     private static String unusedId(StreamExecutionEnvironment env, String name) {
