@@ -6,6 +6,7 @@ The stream goes through the limiter and the releaser in this process, one window
 import argparse
 import time
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -17,7 +18,7 @@ import pyarrow as pa
 import hushsketch as hs
 from hushsketch.config.loading import load_spec
 from hushsketch.ingest.frames import FrameParser
-from hushsketch.pipeline.limiter import LOCAL_SHARDS, Limiters
+from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.instants import to_millis
@@ -71,7 +72,7 @@ def _dp_sqlp(users: int, limit: float) -> None:
     privacy = {"epsilon": 6, "delta": 1e-9, "unit": {"field": "user", "per": "forever"}}
     design, store = _design(_WINDOWS, True, privacy, limit=limit), MemoryStore()
     parser = FrameParser(design.job.model_copy(update={"time": None}))
-    limiters = Limiters(design, store, LOCAL_SHARDS)
+    limiters = BoundingStage(design, store, Counter(), LOCAL_SHARDS)
     releaser = Releaser(design, store, to_millis(_START))
     exact, payloads, began = np.zeros(_KEYS + 1), [], time.process_time()
     for window, (owners, keys) in enumerate(_windows(users)):

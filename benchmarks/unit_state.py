@@ -18,7 +18,7 @@ from benchmarks.streams import Stream
 from hushsketch.cli.terminal import print_table
 from hushsketch.config.loading import load_spec
 from hushsketch.ingest.frames import FrameParser
-from hushsketch.pipeline.limiter import Limiters
+from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import MemoryStore
@@ -27,7 +27,7 @@ _SPEC = {
     "privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "user"}},
     "sketches": {"items": {"type": "frequency", "key": "item", "limit": 3}},
 }
-_SHARDS, _CHECKPOINTS = 32, 6
+_SHARDS, _CHECKPOINTS = [str(number) for number in range(32)], 6
 
 
 class _CountingStore(MemoryStore):
@@ -40,9 +40,9 @@ class _CountingStore(MemoryStore):
 
 def _measure(units: int, events: int) -> list[float]:
     design, store, rng = Design.of(load_spec(_SPEC)), _CountingStore(), np.random.default_rng(0)
-    parser, limiters = FrameParser(design.job), Limiters(design, store, Counter(), _SHARDS)
+    parser, stage = FrameParser(design.job), BoundingStage(design, store, Counter(), _SHARDS)
 
-    def add(target: Limiters, users: np.ndarray, keys: np.ndarray) -> float:
+    def add(target: BoundingStage, users: np.ndarray, keys: np.ndarray) -> float:
         batches = [
             parsed for parsed, _ in parser.parse_frame(pa.table({"user": users, "item": keys}))
         ]
@@ -51,23 +51,23 @@ def _measure(units: int, events: int) -> list[float]:
             target.add(parsed)
         return time.process_time() - began
 
-    add(warm := Limiters(design, MemoryStore(), Counter()), np.arange(9), np.arange(9))
+    add(warm := BoundingStage(design, MemoryStore(), Counter()), np.arange(9), np.arange(9))
     list(warm.close(FOREVER))
     before, seconds, done = psutil.Process().memory_info().rss, 0.0, 0
     for keys in Stream(events).key_numbers():
-        seconds += add(limiters, (done + np.arange(len(keys))) * 1_000_000_007 % units, keys)
+        seconds += add(stage, (done + np.arange(len(keys))) * 1_000_000_007 % units, keys)
         if (done := done + len(keys)) % (events // _CHECKPOINTS) < len(keys):
             began = time.process_time()
-            limiters.save()
+            stage.save()
             seconds += time.process_time() - began
-    limiters.save()
+    stage.save()
     store.written = 0
-    add(limiters, rng.choice(units, units // 100), rng.integers(0, 10**6, units // 100))
-    limiters.save()
+    add(stage, rng.choice(units, units // 100), rng.integers(0, 10**6, units // 100))
+    stage.save()
     written, stored = store.written, sum(map(len, store.entries.values()))
-    pairs = sum(len(totals.amounts) for shard in limiters.shards for _, totals in shard.held())
+    pairs = sum(len(totals.amounts) for shard in stage.limiters for _, totals in shard.held())
     began = time.process_time()
-    list(limiters.close(FOREVER))
+    list(stage.close(FOREVER))
     seconds += time.process_time() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
     return [

@@ -20,8 +20,9 @@ from hushsketch.core.summary import Summary, encode
 from hushsketch.ingest.batch import Parsed
 from hushsketch.ingest.frames import FrameParser
 from hushsketch.pipeline.backlog import shards_of
-from hushsketch.pipeline.limiter import LOCAL_SHARDS, Cell, Limiters
+from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
 from hushsketch.privacy.bounding.contributions import CAPPED
+from hushsketch.privacy.bounding.limiter import Cell
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.publication.design import Design
@@ -79,7 +80,7 @@ class Summarizer:
         self._parser = FrameParser(self._spec)
         self._counts: Counter[str] = Counter()
         self._state = WindowState(self._design)
-        self._limiters = self._new_limiters()
+        self._bounding = self._new_stage()
         self._origins: set[str] = set()  # a random id for each object whose updates it holds
         self._own_origin: tuple[int, str] | None = None  # with the process that drew it
         self._summary: Summary | None = None
@@ -111,11 +112,11 @@ class Summarizer:
                     self._origins.add(self._own_origin[1])
                 for parsed, counted in batches:
                     if self._spec.privacy.unit:
-                        self._limiters.add(parsed)
+                        self._bounding.add(parsed)
                     else:
                         self._state.update(parsed)
                     counts += counted
-                self._limiters.flush()
+                self._bounding.flush()
                 self._counts.update(counts)
         _warn_of_skips(counts, list(self._spec.sketches))
         return self
@@ -143,7 +144,9 @@ class Summarizer:
                 self._origins |= other._origins
                 self._counts.update(other._counts)
                 self._state.merge(other._state)
-                for ours, theirs in zip(self._limiters.shards, other._limiters.shards, strict=True):
+                for ours, theirs in zip(
+                    self._bounding.limiters, other._bounding.limiters, strict=True
+                ):
                     for cell, totals in theirs.held():
                         ours.hold(cell, totals)
                 other._merged_away = True
@@ -156,7 +159,7 @@ class Summarizer:
             if self._summary is None:
                 spec, allowances = self._spec, self._design.allowances
                 with self._change() if spec.privacy.unit else nullcontext():
-                    limited = dict(self._limiters.close(FOREVER))  # of the one undated window
+                    limited = dict(self._bounding.close(FOREVER))  # of the one undated window
                     state = limited.popitem()[1] if limited else WindowState(self._design)
                     state.merge(self._state)
                     self._finish(
@@ -224,11 +227,11 @@ class Summarizer:
         self._drop_rows()
 
     def _drop_rows(self) -> None:
-        self._state, self._limiters = WindowState(self._design), self._new_limiters()
+        self._state, self._bounding = WindowState(self._design), self._new_stage()
 
-    def _new_limiters(self) -> Limiters:
-        shards = LOCAL_SHARDS if self._spec.privacy.unit else 0
-        return Limiters(self._design, MemoryStore(), self._counts, shards)
+    def _new_stage(self) -> BoundingStage:
+        shards = LOCAL_SHARDS if self._spec.privacy.unit else ()
+        return BoundingStage(self._design, MemoryStore(), self._counts, shards)
 
     def _require_open(self) -> None:
         if self._summary is not None:
@@ -257,7 +260,7 @@ class Summarizer:
         spec = {name: section for name, section in written_terms(self._spec).items() if section}
         with self._turn():
             parts = {"state": self._state.to_bytes()}
-            for shard, limiter in enumerate(self._limiters.shards):
+            for shard, limiter in enumerate(self._bounding.limiters):
                 for cell, totals in limiter.held():
                     parts[f"totals/{shard}/{cell.part}/{cell.sketch}"] = totals.to_bytes()
             if self._summary is not None:
@@ -279,12 +282,12 @@ class Summarizer:
             if "admitted" in arrays:  # version 1 kept the rows under `max_events` whole
                 rows = Parsed.from_bytes(arrays["admitted"].tobytes())
                 assert rows.units is not None
-                for number, own in groups(shards_of(rows.units, LOCAL_SHARDS)):
-                    restored._limiters.shards[number].add(rows[own], only=CAPPED)
+                for number, own in groups(shards_of(rows.units, len(LOCAL_SHARDS))):
+                    restored._bounding.limiters[number].add(rows[own], only=CAPPED)
             for label in (label for label in arrays if label.startswith("totals/")):
                 _, shard, part, sketch = label.split("/", 3)
                 totals = UnitTotals.from_bytes(arrays[label].tobytes())
-                restored._limiters.shards[int(shard)].hold(Cell(0, 0, sketch, part), totals)
+                restored._bounding.limiters[int(shard)].hold(Cell(0, 0, sketch, part), totals)
         except (FormatError, JobError):
             raise
         except MALFORMED as error:

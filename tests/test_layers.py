@@ -5,6 +5,7 @@ import inspect
 import subprocess
 import sys
 from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import FunctionType
 
@@ -74,6 +75,27 @@ def test_the_stages_and_the_privacy_argument_hold_no_plumbing():
     plumbing = ("kafka", "pyflink", "subprocess", "pickle", "hushsketch.transport")
     pure = [each for each in imports() if each[1] in ("pipeline", "privacy")]
     assert [each for each in pure if each[2].startswith(plumbing)] == []
+
+
+def test_one_function_draws_all_of_a_releases_noise():
+    users = {
+        path.name
+        for path, _, module in imports()
+        if module.endswith((".mechanisms.noise", ".sample_noise"))
+    }
+    assert users == {"mechanism.py"}
+
+
+def test_no_import_goes_round_in_a_circle():
+    def name(path):
+        parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+        return ".".join(parts).removesuffix(".__init__")
+
+    needs = {name(path): set() for path in TREES}
+    for path, _, module in imports():
+        if found := {module, module.rpartition(".")[0]} & needs.keys() - {"hushsketch"}:
+            needs[name(path)].add(max(found, key=len))
+    assert len(list(TopologicalSorter(needs).static_order())) == len(TREES)
 
 
 def test_no_two_classes_share_a_name():

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.events import Events
+from hushsketch.core.events import Events, Keys
 from hushsketch.support.errors import FormatError
 from hushsketch.support.packing import Arrays, Container
 
@@ -59,6 +59,29 @@ class Sensitivity:
     l2_squared: int
     share: float = 1.0
 
+    def times(self, count: int) -> "Sensitivity":
+        """The most that this many events move it together."""
+        return Sensitivity(count * int(self.l1), count**2 * int(self.l2_squared), self.share)
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What private selection must know of a sketch's `candidates`.
+
+    Args:
+        statistic: The entry of `sensitivity` that bounds their counts, and pays for naming them.
+        keys: How many keys that sensitivity can reach.
+        sample: If they are counted in a bounded sample of contributions, its size.
+        steps: What one whole contribution adds to a count.
+        finds_rows: Whether the sketch is a table, which publishes a row for each named key.
+    """
+
+    statistic: str
+    keys: int = 1
+    sample: int = 0
+    steps: float = 1
+    finds_rows: bool = False
+
 
 class Sketch(ABC):
     """Exact integer state that depends only on the multiset of events given to it.
@@ -88,6 +111,22 @@ class Sketch(ABC):
     @abstractmethod
     def absorb(self, state: Arrays) -> None:
         """Add the `state()` of a sketch with the same blueprint."""
+
+    def naming(self) -> Naming | None:
+        """None unless it names keys from an unknown domain. It depends on the blueprint alone."""
+        return None
+
+    def candidates(self) -> tuple[Keys, NDArray[np.int64]]:
+        """With a `naming`: each key once, and its exact count. Only private selection sees them."""
+        raise NotImplementedError
+
+    def limited_parts(self) -> Mapping[str, Any]:
+        """Its parts that have a `limit`, where "" is all of it. A type needn't override this."""
+        return {}
+
+    def under_limits(self, choices: Mapping[str, int]) -> Self:
+        """With these candidates chosen for its `limited_parts`. A type needn't override this."""
+        return self
 
     def merge(self, other: Self) -> None:
         """Adds another sketch, which is left as it is. Raises `FormatError` unless they match."""

@@ -1,6 +1,6 @@
 """What a sketch implements to publish how a window differs from the one before."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ from hushsketch.support.packing import Arrays
 CHANGE = "change"
 
 
-@runtime_checkable
-class Changing(Protocol):
+class WindowDifferences(Protocol):
     """Its `sensitivity` lists these statistics too, each for both changes that an event is in."""
 
     def kept_for_next(self) -> Arrays:

@@ -10,8 +10,8 @@ from hushsketch.jobs.local_state import LocalState, Position
 from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.topic_feed import read_sealed
 from hushsketch.operators.launch import Launch
+from hushsketch.pipeline.bounding import LOCAL_SHARDS
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.pipeline.limiter import LOCAL_SHARDS
 from hushsketch.pipeline.outlook import Lookout
 from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.seals import Bound, PartitionSeals, Start, TopicSeals

@@ -18,9 +18,9 @@ from hushsketch.operators.journal import Journal
 from hushsketch.operators.messages import END_OF_INPUT, Alignment, Kind, Mark
 from hushsketch.operators.worker import RecordCounts, keyed_store, label_warnings
 from hushsketch.pipeline.backlog import Backlog
+from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import COUNTS, Intake
-from hushsketch.pipeline.limiter import Limiter, closed_windows, migrate_caps
 from hushsketch.pipeline.resuming import take_over
 from hushsketch.pipeline.sketcher import Partial, Sketcher
 from hushsketch.pipeline.watch import Watch
@@ -80,21 +80,20 @@ class CapFunction(KeyedProcessFunction):
     def open(self, runtime_context: RuntimeContext) -> None:
         self._store = keyed_store(runtime_context)
         self._tally = RecordCounts(runtime_context, ["capped"])
-        self._shards: dict[int, tuple[Limiter, Alignment]] = {}
+        self._shards: dict[int, tuple[BoundingStage, Alignment]] = {}
 
     def process_element(self, value: bytes, ctx: Any) -> Iterator[bytes]:
         shard = messages.target_of(value)
         if shard not in self._shards:
-            self._shards[shard] = Limiter(self._design, self._store), Alignment()
-            migrate_caps(self._store, [self._shards[shard][0]])
-        limiter, alignment = self._shards[shard]
+            stage = BoundingStage(self._design, self._store, self._tally.counts)
+            self._shards[shard] = stage, Alignment()
+        stage, alignment = self._shards[shard]
         kind, sealed, body = messages.unpack(value)
         if kind is Kind.ROWS:
-            limiter.add(Parsed.from_bytes(bytes(body), stored=False))
+            stage.add(Parsed.from_bytes(bytes(body), stored=False))
         elif alignment.completed_by(Mark.unpack(sealed, body)):
-            closed = closed_windows(self._design, [limiter], alignment.sealed, self._tally.counts)
-            yield from _packed(closed)
-            limiter.save()
+            yield from _packed(stage.close(alignment.sealed))
+            stage.save()
             counts, alignment.counts = alignment.counts + Counter(self._tally.take()), Counter()
             yield Mark(
                 alignment.checkpoint, alignment.sealed, shard, CAP_SHARDS, dict(counts)

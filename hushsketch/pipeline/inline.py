@@ -1,12 +1,12 @@
 """All the stages in one process, with no Flink and no sink."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hushsketch.ingest.batch import Parsed, Records
+from hushsketch.pipeline.bounding import ONE_SHARD, BoundingStage
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import Intake
-from hushsketch.pipeline.limiter import Limiters
 from hushsketch.pipeline.rehearsal import rehearse
 from hushsketch.pipeline.sketcher import Sketcher
 from hushsketch.pipeline.watch import Watch
@@ -23,7 +23,7 @@ class InlinePipeline:
         design: Design,
         clock: Clock | None = None,
         store: Store | None = None,
-        shards: int = 1,
+        shards: Sequence[str] = ONE_SHARD,
     ) -> None:
         """Saved state depends on `shards`, into which units are divided."""
         clock, store = clock or Clock.recorded(design), store or MemoryStore()
@@ -32,15 +32,15 @@ class InlinePipeline:
         self.counts: Counter[str] = Counter()
         self._intake = Intake(design, self.counts, clock.live, Watch.of(design, clock))
         unit = design.job.privacy.unit
-        self._limiters = Limiters(design, store, self.counts, shards) if unit else None
+        self._bounding = BoundingStage(design, store, self.counts, shards) if unit else None
         self._sketcher = Sketcher(design)
         self._releaser = Releaser(design, store, clock.first)
 
     def add(self, batch: Records | bytes, sealed: int = BEGINNING) -> Parsed:
         """Sketches Kafka records or a chunk of a file, and returns what any sketch may use."""
         timely = self._intake.admit(batch, sealed)
-        if self._limiters:
-            self._limiters.add(timely)
+        if self._bounding:
+            self._bounding.add(timely)
         else:
             for window, partial in self._sketcher.add(timely):
                 self._releaser.absorb(window, partial)
@@ -53,11 +53,11 @@ class InlinePipeline:
     def save(self) -> None:
         """Leaves all state in the store, as a checkpoint on Flink does."""
         self._gather(BEGINNING)
-        if self._limiters:
-            self._limiters.save()
+        if self._bounding:
+            self._bounding.save()
         self._releaser.save()
 
     def _gather(self, sealed: int) -> None:
-        partials = self._limiters.close(sealed) if self._limiters else self._sketcher.drain()
+        partials = self._bounding.close(sealed) if self._bounding else self._sketcher.drain()
         for window, partial in partials:
             self._releaser.absorb(window, partial)

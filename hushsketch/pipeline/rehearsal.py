@@ -12,7 +12,7 @@ import numpy as np
 from hushsketch.core.columns import CategoryColumn, Column, KeyColumn, VectorColumn
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
-from hushsketch.pipeline.limiter import Limiters
+from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.pipeline.sketcher import Sketcher
 from hushsketch.privacy.publication.design import Design
 from hushsketch.support.instants import BEGINNING, FOREVER
@@ -37,7 +37,7 @@ def rehearse(design: Design) -> None:
         sketcher = Sketcher(design)
         partials = [*sketcher.add(parsed), *sketcher.drain()]
     else:
-        limiters = Limiters(design, MemoryStore(), Counter())
+        limiters = BoundingStage(design, MemoryStore(), Counter())
         limiters.add(parsed)
         limiters.save()
         partials = list(limiters.close(FOREVER))

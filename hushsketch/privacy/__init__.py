@@ -1,15 +1,18 @@
-"""The whole privacy argument, in the order in which an event meets it.
+"""The whole privacy argument. docs/privacy.md walks through it; this is the map.
 
-contributions.py  what one unit may add in a period, under a `limit` or `max_events`: its totals
-                  (unit_totals.py) are scaled (scaling.py) or sampled (sampling.py)
-limited.py        the sensitivities that follow; limits.py chooses under `auto`
-parted.py         a table, whose measures are bounded apart
-budget.py         epsilon and delta become a noise scale for each declared sensitivity
-composition.py    how costs add up, and what zCDP means as (epsilon, delta)
-noise.py          exact samplers
-selection.py      naming keys from an unknown domain
-correlated.py     noise for totals to date; running.py, running_rows.py and running_span.py keep it
-release.py        the one door from exact sketches to a summary
-ledger.py         each window is published once, under a claim (claims.py)
-account.py        several jobs stay within one total
+accounting/   budget.py divides the job's epsilon and delta, and turns a slice into a noise scale.
+              composition.py converts zCDP and adds up budgets; periods.py counts those in a span;
+              cost.py is what a range of summaries cost.
+bounding/     What one unit may add in a budget period. limiter.py holds its totals (unit_totals.py)
+              until contributions.py scales (scaling.py) or samples (sampling.py) them. limited.py
+              and table.py state the sensitivities that follow, given a sketch's own (keyed.py).
+              limits.py chooses under `auto`.
+mechanisms/   release.py is the one door from exact sketches to a summary, and mechanism.py the one
+              place that draws noise (noise.py). selection.py names keys, and found_rows.py a
+              table's rows. changes.py compares windows. correlated.py has the noise for totals to
+              date, which running.py, running_rows.py and running_span.py keep.
+publication/  design.py gives each of a job's sketches its allowance and limits; spending.py sums
+              those for readers. releaser.py closes every span once (window.py, cursor.py), and
+              issuer.py makes its release and claim (claims.py). ledger.py says which claims are
+              valid, and account.py keeps several jobs within one total.
 """

@@ -133,6 +133,11 @@ def expect(value: object, kind: type[T]) -> T:
     return value
 
 
+def under(prefix: str, arrays: Arrays) -> dict[str, Any]:
+    """The arrays whose names start with a prefix, without it."""
+    return {name[len(prefix) :]: each for name, each in arrays.items() if name.startswith(prefix)}
+
+
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError("a number is not finite")

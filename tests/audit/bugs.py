@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.seals import PartitionSeals
 from hushsketch.privacy.accounting import budget
 from hushsketch.privacy.bounding import contributions
-from hushsketch.privacy.mechanisms import correlated, release, selection
+from hushsketch.privacy.mechanisms import correlated, found_rows, release, selection
 from hushsketch.privacy.mechanisms import noise as samplers
+from hushsketch.privacy.mechanisms.mechanism import Meter
 from hushsketch.privacy.mechanisms.noise import MIN_SCALE, sample_noise
 from hushsketch.privacy.publication import design, issuer
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch
@@ -55,8 +57,8 @@ def collisions_ignored(patch):
 
 
 def limit_per_window(patch):
-    beside = contributions._beside
-    patch.setattr(contributions, "_beside", lambda totals, _: beside(totals, ()))
+    joined = contributions._with_earlier_spending
+    patch.setattr(contributions, "_with_earlier_spending", lambda totals, _: joined(totals, ()))
 
 
 def low_sensitivity(patch):
@@ -69,11 +71,13 @@ def low_sensitivity(patch):
 
 
 def budget_per_tier(patch):
+    patch.setattr(design, "require_within", lambda *_: None)
     shared_out = design.sketch_allowances
     patch.setattr(design, "sketch_allowances", lambda g, _, *rest: shared_out(g, [1], *rest))
 
 
 def budget_per_sliding_span(patch):
+    patch.setattr(design, "require_within", lambda *_: None)
     shared_out = design.in_tier
     patch.setattr(design, "in_tier", lambda *given: shared_out(*given[:-1], 1))
 
@@ -82,39 +86,54 @@ def correlation_unpaid(patch):
     patch.setattr(correlated.Filter, "length", 1.0)
 
 
+def _in_naming(patch, draw):
+    """Only the counts of candidates get this noise."""
+    select = selection.select_keys
+
+    def spoilt(*given, **more):
+        with patch.context() as inner:
+            inner.setattr(samplers, "sample_noise", draw)
+            return select(*given, **more)
+
+    for module in (release, found_rows):
+        patch.setattr(module, "select_keys", spoilt)
+
+
 def no_naming_noise(patch):
-    patch.setattr(selection, "sample_noise", _noise_over(np.inf))
+    _in_naming(patch, _noise_over(np.inf))
 
 
 def no_naming_threshold(patch):
-    patch.setattr(release, "select_names", lambda sketch, _: tuple(sketch.name_counts()))
+    def every_key(sketch, _):
+        return selection.NamedKeys(tuple(sketch.candidates()[0].tolist()), None, 0)
+
+    patch.setattr(release, "select_keys", every_key)
 
 
-def thin_noise(patch, factor=0.8, module=samplers):
+def _thin(noise, count, factor=0.8):
+    return sample_noise(Noise(noise.distribution, max(factor * noise.scale, MIN_SCALE)), count)
+
+
+def thin_noise(patch, factor=0.8):
     """Drawn at a smaller scale than is declared."""
-
-    def draw(noise, count):
-        return sample_noise(Noise(noise.distribution, max(factor * noise.scale, MIN_SCALE)), count)
-
-    patch.setattr(module, "sample_noise", draw)
+    patch.setattr(samplers, "sample_noise", partial(_thin, factor=factor))
 
 
 def thin_naming_noise(patch):
-    thin_noise(patch, module=selection)
+    _in_naming(patch, _thin)
 
 
 def thin_noise_on_pairs(patch):
     """Only `sums`, which has two entries, gets too little."""
-    noised = release._noised
+    measure = Meter.measure
 
-    def spoilt(sketch, *rest):
-        released = noised(sketch, *rest)
-        if noisy := released.statistics.get("sums"):
-            exact = sketch.statistics()["sums"]
+    def spoilt(self, mechanism, exact):
+        noisy = measure(self, mechanism, exact)
+        if mechanism.statistic == "sums":
             noisy.values[:] = exact + np.rint(0.8 * (noisy.values - exact))
-        return released
+        return noisy
 
-    patch.setattr(release, "_noised", spoilt)
+    patch.setattr(Meter, "measure", spoilt)
 
 
 def richer_in_the_pipeline(patch):
@@ -248,15 +267,15 @@ def found_rows_count_twice(patch):
 
 def found_counts_published_exact(patch):
     """The keys are chosen with noise, but their counts are published without it."""
-    select = release.select_rows
+    select = selection.select_keys
 
-    def exact(table, *rest):
-        found, (keys, counts) = select(table, *rest), table.selecting_counts()
+    def exact(table, *rest, **more):
+        found, (keys, counts) = select(table, *rest, **more), table.candidates()
         held = dict(zip(keys.tolist(), counts.tolist(), strict=True))
         found.counts.values[:, 0] = [held[name] for name in found.names]
         return found
 
-    patch.setattr(release, "select_rows", exact)
+    patch.setattr(found_rows, "select_keys", exact)
 
 
 def late_keys_miss_no_noise(patch):

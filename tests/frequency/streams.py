@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 
 from hushsketch.config.loading import load_job
@@ -45,3 +47,8 @@ def reader_of(design, *batches):
 def zipf_counts(exponent, events, keys, seed=0):
     chances = np.arange(1, keys + 1) ** -exponent
     return np.random.default_rng(seed).multinomial(events, chances / chances.sum())
+
+
+def name_counts(sketch):
+    keys, counts = sketch.candidates()
+    return Counter(dict(zip(keys.tolist(), counts.tolist(), strict=True)))

@@ -15,7 +15,6 @@ from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
-from hushsketch.privacy.publication.settled import settled
 from hushsketch.privacy.publication.spending import spending_of
 from hushsketch.support.instants import from_millis
 from hushsketch.support.store import MemoryStore
@@ -84,7 +83,7 @@ def costs(design, others, canary):
 )
 def test_no_neighbour_costs_more_than_was_paid(noiseless, delta, unit, more, hours, least, crowd):
     """With `least`, some of them cost all of it. A crowd fills the sample."""
-    design = settled(changing(4, unit, privacy={"epsilon": 1, "delta": delta}, **more), 3)
+    design = changing(4, unit, privacy={"epsilon": 1, "delta": delta}, **more).with_fixed_limits(3)
     others = records_of(*[np.ones(crowd, int)] * 2, np.full(crowd, 2))
     canary = [event(hour, f"new {n}", "canary") for n, hour in enumerate(hours)]
     spent = costs(design, others, canary)

@@ -14,7 +14,14 @@ from hushsketch.sketches.frequency.layout import KNOTS, SLOT_MASS, FrequencyLayo
 from hushsketch.sketches.frequency.name_sample import NameSample
 from hushsketch.sketches.frequency.sketch import FrequencySketch
 from hushsketch.support.errors import FormatError
-from tests.frequency.streams import design_of, events_of, repeated, sketch_of, summary_of
+from tests.frequency.streams import (
+    design_of,
+    events_of,
+    name_counts,
+    repeated,
+    sketch_of,
+    summary_of,
+)
 
 # Samples so small that nearly every new key evicts one.
 TINY = FrequencyLayout(
@@ -89,7 +96,7 @@ def test_a_unit_moves_name_counts_within_the_bound_over_all_windows(windows, own
     cap, squared, lone = len(own), 0, ([], [])
     for index, stream in enumerate(windows):
         added = [(key, 1, 99) for key, window in own if window == index]
-        pair = filled(stream).name_counts(), filled(stream + added).name_counts()
+        pair = name_counts(filled(stream)), name_counts(filled(stream + added))
         squared += sum((pair[0][name] - pair[1][name]) ** 2 for name in pair[0] | pair[1])
         for side in 0, 1:
             lone[side].extend(pair[side][name] for name in pair[side].keys() - pair[1 - side])
@@ -113,7 +120,7 @@ def test_the_sample_of_events_favours_no_part_of_the_stream():
     design = design_of(top_keys=True, name_sample=4096)
     sketch = sketch_of(design, *(events_of([key] * 10_000) for key in "abc"))
     sketch.merge(sketch_of(design, events_of(["d"] * 10_000)))
-    counts = sketch.name_counts()
+    counts = name_counts(sketch)
     assert sum(counts.values()) == 4096
     assert all(abs(counts[key] - 1024) < 7 * 28 for key in "abcd")  # 7 standard deviations
 

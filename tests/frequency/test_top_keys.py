@@ -6,12 +6,12 @@ import pytest
 
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.mechanisms import noise as samplers
-from hushsketch.privacy.mechanisms import selection
-from hushsketch.privacy.mechanisms.selection import naming_rule
+from hushsketch.privacy.mechanisms.selection import naming_mechanism, naming_rule
 from hushsketch.support.errors import JobError, QueryError
 from tests.frequency.streams import (
     design_of,
     events_of,
+    name_counts,
     reader_of,
     repeated,
     sketch_of,
@@ -44,7 +44,7 @@ def test_one_unit_cannot_name_a_key():
     mine = events_of(["mine"] * 50, units=[0] * 50)
     shared = events_of(["ours"] * 500, units=range(1, 501))
     sketch = sketch_of(design, mine, shared)
-    assert sketch.name_counts() == {"mine": 1, "ours": 500}
+    assert name_counts(sketch) == {"mine": 1, "ours": 500}
     assert summary_of(design, sketch).sketches["f"].names == ("ours",)
 
 
@@ -69,14 +69,14 @@ def test_a_public_list_needs_no_delta():
 @pytest.mark.parametrize("cap", [1, 7])
 @pytest.mark.parametrize("delta", [1e-3, 1e-12])
 def test_the_threshold_spends_no_more_than_its_delta(cap, delta):
-    noise, threshold, *_ = naming_rule(
-        Allowance(False, Fraction(1, 100), cap, Fraction(delta)), 1000
-    )
+    sketch = sketch_of(design_of(top_keys=True, name_sample=1024, shares={"counts": 1, "names": 1}))
+    allowance = Allowance(False, Fraction(1, 50), cap, Fraction(delta))
+    noise, threshold, *_ = naming_rule(naming_mechanism(sketch, allowance)[1], 1)
     assert (cap + cap**2) / (2 * noise.scale**2) == pytest.approx(1 / 100)
     support = np.arange(-5000, 5001)
     chances = np.exp(-(support**2) / (2 * noise.scale**2))
     named = chances[cap + support >= threshold].sum() / chances.sum()
-    assert delta / 100 < 1000 * named <= delta
+    assert delta / 100 < 1024 * named <= delta
 
 
 def test_naming_is_paid_for_out_of_the_sketchs_budget(monkeypatch):
@@ -87,16 +87,15 @@ def test_naming_is_paid_for_out_of_the_sketchs_budget(monkeypatch):
         return np.zeros(count, np.int64)
 
     monkeypatch.setattr(samplers, "sample_noise", record)
-    monkeypatch.setattr(selection, "sample_noise", record)
     design = design_of(top_keys=True, width=1024)
     sketch = sketch_of(design)
     summary_of(design, sketch)
     bounds = sketch.sensitivity()
-    pairs = zip([bounds.pop(selection.NAMES), *bounds.values()], drawn, strict=True)
+    pairs = zip([bounds.pop("names"), *bounds.values()], drawn, strict=True)
     spent = math.fsum(bound.l2_squared / (2 * noise.scale**2) for bound, noise in pairs)
     assert spent == pytest.approx(float(design.allowances["f"].amount))
 
 
 def test_selection_refuses_a_budget_without_delta():
     with pytest.raises(JobError, match="delta"):
-        naming_rule(Allowance(True, Fraction(1)), 1000)
+        naming_mechanism(sketch_of(design_of(top_keys=True)), Allowance(True, Fraction(1)))

@@ -20,6 +20,7 @@ from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.errors import JobError
 from hushsketch.tools.audit.neighbours import Search
 from hushsketch.tools.audit.rig import Rig
+from tests.frequency.streams import name_counts
 from tests.ingest.reading import KEY, WEIGHTED, column, make_job, parse, read, rows
 from tests.ingest.writing import avro, framed, message, record_of
 
@@ -85,7 +86,7 @@ def test_a_record_counts_once_towards_naming_a_key():
     job = make_job({**SKU, "top_keys": True}, each="items", max_items=20)
     state, value = WindowState(Design.of(job)), json.dumps({"items": [{"sku": "a"}] * 20})
     state.update(Parser(job).parse_records(Records.of([value.encode()] * 3))[0])
-    assert state.sketches["a"].name_counts() == {"a": 3}
+    assert name_counts(state.sketches["a"]) == {"a": 3}
 
 
 def test_a_summarizer_bounds_items_too(noiseless):

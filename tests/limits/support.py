@@ -4,7 +4,7 @@ import numpy as np
 
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
-from hushsketch.pipeline.limiter import Limiters
+from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
@@ -41,7 +41,7 @@ def parsed(design, users, keys, values=1.0, hours=0.0):
 
 def windows(design, *batches, shards=1):
     """Each window's exact sketches."""
-    limiters = Limiters(design, MemoryStore(), Counter(), shards)
+    limiters = BoundingStage(design, MemoryStore(), Counter(), LOCAL_SHARDS[:shards])
     for batch in batches:
         limiters.add(batch)
     return {window: state.sketches for window, state in limiters.close(FOREVER)}

@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 
 from hushsketch.config.schedule import Schedule
-from hushsketch.pipeline import limiter
-from hushsketch.pipeline.limiter import Limiters
+from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.bounding import contributions
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.privacy.mechanisms.selection import weighted_naming_rule
+from hushsketch.privacy.mechanisms.selection import naming_mechanism, naming_rule
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import MemoryStore
 from tests.limits.support import COUNTS, SKETCHES, WEIGHTS, limited, parsed, plain, windows
@@ -77,13 +76,13 @@ def test_order_batches_shards_and_restarts_leave_no_trace(limit, monkeypatch):
 
     store, found = MemoryStore(), {}
     for rows in np.array_split(np.argsort(batch.times), 14):
-        limiters = Limiters(design, store, Counter())
+        limiters = BoundingStage(design, store, Counter())
         limiters.add(batch[rows[::-1]])
         sealed = FOREVER if batch.times.argmax() in rows else int(batch.times[rows].max())
         found |= {n: plain(state.sketches) for n, state in limiters.close(sealed)}
         limiters.save()
     assert found == expected
-    assert list(store.entries) == ["limit-0"]
+    assert list(store.entries) == ["limit"]
 
 
 def assert_within_sensitivity(design, without, present):
@@ -98,8 +97,10 @@ def assert_within_sensitivity(design, without, present):
         times, candidates = design.limits[name][""].windows, len(design.limits[name][""].values)
         for tier in (apart, rolled):
             for choice in {0, candidates // 3}:
-                before, after = ([s.choosing(choice).statistics() for s in side] for side in tier)
-                for label, bound in empty.choosing(choice).sensitivity().items():
+                before, after = (
+                    [s.under_limits({"": choice}).statistics() for s in side] for side in tier
+                )
+                for label, bound in empty.under_limits({"": choice}).sensitivity().items():
                     if label in before[0]:
                         moves = [
                             (a[label] - b[label]).ravel()
@@ -148,15 +149,17 @@ def test_a_units_weights_for_names_are_bounded_over_its_windows(keys):
     design = limited({"s": SKETCHES["keys"]}, 40, hours=3, per="3h")
     places = np.arange(3 * keys)
     batch = parsed(design, [1] * len(places), places % keys, hours=places // keys)
-    weights = [each["s"].first.name_weights()[1] for each in windows(design, batch).values()]
+    weights = [each["s"].candidates()[1] for each in windows(design, batch).values()]
     assert sum(map(len, weights)) <= NAMED_KEYS
     assert 0.7 * NAME_WEIGHT < sum(map(np.linalg.norm, weights)) <= NAME_WEIGHT
 
 
 @pytest.mark.parametrize(("delta", "windows"), [(1e-3, 1), (1e-9, 1), (1e-6, 3)])
 def test_the_threshold_for_names_is_safe_and_tight(delta, windows):
-    allowance = Allowance(False, Fraction(1, 50), windows, Fraction(delta))
-    noise, threshold, most, names = weighted_naming_rule(allowance)
+    sketch = limited({"s": SKETCHES["keys"]}, 2).empty_sketch("s")
+    share = Fraction(sketch.sensitivity()["names"].share)
+    allowance = Allowance(False, Fraction(1, 50) / share, windows, Fraction(delta))
+    noise, threshold, most, names = naming_rule(naming_mechanism(sketch, allowance)[1], 1)
     assert most**2 / (2 * noise.scale**2) == pytest.approx(1 / 50)
 
     def risk(keys):
@@ -169,9 +172,9 @@ def test_the_sample_of_events_is_fair_even_to_repeats():
     design, units = limited(CELLS, 2), 4000
     values = np.tile([*[0] * 70, *np.linspace(5, 6, 100), *[2] * 20, *[4] * 10], units)
     batch = parsed(design, np.arange(units).repeat(200), np.zeros(200 * units), values)
-    shard = limiter.Limiter(design, MemoryStore())
-    shard.add(batch)
-    ((_, kept),) = shard.close(0)
+    stage = BoundingStage(design, MemoryStore(), Counter())
+    stage.add(batch)
+    ((_, kept),) = stage.contributions(FOREVER)
     (sampled,) = kept.layers[0].columns.values()
     assert 2 * units - 3 <= len(sampled) <= 2 * units
     # The hash is fixed, so this can't flake. Each margin is four standard deviations.
@@ -182,13 +185,13 @@ def test_the_sample_of_events_is_fair_even_to_repeats():
 def test_a_closed_window_takes_no_more_records():
     design = limited({"s": COUNTS}, 2, hours=2)
     limiters, batch = (
-        Limiters(design, store := MemoryStore(), Counter()),
+        BoundingStage(design, store := MemoryStore(), Counter()),
         parsed(design, [1], ["a"]),
     )
     limiters.add(batch)
     assert len(list(limiters.close(at(1)))) == 1
     limiters.save()
-    (limiters := Limiters(design, store, Counter())).add(batch)
+    (limiters := BoundingStage(design, store, Counter())).add(batch)
     assert not list(limiters.close(FOREVER))
 
 
@@ -196,7 +199,7 @@ def test_auto_never_fills_more_windows_than_its_noise_covers(monkeypatch):
     monkeypatch.setattr(Schedule, "windows_in_a_period", lambda _: 2)
     design = limited({"s": COUNTS}, "auto", hours=4, per="4h")
     found = windows(design, parsed(design, [1] * 4, ["a"] * 4, hours=np.arange(4)))
-    assert [each["s"].sizes().sum() for each in found.values()] == [1, 1, 0, 0]
+    assert {window: each["s"].sizes().sum() for window, each in found.items()} == {0: 1, 1: 1}
 
 
 def test_totals_that_saturate_are_the_same_in_any_order():

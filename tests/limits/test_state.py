@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
+from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.pipeline.limiter import Limiters
 from hushsketch.summary.codec import decode
 from hushsketch.support.delta_log import DeltaLog
 from hushsketch.support.instants import FOREVER
@@ -34,7 +34,7 @@ class MeteredStore(MemoryStore):
 def test_a_checkpoint_writes_only_the_units_that_changed(limit):
     store, users = MeteredStore(), np.arange(40_000)
     design = design_of(None, {"field": "user", "max_events": 9}, {"s": {**COUNTS, "limit": limit}})
-    limiters = Limiters(design, store, Counter())
+    limiters = BoundingStage(design, store, Counter())
     for changed in (users, users[::100]):
         store.written, events = 0, parsed(design, changed, changed % 700)
         limiters.add(events)
@@ -77,7 +77,7 @@ def test_stored_totals_and_spending_still_bind(noiseless, version):
     store = MemoryStore()
     arrays = ENTRIES.unpack((GOLDEN / f"limit-state-v{version}.bin").read_bytes())[1]
     store.entries = {key: value.tobytes() for key, value in arrays.items()}
-    pipeline = InlinePipeline(golden_design(), store=store)
+    pipeline = InlinePipeline(golden_design(), store=store, shards=LOCAL_SHARDS[:1])
     pipeline.add(golden_records("second"), at(1))
     _, rollup = (decode(release.summary) for release in pipeline.seal(FOREVER))
     assert rollup["keys"].count(["a", "b"]).value == pytest.approx([150, 200], abs=0.1)

@@ -6,6 +6,7 @@ import pytest
 
 from hushsketch.core.events import Keys
 from hushsketch.ingest.values.keys import fingerprints
+from hushsketch.pipeline.bounding import LOCAL_SHARDS, ONE_SHARD
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.support.errors import FormatError
 from hushsketch.support.packing import Container
@@ -25,7 +26,7 @@ def stored(counts=GOLDEN, **index):
     return store
 
 
-@pytest.mark.parametrize("shards", [1, 16])
+@pytest.mark.parametrize("shards", [ONE_SHARD, LOCAL_SHARDS])
 @pytest.mark.parametrize(("user", "left"), [("ann", 0), ("bob", 1), ("cy", 2)])
 def test_a_unit_gets_only_what_its_stored_cap_left(user, left, shards):
     InlinePipeline(DESIGN, store=(store := stored()), shards=shards)

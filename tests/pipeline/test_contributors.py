@@ -3,6 +3,7 @@
 import pytest
 
 from hushsketch.ingest.parser import Parser
+from tests.frequency.streams import name_counts
 from tests.jobs.support import hourly
 from tests.limits.support import windows
 from tests.pipeline.support import batch, design_of, event
@@ -16,4 +17,4 @@ def test_a_unit_counts_towards_a_name_once_in_each_period(per, periods):
     records = batch([event((minute + 0.5) / 60) for minute in range(60)])
     parsed = Parser(design.job).parse_records(records)[0]
     for batches in ([parsed], [parsed[::2], parsed[1::2]]):
-        assert list(windows(design, *batches)[0]["keys"].name_counts().values()) == [periods]
+        assert list(name_counts(windows(design, *batches)[0]["keys"]).values()) == [periods]

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from hushsketch.privacy.publication.spending import rules_in_force, spending_of
+from hushsketch.privacy.publication.spending import naming_rules, spending_of
 from hushsketch.tools.audit.accountant import chance_above
 from hushsketch.tools.plan.plan import Plan
 from tests.jobs.support import hourly
@@ -50,7 +50,7 @@ def test_a_regular_alone_names_no_key_and_a_crowd_does(span, naming):
 def test_the_chance_that_a_regular_names_a_key_is_within_the_delta_for_naming(span, naming):
     design = design_for(span, naming)
     tier = design.schedule.tiers - 1
-    noise, threshold, most, names = rules_in_force(design, tier)["s"]
+    noise, threshold, most, names = naming_rules(design, tier)["s"]
     allowed = design.allowances_in(tier)["s"].selection_delta
     for keys in {1, min(2, names), names}:  # her weight in each period is spread over so many
         weight = math.floor(HOURS * most / math.sqrt(keys))

@@ -12,8 +12,8 @@ import pytest
 import hushsketch as hs
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
-from hushsketch.privacy.bounding import table as parted
-from hushsketch.privacy.mechanisms import running_rows, selection
+from hushsketch.privacy.bounding import table as tables
+from hushsketch.privacy.mechanisms import running_rows
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
 from hushsketch.summary.codec import decode
 from hushsketch.support.store import MemoryStore
@@ -144,8 +144,7 @@ def test_a_span_with_too_many_keys_keeps_its_named_rows_and_names_no_more(monkey
 
 def test_a_full_window_adds_nothing(monkeypatch):
     design = design_of(hourly(3, running="3h"), sketches=FOUND)
-    for module in (parted, selection):
-        monkeypatch.setattr(module, "MOST_ROWS", 100)
+    monkeypatch.setattr(tables, "MOST_ROWS", 100)
     records = [event(n, "a") for n in range(3)] * 9 + [event(1, n) for n in range(98)]
     with pytest.warns(hs.GapWarning, match="too many keys"):
         found = summaries_of(design, records).between()["t"].to_pandas()

@@ -36,7 +36,7 @@ def test_caps_expire_with_their_period_and_it_never_counts_again():
     assert pipeline.counts["capped"] == 3 * 39 - 2 * 20
     pipeline.add(batch([event(3.5, user=2)]))
     pipeline.save()
-    assert {key[:11] for key in store.entries if key.startswith("limit-0[")} == {"limit-0[19,"}
+    assert {key[:9] for key in store.entries if key.startswith("limit[")} == {"limit[19,"}
 
 
 def test_a_cap_outlives_its_period_while_a_window_that_overlaps_it_is_open():

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -30,7 +31,9 @@ def all_noises(guarantee, tiers):
     return tiers * [
         (noise, BOUNDS[name].l1 * guarantee.max_events)
         for allowance in allowances.values()
-        for name, noise in allowance.noises(BOUNDS).items()
+        for name, noise in replace(allowance, multiplicity=guarantee.max_events)
+        .noises(BOUNDS)
+        .items()
     ]
 
 

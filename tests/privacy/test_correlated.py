@@ -1,6 +1,7 @@
 """What correlated noise costs, worked out from the queries that neighbours really ask."""
 
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,31 +13,32 @@ from hushsketch.core.sketch import COUNTER_LIMIT, Sensitivity
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.mechanisms import correlated
 from hushsketch.privacy.mechanisms.correlated import Correlated, Filter
+from hushsketch.privacy.mechanisms.mechanism import Mechanism
 
 RHO = Allowance(False, Fraction(1, 2))
 
 
-def queries(exact, c, measuring, past):
+def queries(exact, c, mechanism, past):
     """Each window's, when the noisy values come out as `past`."""
     asked, state = [], Correlated.fresh(exact.shape[1:])
 
-    def answer(query, noise):
+    def answer(mechanism, query):
         asked.append(query)
-        return Noisy(past[len(asked) - 1], (noise,))
+        return Noisy(past[len(asked) - 1], ())
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(correlated, "with_noise", answer)
-        for window in exact:
-            state.measure(window, c, measuring)
+    for window in exact:
+        state.measure(SimpleNamespace(measure=answer), mechanism, window, c)
     return np.array(asked)
 
 
 def cost(gap, bound, seed=0, size=1000):
     c, rng = Filter.best(len(gap)), np.random.default_rng(seed)
-    measuring, exact = c.measuring(bound, RHO), rng.integers(-size, size, gap.shape)
+    mechanism, exact = Mechanism("x", bound, RHO), rng.integers(-size, size, gap.shape)
     past = rng.integers(-size, size, gap.shape)
-    one, other = (queries(each, c, measuring, past) for each in (exact, exact + gap))
-    return np.sum((one - other).astype(float) ** 2) / (2 * measuring.noise.scale**2)
+    one, other = (queries(each, c, mechanism, past) for each in (exact, exact + gap))
+    return np.sum((one - other).astype(float) ** 2) / (
+        2 * c.correlated(mechanism)[1].noise.scale ** 2
+    )
 
 
 @pytest.mark.parametrize("windows", [1, 2, 30, 365])
@@ -64,15 +66,15 @@ def test_no_way_of_spreading_a_unit_costs_more(moves, step, size, seed):
 @pytest.mark.parametrize("size", [3, 1 << 20, 1 << 52])
 def test_windows_of_nothing_measured_at_once_are_as_if_measured_in_turn(size, monkeypatch):
     c, draws = Filter.best(50), np.random.default_rng(0).integers(-size, size, (50, 7))
-    measuring = c.measuring(Sensitivity(1, 1), RHO)
+    mechanism = Mechanism("x", Sensitivity(1, 1), RHO)
     in_turn, at_once = Correlated.fresh((7, 1)), Correlated.fresh((7, 1))
     stream = iter(np.tile(draws.ravel(), 2))
 
-    def add_draws(query, noise):
+    def add_draws(query):
         return Noisy(query + np.fromiter(stream, np.int64, query.size).reshape(query.shape), ())
 
-    monkeypatch.setattr(correlated, "with_noise", add_draws)
+    meter, fine = SimpleNamespace(measure=lambda _, q: add_draws(q)), c.correlated(mechanism)[0]
     monkeypatch.setattr(correlated, "_DRAWS_AT_ONCE", 100)
-    totals = sum(in_turn.measure(np.zeros((7, 1), np.int64), c, measuring) for _ in draws)
-    assert np.array_equal(at_once.measure_nothing(50, c, measuring), totals)
+    totals = sum(in_turn.measure(meter, mechanism, np.zeros((7, 1), np.int64), c) for _ in draws)
+    assert np.array_equal(at_once.measure_nothing(add_draws, 50, c, fine), totals)
     assert np.array_equal(at_once.layers, in_turn.layers)

@@ -11,9 +11,9 @@ import pytest
 import hushsketch as hs
 from hushsketch.core.events import Keys
 from hushsketch.core.released import Noisy
-from hushsketch.privacy.bounding import table as parted
+from hushsketch.privacy.bounding import table as tables
 from hushsketch.privacy.bounding.table import KEYS
-from hushsketch.privacy.mechanisms import selection
+from hushsketch.privacy.mechanisms import found_rows, selection
 from hushsketch.tools.audit.accountant import chance_above
 from tests.jobs.support import START, hourly, in_process, job_file, write_lines
 from tests.limits.support import parsed, windows
@@ -81,10 +81,10 @@ def test_a_unit_moves_no_row_or_count_of_keys_past_the_sensitivity():
         for tier in (apart, [rollup]):
             bounds = rollup.sensitivity()
             assert 0 < sum(table.key_count()[0] for table in tier) <= bounds[KEYS].l1
-            counts = np.concatenate([table.selecting_counts()[1] for table in tier])
-            assert 0 < len(counts) <= rollup.keys_of_a_unit("buyers")
+            counts = np.concatenate([table.candidates()[1] for table in tier])
+            assert 0 < len(counts) <= rollup.naming().keys
             assert counts @ counts <= bounds["buyers/rows"].l2_squared
-            statistics = [table.naming(named).statistics() for table in tier]
+            statistics = [table.with_rows(named).statistics() for table in tier]
             for label in statistics[0]:
                 moves = np.concatenate([each[label].ravel() for each in statistics]).astype(float)
                 assert moves @ moves <= bounds[label].l2_squared, label
@@ -92,8 +92,7 @@ def test_a_unit_moves_no_row_or_count_of_keys_past_the_sensitivity():
 
 @pytest.mark.parametrize(("keys", "full"), [(50, False), (99, True), (100, True), (400, True)])
 def test_a_full_table_names_nothing_and_says_so(keys, full, monkeypatch):
-    for module in (parted, selection):
-        monkeypatch.setattr(module, "MOST_ROWS", 100)
+    monkeypatch.setattr(tables, "MOST_ROWS", 100)
     frame = pd.DataFrame({"k": np.arange(keys).repeat(5)})
     summarizer = filled({"by": "k", "measures": {"n": {"count": "events"}}}, frame, epsilon=1e6)
     (table,) = releases(summarizer, 1)
@@ -111,11 +110,11 @@ def test_a_table_that_forgot_its_keys_is_taken_for_full_within_delta():
     noise = allowance.noises(table.sensitivity())[KEYS]
 
     def is_full(count):
-        return selection.is_full(table, allowance, Noisy(np.array([count]), (noise,)))
+        return found_rows.is_full(table, allowance, Noisy(np.array([count]), (noise,)))
 
-    shortfall = parted.MOST_ROWS - bisect_left(range(parted.MOST_ROWS), True, key=is_full)
-    risk = table.keys_of_a_unit("buyers") * chance_above(noise, shortfall - 1)
-    spare = allowance.selection_delta - selection.selecting_delta(allowance)
+    shortfall = tables.MOST_ROWS - bisect_left(range(tables.MOST_ROWS), True, key=is_full)
+    risk = table.naming().keys * chance_above(noise, shortfall - 1)
+    spare = allowance.selection_delta - selection.naming_mechanism(table, allowance)[1].delta
     assert spare / 100 < risk <= spare
 
 
@@ -125,7 +124,7 @@ def test_five_million_keys_are_far_from_full():
             None, UNIT, {"t": {"type": "table", "by": "k", "measures": BUYERS}}, epsilon=epsilon
         )
         noise = design.allowances["t"].noises(design.empty_sketch("t").sensitivity())[KEYS]
-        assert parted.MOST_ROWS - 20 * noise.scale > 5_000_000
+        assert tables.MOST_ROWS - 20 * noise.scale > 5_000_000
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ Budgets are exact fractions. The only roundings are of rho, down, and of scales,
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -75,14 +75,9 @@ def sketch_allowances(
     share the delta for naming equally. For sliding spans, see `in_tier`.
     """
     tiers, weights = len(tier_shares), [Fraction(share) for share in tier_shares]
-    epsilon, delta = guarantee.epsilon, guarantee.delta
-    if not (0 < epsilon < math.inf and 0 <= delta < 1):
-        raise JobError(f"privacy: need epsilon > 0 and 0 <= delta < 1, not {epsilon} and {delta}")
-    pure = delta == 0
-    selection_delta = Fraction(delta) / 2 if selecting else Fraction(0)
-    amount = epsilon if pure else largest_rho(epsilon, Fraction(delta) - selection_delta)
-    first = Fraction(amount) * weights[0] / sum(weights)
-    slices = Allowance(pure, first, guarantee.max_events).split(shares)
+    amount, selection_delta = _whole_budget(guarantee, bool(selecting))
+    pure, first = guarantee.delta == 0, amount * weights[0] / sum(weights)
+    slices = Allowance(pure, first).split(shares)
     return {
         name: replace(part, selection_delta=selection_delta / (tiers * len(selecting)))
         if name in selecting
@@ -98,6 +93,27 @@ def in_tier(first: Allowance, tier_shares: Sequence[float], tier: int, overlap: 
     """
     amount = first.amount * Fraction(tier_shares[tier]) / Fraction(tier_shares[0])
     return replace(first, amount=amount / overlap, selection_delta=first.selection_delta / overlap)
+
+
+def require_within(
+    guarantee: Guarantee, tiers: Sequence[tuple[Collection[Allowance], int]]
+) -> None:
+    """Checks the sums. Each tier is its sketches' allowances, and how many spans hold one event."""
+    amount = sum(spans * each.amount for sketches, spans in tiers for each in sketches)
+    delta = sum(spans * each.selection_delta for sketches, spans in tiers for each in sketches)
+    most, most_delta = _whole_budget(guarantee, delta > 0)
+    if amount > most or delta > most_delta:
+        raise AssertionError("the sketches' budgets add up to more than the job's")
+
+
+def _whole_budget(guarantee: Guarantee, names_keys: bool) -> tuple[Fraction, Fraction]:
+    """The job's epsilon or rho, and the half of its delta that pays for naming keys."""
+    epsilon, delta = guarantee.epsilon, guarantee.delta
+    if not (0 < epsilon < math.inf and 0 <= delta < 1):
+        raise JobError(f"privacy: need epsilon > 0 and 0 <= delta < 1, not {epsilon} and {delta}")
+    selection_delta = Fraction(delta) / 2 if names_keys else Fraction(0)
+    amount = largest_rho(epsilon, Fraction(delta) - selection_delta) if delta else epsilon
+    return Fraction(amount), selection_delta
 
 
 def _exact(sensitivity: float) -> Fraction:

@@ -28,8 +28,15 @@ from hushsketch.core.columns import Column
 from hushsketch.core.compiled import kernel
 from hushsketch.core.event_tokens import EventTokens
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.sketch import Sensitivity, Sketch
 from hushsketch.core.tokens import Integers
-from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch
+from hushsketch.privacy.bounding.keyed import (
+    KEPT_SHARE,
+    NAME_WEIGHT,
+    NAMED_KEYS,
+    Entries,
+    KeyedSketch,
+)
 from hushsketch.privacy.bounding.limits import Limit
 from hushsketch.privacy.bounding.sampling import Lottery, event_lottery, thinned
 from hushsketch.privacy.bounding.scaling import MOST_KEYS, MOST_STEPS, Scaler, widest
@@ -88,8 +95,14 @@ class Contributions:
 class Bounder(ABC):
     """Holds no state. `steps` are the candidate limits, in the sketch's own counts."""
 
+    kept_share = KEPT_SHARE  # of the budget, for telling what the limit kept
+
     def __init__(self, limit: Limit, steps: Iterable[int], keys_kept: int) -> None:
         self.limit, self.steps, self._keys_kept = limit, tuple(steps), keys_kept
+
+    @abstractmethod
+    def sensitivity(self, sketch: Sketch, steps: int) -> dict[str, Sensitivity]:
+        """The most that a unit moves the sketch in a period, under this candidate."""
 
     @abstractmethod
     def entries(self, events: Events) -> Entries:
@@ -137,12 +150,16 @@ class EventBounder(Bounder):
         distinct = max(4 * int(limit.values[-1]), min(_UNIT_BYTES // self._tokens.size, MOST_KEYS))
         super().__init__(limit, map(int, limit.values), distinct)
 
+    def sensitivity(self, sketch: Sketch, steps: int) -> dict[str, Sensitivity]:
+        """The worst case is all of its events in one window."""
+        return {name: each.times(steps) for name, each in sketch.sensitivity().items()}
+
     def entries(self, events: Events) -> Entries:
         return Entries(self._tokens.of(events), np.ones(len(events), np.int64))
 
     def bound(self, totals: UnitTotals, earlier: Iterable[UnitTotals], last: bool) -> Contributions:
         offered = totals.tallies[:, 0]
-        totals, counts, _, _ = _beside(totals, earlier)
+        totals, counts, _, _ = _with_earlier_spending(totals, earlier)
         before = totals.tallies
         pairs, lottery = event_lottery(totals, counts, self.steps[-1])
         owners, taken = totals.owners[pairs], np.zeros(len(pairs), bool)
@@ -170,6 +187,10 @@ class KeyedBounder(Bounder):
         if not 0 < steps[0] <= steps[-1] <= MOST_STEPS:
             raise ValueError("`limit` is out of the range that this sketch can count in")
         super().__init__(limit, steps, MOST_KEYS + 1)
+        self.kept_share = sketch.keying.kept_share
+
+    def sensitivity(self, sketch: Sketch, steps: int) -> dict[str, Sensitivity]:
+        return self._sketch.unit_sensitivity(steps, widest(steps, self.limit.pure))
 
     def entries(self, events: Events) -> Entries:
         return self._sketch.entries(events)
@@ -191,7 +212,7 @@ class KeyedBounder(Bounder):
             crowded & (not self._keying.once), offered, totals.by_unit(np.abs(totals.amounts[:, 0]))
         )
         offered = np.minimum(offered * ratio, 2.0**40).astype(np.int64)
-        totals, amounts, present, spent = _beside(totals, earlier)
+        totals, amounts, present, spent = _with_earlier_spending(totals, earlier)
         before = totals.tallies
         lottery, added = Lottery.of_keys(totals, present), np.zeros_like(before)
         sampled = lottery.at_most(self._keying.sampled_keys - before[:, _Spent.SAMPLED_KEYS])
@@ -247,7 +268,7 @@ def _by_sign(totals: UnitTotals) -> UnitTotals:
     return replace(totals, amounts=np.maximum(totals.amounts * [1, -1], 0))
 
 
-def _beside(
+def _with_earlier_spending(
     totals: UnitTotals, earlier: Iterable[UnitTotals]
 ) -> tuple[UnitTotals, Integers, NDArray[np.bool_], Integers]:
     """The same units, with their `_Spent` tallies and their pairs of earlier windows too.

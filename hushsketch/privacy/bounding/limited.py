@@ -1,6 +1,7 @@
 """A sketch under a `limit`. Its sensitivities are those of a unit in a period, not of an event."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -8,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.bounding_loss import CROWDED, LOST, SIZES
-from hushsketch.core.events import Events
+from hushsketch.core.events import Events, Keys
 from hushsketch.core.registry import empty_sketch
-from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
+from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch, add_counters
 from hushsketch.privacy.bounding.contributions import Bounder, Contributions
-from hushsketch.privacy.bounding.keyed import KEPT_SHARE, KeyedSketch
-from hushsketch.privacy.bounding.scaling import widest
 from hushsketch.support.packing import Arrays
 
 SIZES_SHARE = 0.04  # of the sketch's budget
@@ -27,7 +26,7 @@ class Limited(Sketch):
 
     def __init__(self, blueprint: Blueprint, bounder: Bounder) -> None:
         super().__init__(blueprint)
-        self.bounder, self.choice = bounder, 0
+        self.bounder, self.choice = bounder, bounder.limit.fixed or 0
         self._layers = {0: empty_sketch(blueprint)}
         candidates, sums = len(bounder.steps), len(bounder.widths(1))
         self._sums = np.zeros((candidates, sums), np.int64)
@@ -38,10 +37,19 @@ class Limited(Sketch):
         """The sketch under the least candidate. Only it is given weights for names."""
         return self._layers[0]
 
-    def choosing(self, choice: int) -> Self:
+    def limited_parts(self) -> Mapping[str, Self]:
+        return {"": self}
+
+    def under_limits(self, choices: Mapping[str, int]) -> Self:
         chosen = copy.copy(self)
-        chosen.choice = choice
+        chosen.choice = choices[""]
         return chosen
+
+    def naming(self) -> Naming | None:
+        return self.first.naming()
+
+    def candidates(self) -> tuple[Keys, NDArray[np.int64]]:
+        return self.first.candidates()
 
     def update(self, events: Events) -> None:
         raise TypeError("a sketch with a `limit` takes only what its bounder leaves")
@@ -54,22 +62,16 @@ class Limited(Sketch):
         add_counters(self._sizes, contributions.sizes)
 
     def sensitivity(self) -> dict[str, Sensitivity]:
-        """`contributions.py` states what a unit adds. With events, the worst is all in a window."""
+        """`contributions.py` states what a unit adds."""
         steps, auto = self.bounder.steps[self.choice], self.bounder.limit.auto
-        if isinstance(self.first, KeyedSketch):
-            own = self.first.unit_sensitivity(steps, widest(steps, self.bounder.limit.pure))
-        else:
-            own = {
-                name: Sensitivity(steps * int(each.l1), steps**2 * int(each.l2_squared), each.share)
-                for name, each in self.first.sensitivity().items()
-            }
+        own = self.bounder.sensitivity(self.first, steps)
         # The layers of what was kept give totals too, so they get twice the share of the others.
         layers = {
             name: Sensitivity(width, width**2, 1 if name.startswith((LOST, CROWDED)) else 2)
             for name, width in self.bounder.widths(steps).items()
         }
         sizes = {SIZES: Sensitivity(1, 1, SIZES_SHARE)} if auto else {}
-        kept = self.first.keying.kept_share if isinstance(self.first, KeyedSketch) else KEPT_SHARE
+        kept = self.bounder.kept_share
         return sharing(own, 1 - kept - SIZES_SHARE * auto) | sharing(layers, kept) | sizes
 
     def sizes(self) -> NDArray[np.int64]:

@@ -1,41 +1,36 @@
 """A table: several measures over the same keys, each a sketch with a bound of its own.
 
-With public keys it is only those sketches side by side. Otherwise a release goes in three steps,
-whose costs add:
-
-1. A noisy count says whether there are too many keys to have been kept. If so, none is named.
-2. One measure, a count, gets noise for every key that it holds. The keys that clear a threshold
-   are named, and those same noisy counts are published (`selection.py`).
-3. The other measures get noise for the named keys alone. Leaving rows out adds no sensitivity.
+With public keys it is only those sketches side by side. Otherwise `mechanisms/found_rows.py` finds
+its rows.
 """
 
 import copy
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.registry import empty_sketch
-from hushsketch.core.released import Noise
-from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
-from hushsketch.core.tokens import sums_by
+from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch
+from hushsketch.core.tokens import Integers, sums_by
 from hushsketch.privacy.bounding.keyed import KeyedSketch
 from hushsketch.privacy.bounding.limited import Limited, sharing
-from hushsketch.support.packing import Arrays
+from hushsketch.support.packing import Arrays, under
 
-KEYS = "keys"  # the statistic of step 1
+KEYS = "keys"  # the statistic that counts the keys, where they aren't public
 ROWS = "rows"  # the statistic that every measure has
 MOST_ROWS = 1 << 23  # a measure that meets more keys forgets them all
-_MOST_KEYS_NOISE = 270_000  # so that 5 million keys are never taken for MOST_ROWS
 
-Statistics = dict[str, NDArray[np.int64]]
+Statistics = dict[str, Integers]
 
 
 class RowSketch(KeyedSketch):
-    """Its `statistics` are for the public keys, and none if there are none."""
+    """One measure. Its `statistics` are for the public keys, and none if there are none.
+
+    The `candidates` of a count are the keys that it was given anything for.
+    """
 
     largest: int  # of the magnitudes that one event adds, in steps
     forgets = True  # all its keys, once it holds MOST_ROWS
@@ -45,10 +40,6 @@ class RowSketch(KeyedSketch):
         """A row of each statistic for each of these distinct keys."""
 
     @abstractmethod
-    def counts(self) -> tuple[Keys, NDArray[np.int64]]:
-        """Of a count: each key that it was given anything for, and its one statistic."""
-
-    @abstractmethod
     def key_count(self) -> int:
         """How many keys it holds, or MOST_ROWS if it forgets and that many have been."""
 
@@ -56,7 +47,7 @@ class RowSketch(KeyedSketch):
         return self.unit_sensitivity(self.largest, self.largest)
 
 
-class Parted(Sketch):
+class TableSketch(Sketch):
     """If keys aren't public, the `selecting` measure finds them, and KEYS takes `keys_share`."""
 
     def __init__(
@@ -68,137 +59,112 @@ class Parted(Sketch):
         selecting: str | None,
     ) -> None:
         super().__init__(blueprint)
-        self.parts: dict[str, RowSketch | Limited] = dict(measures)
-        self.selecting = selecting
+        self.measures, self.selecting = measures, selecting
+        self.selecting_rows = f"{selecting}/{ROWS}"
         self._shares, self._keys_share = shares, keys_share
-        self._times = dict.fromkeys(measures, 1)
-        self._named: Keys | None = None
+        self._limited: Mapping[str, Limited] = {}  # each takes the place of its measure
+        self._multiplicities: Mapping[str, int] = dict.fromkeys(measures, 1)
+        self._rows: Keys | None = None
 
-    def bound(self, limited: Mapping[str, Limited], max_events: int) -> None:
+    def bound(self, limited: Mapping[str, Limited], multiplicities: Mapping[str, int]) -> None:
         """From here on its sensitivities are a unit's, whichever way each measure is bounded."""
-        self.parts |= limited
-        self._times = dict.fromkeys(self.parts, max_events) | {
-            name: part.bounder.limit.windows for name, part in limited.items()
-        }
+        self._limited, self._multiplicities = limited, multiplicities
 
-    def choosing(self, choices: Mapping[str, int]) -> Self:
+    def limited_parts(self) -> Mapping[str, Limited]:
+        return {name: self._limited[name] for name in self.measures if name in self._limited}
+
+    def under_limits(self, choices: Mapping[str, int]) -> Self:
         chosen = copy.copy(self)
-        chosen.parts = {
-            name: part.choosing(choices.get(name, 0)) if isinstance(part, Limited) else part
-            for name, part in self.parts.items()
-        }
+        chosen._limited = {n: self._limited[n].under_limits({"": at}) for n, at in choices.items()}
         return chosen
 
-    def naming(self, keys: Keys) -> Self:
+    def with_rows(self, keys: Keys) -> Self:
         """With `statistics` for these keys, but for those of the selecting measure."""
         named = copy.copy(self)
-        named._named = keys
+        named._rows = keys
         return named
 
-    def emptied(self) -> "Parted":
+    def emptied(self) -> Self:
         """A table of the same measures for `remember`, with no limits and no bound on its keys."""
-        empty = empty_sketch(self.blueprint)
-        assert isinstance(empty, Parted)
-        for name in empty.parts:
-            empty._whole(name).forgets = False
+        empty = cast(Self, empty_sketch(self.blueprint))
+        for measure in empty.measures.values():
+            measure.forgets = False
         return empty
 
-    def remember(self, window: "Parted") -> None:
+    def remember(self, window: Self) -> None:
         """Adds what its chosen limits leave of each measure but the selecting one."""
-        for name in self.parts.keys() - {self.selecting}:
-            self._whole(name).merge(window._whole(name))
+        for name in self.measures.keys() - {self.selecting}:
+            self.measures[name].merge(window._whole(name))
 
     def update(self, events: Events) -> None:
         """Of the measures without a limit."""
-        for part in self.parts.values():
-            if isinstance(part, RowSketch):
-                entries = part.entries(events)
+        for name, measure in self.measures.items():
+            if name not in self._limited:
+                entries = measure.entries(events)
                 numbers, count = entries.key_numbers, len(entries.keys)
                 amounts = sums_by(numbers, entries.amounts, count)
                 givers = sums_by(numbers, entries.amounts != 0, count)
-                part.update(Events({"key": entries.keys, "amount": amounts, "sampled": givers}))
+                measure.update(Events({"key": entries.keys, "amount": amounts, "sampled": givers}))
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         bounds, total = {}, sum(self._shares.values())
-        for name, part in self.parts.items():
-            share, times = (1 - self._keys_share) * self._shares[name] / total, self._times[name]
+        for name, part in self._parts.items():
+            share = (1 - self._keys_share) * self._shares[name] / total
             for label, each in sharing(part.sensitivity(), share).items():
-                bounds[f"{name}/{label}"] = Sensitivity(
-                    times * each.l1, times**2 * each.l2_squared, each.share
-                )
+                bounds[f"{name}/{label}"] = each.times(self._multiplicities[name])
         if self.selecting is not None:
-            keys = max(map(self.keys_of_a_unit, self.parts))
-            bounds[KEYS] = Sensitivity(keys, keys**2, self._keys_share)
+            bounds[KEYS] = Sensitivity(1, 1, self._keys_share).times(self.most_keys_of_a_unit)
         return bounds
 
-    def require_countable(self, noises: Mapping[str, Noise]) -> None:
-        if self.selecting is not None and noises[KEYS].scale > _MOST_KEYS_NOISE:
-            raise ValueError(
-                "its budget is too thin to find keys; list public `keys`, give `limit` a number in "
-                "place of `auto`, or give it a larger `share`"
-            )
+    def naming(self) -> Naming | None:
+        if (name := self.selecting) is None:
+            return None
+        steps = 1 / self.measures[name].keying.step
+        return Naming(self.selecting_rows, self._keys_of_a_unit(name), steps=steps, finds_rows=True)
+
+    def candidates(self) -> tuple[Keys, Integers]:
+        assert self.selecting is not None
+        return self._whole(self.selecting).candidates()
 
     @property
-    def steps_in_a_count(self) -> float:
-        """Of the selecting measure."""
-        assert self.selecting is not None
-        return 1 / self._whole(self.selecting).keying.step
+    def most_keys_of_a_unit(self) -> int:
+        return max(map(self._keys_of_a_unit, self.measures))
 
-    def keys_of_a_unit(self, name: str) -> int:
-        """How many keys a unit can give anything to, counting each window's apart."""
-        part = self.parts[name]
-        if isinstance(part, Limited):
-            assert isinstance(part.first, RowSketch)
-            return self._times[name] * part.first.keying.sampled_keys
-        return self._times[name]
-
-    def key_count(self) -> NDArray[np.int64]:
+    def key_count(self) -> Integers:
         """A unit moves the largest of the measures' counts no further than it moves any."""
-        return np.array([max(self._whole(name).key_count() for name in self.parts)], np.int64)
-
-    def selecting_counts(self) -> tuple[Keys, NDArray[np.int64]]:
-        """Only a private selection may look at them."""
-        assert self.selecting is not None
-        return self._whole(self.selecting).counts()
+        return np.array([max(self._whole(name).key_count() for name in self.measures)], np.int64)
 
     def statistics(self) -> Statistics:
         statistics: Statistics = {}
-        for name, part in self.parts.items():
-            if self._named is None:
+        for name in self.measures:
+            if self._rows is None:
                 own = self._whole(name).statistics()
             else:
-                own = {} if name == self.selecting else self._whole(name).rows(self._named)
-            own |= part.kept_statistics() if isinstance(part, Limited) else {}
+                own = {} if name == self.selecting else self._whole(name).rows(self._rows)
+            own |= self._limited[name].kept_statistics() if name in self._limited else {}
             statistics |= {f"{name}/{label}": values for label, values in own.items()}
         return statistics
 
     def state(self) -> Arrays:
         return {
             f"{name}/{label}": array
-            for name, part in self.parts.items()
+            for name, part in self._parts.items()
             for label, array in part.state().items()
         }
 
     def absorb(self, state: Arrays) -> None:
-        for name, part in self.parts.items():
-            own = (label for label in state if label.startswith(f"{name}/"))
-            part.absorb({label.removeprefix(f"{name}/"): state[label] for label in own})
+        for name, part in self._parts.items():
+            part.absorb(under(f"{name}/", state))
+
+    @property
+    def _parts(self) -> dict[str, Sketch]:
+        return {**self.measures, **self._limited}
+
+    def _keys_of_a_unit(self, name: str) -> int:
+        """How many keys a unit can give anything to, counting each window's apart."""
+        keys = self.measures[name].keying.sampled_keys if name in self._limited else 1
+        return self._multiplicities[name] * keys
 
     def _whole(self, name: str) -> RowSketch:
-        part = self.parts[name]
-        whole = part.whole() if isinstance(part, Limited) else part
-        assert isinstance(whole, RowSketch)
-        return whole
-
-
-def limited_parts(sketch: Sketch) -> dict[str, Limited]:
-    """By name, where "" is the whole sketch."""
-    parts = sketch.parts if isinstance(sketch, Parted) else {"": sketch}
-    return {name: part for name, part in parts.items() if isinstance(part, Limited)}
-
-
-def choosing(sketch: Sketch, choices: Mapping[str, int]) -> Sketch:
-    """The sketch with these candidates chosen for its limited parts."""
-    if isinstance(sketch, Parted):
-        return sketch.choosing(choices)
-    return sketch.choosing(choices.get("", 0)) if isinstance(sketch, Limited) else sketch
+        limited = self._limited.get(name)
+        return cast(RowSketch, limited.whole()) if limited else self.measures[name]

@@ -6,7 +6,7 @@ Why the budget covers them:
    event's sensitivity, the sum over both: twice one difference's L1 bound b, and twice its b^2.
 2. A unit with c_i events in window i moves difference i by at most (c_i + c_(i-1)) b. If the c_i
    add up to C, those moves add up to 2 C b, and their squares to at most 2 C^2 b^2. So the usual
-   factor of `max_events` covers it. Under a `limit` the same holds of a unit's sampled keys.
+   multiplicity covers it. Under a `limit` the same holds of a unit's sampled keys.
 3. Under `limit: auto` each window is taken at the candidate that it was published with. Those
    choices are already paid for, and the bound is the same for every candidate.
 4. Only windows have changes, and the first of a run, or after an edit, has none. That budget is
@@ -21,14 +21,13 @@ linked by random ids, which tell nothing.
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity, Sketch
-from hushsketch.core.window_changes import CHANGE, Changing
-from hushsketch.privacy.bounding.limited import Limited
+from hushsketch.core.window_changes import CHANGE, WindowDifferences
 from hushsketch.support.packing import Arrays, Container
 
 _PREDECESSOR = Container(b"HSPW", 1, "previous window")
@@ -53,9 +52,8 @@ class Predecessor:
         """The exact statistics of a sketch's change, and its facts. Call it once a window."""
         if not change_share(sketch.sensitivity()):
             return {}, {}
-        whole = sketch.whole() if isinstance(sketch, Limited) else sketch
-        if not isinstance(whole, Changing):
-            return {}, {}
+        limited = sketch.limited_parts().get("")
+        whole = cast(WindowDifferences, limited.whole() if limited else sketch)
         since = self.ids.get(name)
         statistics = {} if since is None else whole.changes_since(self.kept[name])
         self.ids[name], self.kept[name] = secrets.token_hex(16), whole.kept_for_next()

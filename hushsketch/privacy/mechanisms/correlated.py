@@ -21,7 +21,7 @@ adaptive composition (Feldman and Zrnic 2021). Starting C afresh only shortens i
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -31,10 +31,9 @@ from numpy.typing import NDArray
 
 from hushsketch.core.compiled import helper, kernel
 from hushsketch.core.draws import ROUNDING_VARIANCE, Buffers
-from hushsketch.core.released import Noise
+from hushsketch.core.released import Noise, Noisy
 from hushsketch.core.sketch import COUNTER_LIMIT, Sensitivity, add_counters
-from hushsketch.privacy.accounting.budget import Allowance
-from hushsketch.privacy.mechanisms.noise import with_noise
+from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter
 
 Integers = NDArray[np.int64]
 
@@ -84,17 +83,14 @@ class Filter:
         pairs = zip(self.buffers.decays, self.buffers.weights, strict=True)
         return sum(1 + weight * min(self.windows, 1 / (1 - decay)) for decay, weight in pairs)
 
-    def measuring(self, bound: Sensitivity, allowance: Allowance) -> Measuring:
+    def correlated(self, mechanism: Mechanism) -> tuple[int, Mechanism]:
+        """The fine steps in a count, and the mechanism for the queries q, on the same budget."""
+        bound = mechanism.sensitivity
         entries, length = min(bound.l1, bound.l2_squared), math.sqrt(bound.l2_squared) * self.length
         rounding = self.slip * math.sqrt(self.windows * entries)
         fine = 1 << int(rounding / (ROUNDING * length) if length else 0).bit_length()
         whole = math.ceil(fine * length * (1 + ROUNDING))
-        return Measuring(fine, allowance.noise(Sensitivity(whole, whole**2)))
-
-    def require_room(self, bounds: Mapping[str, Sensitivity], allowance: Allowance) -> None:
-        """Refuses noise that would be too large for int64, with a margin for longer spans."""
-        for name, part in allowance.slices(bounds).items():
-            self.measuring(bounds[name], replace(part, amount=part.amount / 16))
+        return fine, replace(mechanism, sensitivity=Sensitivity(whole, whole**2))
 
     def window_noise(self, measuring: Measuring, place: int) -> Noise:
         """What one window's noise looks like alone."""
@@ -119,13 +115,13 @@ class Correlated:
     def fresh(cls, shape: tuple[int, ...]) -> Self:
         return cls(np.zeros((_BUFFERS + 1, *shape), np.int64))
 
-    def measure(self, exact: Integers, c: Filter, measuring: Measuring) -> Integers:
+    def measure(self, meter: Meter, mechanism: Mechanism, exact: Integers, c: Filter) -> Integers:
         """One window's noisy values, in counts. Their sums are the totals to date, rounded once."""
-        fine, buffers = measuring.fine, self.layers[:_BUFFERS]
+        (fine, correlated), buffers = c.correlated(mechanism), self.layers[:_BUFFERS]
         most = COUNTER_LIMIT // 2 // fine
         steps = exact.clip(-most, most) * fine
         query = steps + sum(map(_times, buffers, c.weights))
-        noisy = with_noise(query, measuring.noise).values
+        noisy = meter.measure(correlated, query).values
         for place, decay in enumerate(c.decays):
             buffers[place] = _times(buffers[place], decay)
         add_counters(buffers, steps - noisy)
@@ -134,15 +130,17 @@ class Correlated:
         self.layers[_BUFFERS] = owed - counts * fine
         return counts
 
-    def measure_nothing(self, windows: int, c: Filter, measuring: Measuring) -> Integers:
+    def measure_nothing(
+        self, draw: Callable[[Integers], Noisy], windows: int, c: Filter, fine: int
+    ) -> Integers:
         """The sum of what `measure` gives for so many windows of zeros, but far sooner."""
         totals, layers = np.zeros(self.layers.shape[1:], np.int64), self.layers
         factors, step = np.array([c.decays, c.weights]), _DRAWS_AT_ONCE // (totals.size + 1) + 1
         for done in range(0, windows, step):
             nothing = np.zeros((min(step, windows - done), totals.size), np.int64)
-            draws = with_noise(nothing, measuring.noise).values
+            draws = draw(nothing).values
             flat = layers.reshape(len(layers), totals.size), totals.reshape(-1)
-            _measure_zeros(*flat, draws, factors, measuring.fine)
+            _measure_zeros(*flat, draws, factors, fine)
         return totals
 
 

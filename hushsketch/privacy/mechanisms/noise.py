@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.released import Noise, Noisy
+from hushsketch.core.released import Noise
 
 MIN_SCALE = 2.0**-30
 # Up to here a draw leaves room in int64 for its counter, but for a chance below exp(-4000).
@@ -47,10 +47,6 @@ def sample_noise(noise: Noise, count: int) -> Integers:
         draws[filled : filled + accepted.size] = accepted
         filled += accepted.size
     return draws
-
-
-def with_noise(exact: Integers, noise: Noise) -> Noisy:
-    return Noisy(exact + sample_noise(noise, exact.size).reshape(exact.shape), (noise,))
 
 
 def _linear(x: Any, scale: Any) -> Any:

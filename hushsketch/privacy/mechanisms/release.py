@@ -1,26 +1,33 @@
-"""The one door: the only function that turns exact sketches into something publishable."""
+"""The one door: the only function that turns exact sketches into something publishable.
 
-from collections.abc import Callable, Mapping
+A sketch's release has three steps, which share its allowance through one `Meter`:
+
+1. Under `limit: auto`, a noisy count of units by size chooses the limit (`bounding/limits.py`).
+2. Keys that aren't public are named by noisy counts (`selection.py`; for a table, `found_rows.py`).
+3. Every other statistic gets noise, which under `time.running` is correlated (`running.py`).
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import cast
 
 from hushsketch.core.bounding_loss import SIZES
-from hushsketch.core.events import Keys
 from hushsketch.core.registry import sketch_type
-from hushsketch.core.released import RUNNING, Released
+from hushsketch.core.released import RUNNING, Noisy, Released
 from hushsketch.core.sketch import Sketch
 from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.privacy.accounting.budget import Allowance
-from hushsketch.privacy.bounding.table import KEYS, ROWS, Parted, choosing, limited_parts
+from hushsketch.privacy.bounding.table import TableSketch
 from hushsketch.privacy.mechanisms.changes import Predecessor
-from hushsketch.privacy.mechanisms.noise import with_noise
+from hushsketch.privacy.mechanisms.found_rows import found_rows
+from hushsketch.privacy.mechanisms.mechanism import Meter, mechanisms_of
 from hushsketch.privacy.mechanisms.running import RunningSketch
 from hushsketch.privacy.mechanisms.running_rows import RunningRows
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
-from hushsketch.privacy.mechanisms.selection import NAMES, can_name, select_names, select_rows
+from hushsketch.privacy.mechanisms.selection import select_keys
 
 
 def release(
@@ -44,56 +51,62 @@ def release(
         raise ValueError("the noise was scaled for fewer windows")
     released = {}
     for name, sketch in sketches.items():
-        span = running.of(name, sketch) if running else None
-        changes = partial(predecessor.replace_with, name) if predecessor else None
-        released[name] = own = _noised(sketch, allowances[name], span, changes)
-        if running:
-            released[name] = replace(own, facts={**own.facts, RUNNING: running.facts(name)})
+        meter, span = Meter(allowances[name]), running.of(name, sketch) if running else None
+        sketch, sizes, limits = _choose_limits(sketch, meter, span)
+        if (naming := sketch.naming()) and naming.finds_rows:
+            rows = cast(RunningRows, span).found_rows if span else found_rows
+            own = rows(cast(TableSketch, sketch), meter)
+        else:
+            own = _measure(name, sketch, meter, span, predecessor)
+        by_measure = {measure: [limit] for measure, limit in limits.items() if measure}
+        facts = {"limits": by_measure, **own.facts} if by_measure else dict(own.facts)
+        released[name] = replace(
+            own,
+            statistics={**sizes, **own.statistics},
+            limits=tuple(sorted(set(limits.values()))),
+            facts=facts | ({RUNNING: running.facts(name)} if running else {}),
+        )
     if running:
         running.advance(released)
     return Summary(job, start, end, tier, guarantee, released, titles=titles or {})
 
 
-def _noised(
-    sketch: Sketch,
-    allowance: Allowance,
-    running: RunningSketch | None,
-    changes: Callable[[Sketch], Any] | None,
-) -> Released:
-    statistics, choices, limits = {}, {}, {}
-    # Every candidate for a limit has the same shares, so a choice changes only the noise's scales.
-    slices = allowance.slices(sketch.sensitivity())
-    for name, part in limited_parts(sketch).items():
+def _choose_limits(
+    sketch: Sketch, meter: Meter, span: RunningSketch | None
+) -> tuple[Sketch, dict[str, Noisy], dict[str, float]]:
+    """The sketch under its chosen limits, the noisy sizes that chose them, and each part's limit.
+
+    Every candidate has the same shares, so a choice changes only the later steps' noise scales.
+    """
+    parts, sizes, choices = sketch.limited_parts(), {}, {}
+    mechanisms = mechanisms_of(sketch, meter.allowance) if parts else {}
+    for name, part in parts.items():
         limit, prefix, choices[name] = part.bounder.limit, name and f"{name}/", 0
         if limit.auto:
-            sizes = with_noise(part.sizes(), allowance.noises(sketch.sensitivity())[prefix + SIZES])
-            amount = sum(each.amount for label, each in slices.items() if label.startswith(prefix))
-            own = Allowance(allowance.pure, Fraction(amount), limit.windows)
-            choose = partial(limit.choose, allowance=own)
-            choices[name] = running.choice(name, sizes, choose) if running else choose(sizes)
-            statistics[prefix + SIZES] = sizes
-        limits[name] = float(limit.values[choices[name]])
-    sketch, facts = choosing(sketch, choices), dict[str, Any]()
-    bounds, names = sketch.sensitivity(), tuple[str, ...]()
-    noises, distinct = allowance.noises(bounds), tuple(sorted(set(limits.values())))
-    if isinstance(sketch, Parted):
-        facts = {"limits": {name: [limit] for name, limit in limits.items()}} if limits else {}
-        if isinstance(running, RunningRows):
-            names, rows, more = running.rows(sketch, allowance)
-            return Released(sketch.blueprint, statistics | rows, names, 1, distinct, facts | more)
-        if sketch.selecting is not None:
-            statistics[KEYS] = with_noise(sketch.key_count(), noises[KEYS])
-            found = select_rows(sketch, allowance, statistics[KEYS])
-            statistics[f"{sketch.selecting}/{ROWS}"] = found.counts
-            sketch, names = sketch.naming(Keys.of(found.names)), found.names
-            facts |= {"threshold": found.threshold, "full": found.full}
-    elif NAMES in slices and can_name(sketch):
-        names = select_names(sketch, slices[NAMES])
-    kind = sketch_type(sketch.blueprint.kind)
-    changed, link = changes(sketch) if changes else ({}, {})
-    for name, exact in {**sketch.statistics(), **changed}.items():
-        if running and not kind.is_nonlinear(name):
-            statistics[name] = running.noisy(name, exact, bounds[name], slices[name])
+            sizes[prefix + SIZES] = noisy = meter.measure(mechanisms[prefix + SIZES], part.sizes())
+            own = (each.budget.amount for key, each in mechanisms.items() if key.startswith(prefix))
+            budget = Allowance(meter.allowance.pure, sum(own, Fraction()), limit.windows)
+            choose = partial(limit.choose, allowance=budget)
+            choices[name] = span.choice(name, noisy, choose) if span else choose(noisy)
+    limits = {name: float(parts[name].bounder.limit.values[at]) for name, at in choices.items()}
+    return sketch.under_limits(choices), sizes, limits
+
+
+def _measure(
+    name: str,
+    sketch: Sketch,
+    meter: Meter,
+    span: RunningSketch | None,
+    predecessor: Predecessor | None,
+) -> Released:
+    """Of any sketch but a table that finds its rows."""
+    names = select_keys(sketch, meter).names if sketch.naming() else ()
+    mechanisms, kind = mechanisms_of(sketch, meter.allowance), sketch_type(sketch.blueprint.kind)
+    changes, link = predecessor.replace_with(name, sketch) if predecessor else ({}, {})
+    statistics = {}
+    for label, exact in {**sketch.statistics(), **changes}.items():
+        if span and not kind.is_nonlinear(label):
+            statistics[label] = span.measure(meter, mechanisms[label], exact)
         else:
-            statistics[name] = with_noise(exact, noises[name])
-    return Released(sketch.blueprint, statistics, names, limits=distinct, facts=facts | link)
+            statistics[label] = meter.measure(mechanisms[label], exact)
+    return Released(sketch.blueprint, statistics, names, facts=link)

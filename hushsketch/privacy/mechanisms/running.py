@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hushsketch.core.released import Noise, Noisy
-from hushsketch.core.sketch import Sensitivity, add_counters
-from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.core.sketch import add_counters
 from hushsketch.privacy.mechanisms.correlated import Correlated, Filter, Integers, Measuring
-from hushsketch.support.packing import Arrays
+from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter
+from hushsketch.support.packing import Arrays, under
 
 
 @dataclass
@@ -50,21 +50,24 @@ class RunningSketch:
             self.choices[part] = choose(Noisy(np.rint(self.sizes[part] / count), (noise,)))
         return self.choices[part]
 
-    def stretch(self, name: str, bound: Sensitivity, allowance: Allowance) -> Stretch:
+    def stretch(self, mechanism: Mechanism) -> Stretch:
         """The one that this window is in."""
-        measuring = self.filter.measuring(bound, allowance)
-        stretches = self.stretches.setdefault(name, [])
+        name, (fine, correlated) = mechanism.statistic, self.filter.correlated(mechanism)
+        measuring, stretches = (
+            Measuring(fine, correlated.noise),
+            self.stretches.setdefault(name, []),
+        )
         if not stretches or stretches[-1].measuring != measuring:
             stretches.append(Stretch(self.place, measuring))
             if name in self.states:
                 self.states[name].layers[:] = 0
         return stretches[-1]
 
-    def noisy(self, name: str, exact: Integers, bound: Sensitivity, allowance: Allowance) -> Noisy:
+    def measure(self, meter: Meter, mechanism: Mechanism, exact: Integers) -> Noisy:
         """Call it once for each statistic and window."""
-        stretch = self.stretch(name, bound, allowance)
-        state = self.states.setdefault(name, Correlated.fresh(exact.shape))
-        values = state.measure(exact, self.filter, stretch.measuring)
+        stretch = self.stretch(mechanism)
+        state = self.states.setdefault(mechanism.statistic, Correlated.fresh(exact.shape))
+        values = state.measure(meter, mechanism, exact, self.filter)
         noise = self.filter.window_noise(stretch.measuring, self.place - stretch.since)
         return Noisy(values, (noise,))
 
@@ -91,7 +94,3 @@ class RunningSketch:
         self.place, self.choices = fields["place"], fields["choices"]
         self.states = {name: Correlated(each) for name, each in under("state/", arrays).items()}
         self.sizes = under("sizes/", arrays)
-
-
-def under(prefix: str, arrays: Arrays) -> dict[str, Any]:
-    return {name[len(prefix) :]: each for name, each in arrays.items() if name.startswith(prefix)}

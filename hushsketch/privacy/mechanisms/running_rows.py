@@ -24,34 +24,41 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hushsketch.core.events import Keys
-from hushsketch.core.released import BEFORE, Noise, Noisy
+from hushsketch.core.released import BEFORE, Noise, Noisy, Released
 from hushsketch.core.sketch import Sensitivity, add_counters
 from hushsketch.core.tokens import joined, numbered, stacked, tokens_in
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import NamingRule
-from hushsketch.privacy.bounding.table import KEYS, ROWS, Parted
+from hushsketch.privacy.bounding.table import KEYS, TableSketch
 from hushsketch.privacy.mechanisms.correlated import ROUNDING, Correlated, Filter, Integers
-from hushsketch.privacy.mechanisms.noise import sample_noise, with_noise
-from hushsketch.privacy.mechanisms.running import RunningSketch, Stretch, under
-from hushsketch.privacy.mechanisms.selection import is_full, rows_rule, selecting_delta
-from hushsketch.support.packing import Arrays
+from hushsketch.privacy.mechanisms.found_rows import is_full
+from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter, Prepaid, mechanisms_of
+from hushsketch.privacy.mechanisms.running import RunningSketch, Stretch
+from hushsketch.privacy.mechanisms.selection import (
+    NO_CANDIDATES,
+    Exposure,
+    naming_mechanism,
+    naming_rule,
+)
+from hushsketch.support.packing import Arrays, under
 
 SURELY_KEPT = 5_000_000  # keys in a span
 _MOST_COUNTINGS = 64  # of a span's keys
-_SPARE_KEYS = Noise("laplace", 128.0)  # their number is the size of one draw
+_SPARE_KEYS = Prepaid(Noise("laplace", 128.0))  # a draw of no data, whose size is their number
 
 
 @dataclass
 class RunningRows(RunningSketch):
     """`past` sums the span's exact windows. `keys`, `totals` and `named` go together."""
 
-    past: Parted = field(kw_only=True)
+    past: TableSketch = field(kw_only=True)
     keys: Keys = field(default_factory=lambda: Keys.of([]))
     totals: Integers = field(default_factory=lambda: np.zeros((0, 1), np.int64))  # noisy
     named: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # in order of naming
@@ -61,80 +68,101 @@ class RunningRows(RunningSketch):
     noisiest: dict[str, float] = field(default_factory=dict)
     least_delta: Fraction = Fraction(1)
 
-    def rows(
-        self, table: Parted, allowance: Allowance
-    ) -> tuple[tuple[str, ...], dict[str, Noisy], dict[str, Any]]:
-        """One window's names, statistics and facts. `allowance.periods` are those to date."""
-        bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
-        slices, earlier = allowance.slices(bounds), len(self.named)
-        self.widest = max(bounds[label].l2_squared, self.widest)
-        counting = replace(slices[KEYS], amount=slices[KEYS].amount / 2)
-        statistics = {KEYS: with_noise(table.key_count(), counting.noise(bounds[KEYS]))}
-        # A full window may have forgotten its keys, so none of what it holds is used.
-        full = is_full(table, allowance, statistics[KEYS])
-        keys, counts = (Keys.of([]), np.zeros(0, np.int64)) if full else table.selecting_counts()
-
-        self.stretch(label, bounds[label], slices[label])
-        window = self.noisy(label, self._placed(label, keys, counts), bounds[label], slices[label])
-        add_counters(self.totals, window.values)
-        most = allowance.multiplicity * math.isqrt(self.widest) + 1
-        names = allowance.multiplicity * table.keys_of_a_unit(label.partition("/")[0])
-        self.least_delta = delta = min(selecting_delta(allowance), self.least_delta)
-        stretches, periods = self.stretches[label], allowance.periods
-        rule = _rule(self.filter, stretches, self.place + 1, most, names, delta, periods)
-        cleared = np.flatnonzero(self.totals[:, 0] >= rule.threshold)
-        self.named = np.append(self.named, np.setdiff1d(cleared, self.named))
-        named, new = self.keys[self.named], self.named[earlier:]
-
-        statistics[label] = replace(window, values=window.values[self.named])
+    def found_rows(self, table: TableSketch, meter: Meter) -> Released:
+        """The span's next window. The allowance's `periods` are those to date."""
+        mechanisms, label = mechanisms_of(table, meter.allowance), table.selecting_rows
+        # 1. Half of the budget for counting keys says whether this window is full. A full one may
+        # have forgotten its keys, so none of what it holds is used.
+        key_count = meter.measure(mechanisms[KEYS].part(Fraction(1, 2)), table.key_count())
+        full = is_full(table, meter.allowance, key_count)
+        # 2. The selecting measure adds to every key's total to date, which may name more keys.
+        window = self._count(
+            meter, mechanisms[label], *NO_CANDIDATES if full else table.candidates()
+        )
+        threshold = self.rule(table, meter.allowance, self.place + 1).threshold
+        new = np.setdiff1d(np.flatnonzero(self.totals[:, 0] >= threshold), self.named)
+        self.named = np.append(self.named, new)
+        statistics = {KEYS: key_count, label: replace(window, values=window.values[self.named])}
+        # 3. The other measures give what the new keys had before, and all named keys' window.
         before = {label: Noisy(self.totals[new] - window.values[new], ())}
-        for name, exact in self.past.naming(self.keys[new]).statistics().items():
-            square = math.ceil(bounds[name].l2_squared * (1 + ROUNDING) ** 2)
-            noise = self._noisiest(name, slices[name].noise(Sensitivity(square, square)))
-            before[name] = with_noise(exact, noise)
-        for name, exact in table.naming(named).statistics().items():
-            if name in before:
+        before |= self._measure_past(meter, mechanisms, self.keys[new])
+        for name, exact in table.with_rows(self.keys[self.named]).statistics().items():
+            if name in before:  # a row for each key, and not a sum of what a limit kept
                 exact = exact * (not full)
                 self._grow(name, Correlated.fresh((len(new), exact.shape[1])))
-            statistics[name] = self.noisy(name, exact, bounds[name], slices[name])
-        for name, noisy in before.items() if self.place else ():
-            rows = np.pad(noisy.values, ((earlier, 0), (0, 0)))
-            statistics[f"{name}/{BEFORE}"] = replace(noisy, values=rows)
-
+            statistics[name] = self.measure(meter, mechanisms[name], exact)
+        # 4. The other half of the budget for counting keys says whether the span has too many.
+        names = self.keys[self.named].tolist()
         if not (full or self.closed):
             self.past.remember(table)
-            each = replace(counting, amount=counting.amount / _MOST_COUNTINGS)
-            self._close_if_crowded(label, self._noisiest(KEYS, each.noise(bounds[KEYS])))
-        texts = named.tolist()
-        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
-        facts = {"threshold": rule.threshold, "full": full, "closed": self.closed}
-        facts["new"] = np.flatnonzero(order >= earlier).tolist()
-        for name, noisy in statistics.items():
-            if noisy.values.ndim == 2:  # sorted, so that their order tells nothing more
-                statistics[name] = replace(noisy, values=noisy.values[order])
-        return tuple(sorted(texts)), statistics, facts
+            self._close_if_crowded(meter, mechanisms[KEYS], label)
+        facts = {"threshold": threshold, "full": full, "closed": self.closed}
+        released = Released(table.blueprint, statistics, facts=facts)
+        return _sorted(released, names, len(new), before if self.place else {})
 
-    def _placed(self, label: str, keys: Keys, counts: Integers) -> Integers:
-        """This window's counts beside `self.keys`, which gains the keys that are new."""
+    def rule(self, table: TableSketch, allowance: Allowance, windows: int) -> NamingRule:
+        """For totals over the span's first so many windows, once the last has its `stretch`."""
+        mechanism, alone = naming_mechanism(table, allowance)
+        self.widest = max(mechanism.sensitivity.l2_squared, self.widest)
+        self.least_delta = min(alone.delta, self.least_delta)
+        stretches = _lengths(self.stretches[mechanism.statistic], windows)
+        noises = [self.filter.total_noise(each.measuring, length) for each, length in stretches]
+        variance, rounding = np.sum(noises, axis=0).tolist()
+        most = allowance.multiplicity * math.isqrt(self.widest) + 1
+        chances = alone.names * self.filter.windows  # each of a unit's keys, in each window
+        noise = Noise("gaussian", math.sqrt(variance))
+        exposure = Exposure(noise, self.least_delta, most, chances, chances, rounding)
+        return naming_rule(exposure, allowance.periods)
+
+    def _count(self, meter: Meter, mechanism: Mechanism, keys: Keys, counts: Integers) -> Noisy:
+        """This window's noisy counts, beside `self.keys`, which gains the keys that are new."""
         known, both = len(self.keys), stacked([self.keys, joined(keys)])
         numbers, firsts = numbered(both)
         if not self.closed:
             self.keys = joined(both[firsts])
-        state, totals = self._missed(label, len(self.keys) - known)
-        self._grow(label, state)
-        self.totals = np.concatenate([self.totals, totals])
+        self.stretch(mechanism)
+        self._catch_up(meter, mechanism.statistic, len(self.keys) - known)
         placed = np.zeros((len(firsts), 1), np.int64)
         placed[numbers[known:], 0] = counts
-        return placed[: len(self.keys)]
+        window = self.measure(meter, mechanism, placed[: len(self.keys)])
+        add_counters(self.totals, window.values)
+        return window
 
-    def _missed(self, label: str, keys: int) -> tuple[Correlated, Integers]:
-        """The state and the noisy totals of keys that had nothing in the windows so far."""
-        spare = 1 + abs(int(sample_noise(_SPARE_KEYS, 1)[0]))
+    def _catch_up(self, meter: Meter, label: str, keys: int) -> None:
+        """Adds the state and the noisy totals of keys that had nothing in the windows so far."""
+        spare = 1 + abs(int(meter.measure(_SPARE_KEYS, np.zeros(1, np.int64)).values[0]))
         totals = np.zeros((keys + spare, 1), np.int64)
         for stretch, windows in _lengths(self.stretches[label], self.place):
-            state = Correlated.fresh(totals.shape)
-            add_counters(totals, state.measure_nothing(windows, self.filter, stretch.measuring))
-        return Correlated(state.layers[:, :keys]), totals[:keys]
+            # Each of those windows paid for measuring every possible key.
+            draw = partial(meter.measure, Prepaid(stretch.measuring.noise))
+            state, fine = Correlated.fresh(totals.shape), stretch.measuring.fine
+            add_counters(totals, state.measure_nothing(draw, windows, self.filter, fine))
+        self._grow(label, Correlated(state.layers[:, :keys]))
+        self.totals = np.concatenate([self.totals, totals[:keys]])
+
+    def _measure_past(
+        self, meter: Meter, mechanisms: Mapping[str, Mechanism], keys: Keys
+    ) -> dict[str, Noisy]:
+        """No window measured these rows, so the budget of their measure pays for them too."""
+        before = {}
+        for name, exact in self.past.with_rows(keys).statistics().items():
+            square = math.ceil(mechanisms[name].sensitivity.l2_squared * (1 + ROUNDING) ** 2)
+            noise = mechanisms[name].budget.noise(Sensitivity(square, square))
+            before[name] = meter.measure(Prepaid(self._noisiest(name, noise)), exact)
+        return before
+
+    def _close_if_crowded(self, meter: Meter, counting: Mechanism, label: str) -> None:
+        """The windows' counts leave half of their budget, which the span's few counts share."""
+        noise = self._noisiest(KEYS, counting.part(Fraction(1, 2 * _MOST_COUNTINGS)).noise)
+        pause = -(-self.filter.windows // _MOST_COUNTINGS)
+        if (self.place + 1) % pause:
+            return
+        count = meter.measure(Prepaid(noise), np.maximum(self.past.key_count(), len(self.keys)))
+        if count.values[0] > SURELY_KEPT + 6 * noise.scale:
+            self.closed, self.past = True, self.past.emptied()
+            self.keys, self.totals = joined(self.keys[self.named]), self.totals[self.named]
+            self.states[label] = Correlated(self.states[label].layers[:, self.named])
+            self.named = np.arange(len(self.named))
 
     def _grow(self, name: str, more: Correlated) -> None:
         held = [self.states[name].layers] if name in self.states else []
@@ -144,17 +172,6 @@ class RunningRows(RunningSketch):
         """For what holds earlier windows, whose limits and budgets may have been others."""
         self.noisiest[name] = max(noise.scale, self.noisiest.get(name, 0))
         return Noise("gaussian", self.noisiest[name])
-
-    def _close_if_crowded(self, label: str, noise: Noise) -> None:
-        pause = -(-self.filter.windows // _MOST_COUNTINGS)
-        if (self.place + 1) % pause:
-            return
-        count = with_noise(np.maximum(self.past.key_count(), len(self.keys)), noise)
-        if count.values[0] > SURELY_KEPT + 6 * noise.scale:
-            self.closed, self.past = True, self.past.emptied()
-            self.keys, self.totals = joined(self.keys[self.named]), self.totals[self.named]
-            self.states[label] = Correlated(self.states[label].layers[:, self.named])
-            self.named = np.arange(len(self.named))
 
     def written(self) -> tuple[dict[str, Any], Arrays]:
         fields, arrays = super().written()
@@ -173,33 +190,27 @@ class RunningRows(RunningSketch):
         self.past.absorb(under("past/", arrays))
 
 
-def running_rule(table: Parted, allowance: Allowance, c: Filter, windows: int) -> NamingRule:
+def running_rule(table: TableSketch, allowance: Allowance, c: Filter, windows: int) -> NamingRule:
     """The rule for totals over a span's first so many windows, if no limit changes."""
-    bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
-    stretch = Stretch(0, c.measuring(bounds[label], allowance.slices(bounds)[label]))
-    _, _, most, names = rows_rule(table, allowance)
-    return _rule(
-        c, [stretch], windows, most + 1, names, selecting_delta(allowance), allowance.periods
-    )
+    span = RunningRows(c, past=table)
+    span.stretch(naming_mechanism(table, allowance)[0])
+    return span.rule(table, allowance, windows)
 
 
-def _rule(
-    c: Filter,
-    stretches: list[Stretch],
-    windows: int,
-    most: int,
-    names: int,
-    delta: Fraction,
-    periods: int,
-) -> NamingRule:
-    """A sum of discrete Gaussians reaches m with chance at most exp(-m^2 / (2 variance))."""
-    parts = [c.total_noise(each.measuring, length) for each, length in _lengths(stretches, windows)]
-    variance, rounding = np.sum(parts, axis=0).tolist()
-    chances = names * c.windows
-    log_odds = math.log(periods * chances * delta.denominator) - math.log(delta.numerator)
-    margin = (rounding + math.sqrt(2 * variance * log_odds)) * (1 + 1e-9)
-    noise = Noise("gaussian", math.sqrt(variance) + rounding)
-    return NamingRule(noise, periods * most + math.ceil(margin), most, chances)
+def _sorted(
+    released: Released, names: list[str], new: int, before: Mapping[str, Noisy]
+) -> Released:
+    """Rows are held in order of naming, the `new` ones last. Sorted, their order tells nothing."""
+    statistics, earlier = dict(released.statistics), len(names) - new
+    for name, noisy in before.items():
+        rows = np.pad(noisy.values, ((earlier, 0), (0, 0)))
+        statistics[f"{name}/{BEFORE}"] = replace(noisy, values=rows)
+    order = np.array(sorted(range(len(names)), key=names.__getitem__), np.intp)
+    for name, noisy in statistics.items():
+        if noisy.values.ndim == 2:
+            statistics[name] = replace(noisy, values=noisy.values[order])
+    facts = {**released.facts, "new": np.flatnonzero(order >= earlier).tolist()}
+    return replace(released, statistics=statistics, names=tuple(sorted(names)), facts=facts)
 
 
 def _lengths(stretches: list[Stretch], windows: int) -> list[tuple[Stretch, int]]:

@@ -3,14 +3,14 @@
 import secrets
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from hushsketch.core.sketch import Sketch
-from hushsketch.privacy.bounding.table import Parted
+from hushsketch.privacy.bounding.table import TableSketch
 from hushsketch.privacy.mechanisms.correlated import Filter
-from hushsketch.privacy.mechanisms.running import RunningSketch, under
+from hushsketch.privacy.mechanisms.running import RunningSketch
 from hushsketch.privacy.mechanisms.running_rows import RunningRows
-from hushsketch.support.packing import Container
+from hushsketch.support.packing import Container, under
 
 _SPAN = Container(b"HSRN", 1, "state of running totals")
 
@@ -36,8 +36,9 @@ class RunningSpan:
         """A sketch that an edit adds starts partway, and has fewer windows than it pays for."""
         if name not in self.sketches:
             self.sketches[name] = RunningSketch(self.filter)
-            if isinstance(sketch, Parted) and sketch.selecting is not None:
-                self.sketches[name] = RunningRows(self.filter, past=sketch.emptied())
+            if (naming := sketch.naming()) and naming.finds_rows:
+                past = cast(TableSketch, sketch).emptied()
+                self.sketches[name] = RunningRows(self.filter, past=past)
         return self.sketches[name]
 
     def facts(self, name: str) -> dict[str, Any]:

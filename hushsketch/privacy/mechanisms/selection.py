@@ -1,25 +1,24 @@
 """Names keys from an unknown domain: those whose noisy count clears a threshold.
 
-There are two kinds of count. For either, over all the windows of a tier:
+Over all the spans of a tier:
 
-- On the names that both neighbours hold, Gaussian noise makes the counts zCDP.
-- One neighbour may hold a few names that the other lacks. The threshold keeps all of them out,
+- On the keys that both neighbours hold, Gaussian noise makes the counts zCDP.
+- One neighbour may hold a few keys that the other lacks. The threshold keeps all of them out,
   except with probability `selection_delta`.
 
-Together that is approximate zCDP (Bun and Steinke 2016).
+Together that is approximate zCDP (Bun and Steinke 2016). One rule, `naming_rule`, sets every
+threshold from an `Exposure`: what one unit could hold alone. A sketch's `Naming` gives that.
 
-Without a `limit`, the counts are of a bounded sample, in which one event puts at most one name in
-and pushes at most one out. Let C be `max_events`. A unit adds 1 to at most C counts, and pushes out
-at most C entries, which may all bear one name: C + C^2 in squared length. Each neighbour holds at
-most C names alone, with counts of at most C. Nothing is gained from the sampling.
-
-With a `limit`, each unit spreads weights of Euclidean length W over at most K names, and nothing is
-pushed out (the weighted Gaussian of Gopi et al. 2020). Its i-th largest weight is at most
-W / sqrt(i), so the chance that a name of its own clears T is at most the sum over i of
-P(noise >= T - W / sqrt(i)). A table's keys are found in the same way, from one of its own counts.
+- Most counts are weights, of Euclidean length W over at most K keys (the weighted Gaussian of Gopi
+  et al. 2020). The i-th largest is at most W / sqrt(i). A table's are one of its own measures.
+- Without a limit, `top_keys` counts a bounded sample, in which an event puts at most one name in
+  and pushes at most one out. A unit of C events adds 1 to at most C counts, and pushes out at most
+  C entries, which may all bear one name: C + C^2 in squared length. It holds at most C names alone,
+  with counts of at most C. Delta is spread over the whole sample, which is more than privacy needs.
+- `running_rows.py` has the exposure of totals to date.
 
 Those bounds hold for each budget period. A span may meet P periods, and someone who is present in
-all of them is still one person, whose own keys must stay out. Charge each of that person's names,
+all of them is still one person, whose own keys must stay out. Charge each of that person's keys,
 in each span, to the period that gave it the most: its count is then at most P times that period's
 part. So the threshold is set for a unit whose counts are P times as large, with a P-th of delta.
 What is charged to one period then clears it with probability at most delta / P, over all the spans
@@ -28,159 +27,99 @@ period, since the guarantee in epsilon is for one period.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.core.events import Keys
 from hushsketch.core.released import Noise, Noisy
 from hushsketch.core.sketch import Sensitivity, Sketch
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import NamingRule
-from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS
-from hushsketch.privacy.bounding.limited import Limited
-from hushsketch.privacy.bounding.table import MOST_ROWS, ROWS, Parted
-from hushsketch.privacy.mechanisms.noise import sample_noise
+from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter, mechanisms_of
 from hushsketch.support.errors import JobError
 
-NAMES = "names"  # the entry of `sensitivity()` whose share pays for the selection
-_FULL_DELTA = Fraction(1, 100)  # of a table's `selection_delta`, for noticing that it is full
+FULL_DELTA = Fraction(1, 100)  # of a table's `selection_delta`, for noticing that it is full
+NO_CANDIDATES = Keys.of([]), np.zeros(0, np.int64)
 
 
-@runtime_checkable
-class Naming(Protocol):
-    @property
-    def name_sample(self) -> int:
-        """The public bound on the sum of the counts."""
+@dataclass(frozen=True)
+class Exposure:
+    """The counts that one unit could hold alone in one budget period, and what hides them."""
 
-    def name_counts(self) -> Mapping[str, int]: ...
-
-
-@runtime_checkable
-class WeightedNaming(Protocol):
-    def name_weights(self) -> tuple[Keys, NDArray[np.int64]]:
-        """Each name that was given any weight, once."""
+    noise: Noise
+    delta: Fraction
+    most: int  # the largest of them, or with no `chances` their Euclidean length
+    names: int  # how many there are
+    chances: int = 0  # how many counts of `most` must all stay under the threshold
+    rounding: float = 0  # the most that is added to one besides the noise
 
 
-class FoundRows(NamedTuple):
+class NamedKeys(NamedTuple):
     names: tuple[str, ...]  # sorted, so that their order tells nothing more
-    counts: Noisy  # of the selecting measure
+    counts: Noisy  # a row for each; only a table publishes them
     threshold: int
-    full: bool
 
 
-def can_name(sketch: Sketch) -> bool:
-    if isinstance(sketch, Limited):
-        return isinstance(sketch.first, WeightedNaming)
-    return isinstance(sketch, Naming)
+def select_keys(sketch: Sketch, meter: Meter, none: bool = False) -> NamedKeys:
+    """With `none`, it ignores all that the sketch holds."""
+    mechanism, exposure = naming_mechanism(sketch, meter.allowance)
+    threshold = naming_rule(exposure, meter.allowance.periods).threshold
+    keys, counts = NO_CANDIDATES if none else sketch.candidates()
+    noisy = meter.measure(mechanism, counts)
+    cleared = np.flatnonzero(noisy.values >= threshold)
+    rows = sorted(zip(keys[cleared].tolist(), cleared.tolist(), strict=True))
+    values = noisy.values[[row for _, row in rows], None]
+    return NamedKeys(tuple(name for name, _ in rows), replace(noisy, values=values), threshold)
 
 
-def rule_for(sketch: Sketch, allowance: Allowance) -> NamingRule:
-    if isinstance(sketch, Naming):
-        return naming_rule(allowance, sketch.name_sample)
-    return weighted_naming_rule(allowance)
-
-
-def select_names(sketch: Sketch, allowance: Allowance) -> tuple[str, ...]:
-    """Sorted, so that their order tells nothing more."""
-    if isinstance(sketch, Naming):
-        counted = sketch.name_counts()
-        names, counts = Keys.of(counted), np.fromiter(counted.values(), np.int64, len(counted))
-    else:
-        assert isinstance(sketch, Limited) and isinstance(sketch.first, WeightedNaming)
-        names, counts = sketch.first.name_weights()
-    rule = rule_for(sketch, allowance)
-    noisy = counts + sample_noise(rule.noise, len(counts))
-    return tuple(sorted(names[noisy >= rule.threshold].tolist()))
-
-
-def naming_rule(allowance: Allowance, sample: int) -> NamingRule:
-    """Delta is spread over the whole sample, not only over C names. That is more than privacy
-    needs, and means that a release names no key of count P C or less, except with probability
-    delta.
-    """
-    delta, cap = _delta(allowance) / allowance.periods, allowance.multiplicity
-    noise = replace(allowance, multiplicity=1).noise(Sensitivity(2 * cap, cap + cap**2))
-    log_odds = math.log(max(sample, cap) * delta.denominator) - math.log(delta.numerator)
-    # A discrete Gaussian reaches m with probability at most exp(-m^2 / (2 scale^2)).
-    margin = math.floor(noise.scale * math.sqrt(2 * log_odds) * (1 + 1e-9))
-    return NamingRule(noise, allowance.periods * cap + 1 + margin, cap, cap)
-
-
-def weighted_naming_rule(allowance: Allowance) -> NamingRule:
-    """Here `max_events` is the number of windows in which a unit has weights to spend afresh."""
-    most, names = allowance.multiplicity * NAME_WEIGHT, allowance.multiplicity * NAMED_KEYS
-    noise = allowance.noise(Sensitivity(NAMED_KEYS * NAME_WEIGHT, NAME_WEIGHT**2))
-    return _rule_for_length(noise, most, names, _delta(allowance), allowance.periods)
-
-
-def rows_rule(table: Parted, allowance: Allowance) -> NamingRule:
-    """The weights are the selecting measure's own counts, so W is their declared sensitivity."""
-    assert table.selecting is not None
-    bounds, label = table.sensitivity(), f"{table.selecting}/{ROWS}"
-    most = allowance.multiplicity * math.isqrt(bounds[label].l2_squared)
-    names = allowance.multiplicity * table.keys_of_a_unit(table.selecting)
-    noise = allowance.noises(bounds)[label]
-    return _rule_for_length(noise, most, names, selecting_delta(allowance), allowance.periods)
-
-
-def selecting_delta(allowance: Allowance) -> Fraction:
-    return _delta(allowance) * (1 - _FULL_DELTA)
-
-
-def is_full(table: Parted, allowance: Allowance, key_count: Noisy) -> bool:
-    """A table that holds MOST_ROWS keys has forgotten them, and so names none.
-
-    Whether it did depends on everyone, so a noisy count that comes near that many names none
-    either. Only if the noise is improbably low does the forgetting show.
-    """
-    # A unit reaches no more windows than keys, and could tip each of them.
-    windows = allowance.multiplicity * max(map(table.keys_of_a_unit, table.parts))
-    delta = _delta(allowance) * _FULL_DELTA / windows
-    reach = math.sqrt(2 * (math.log(delta.denominator) - math.log(delta.numerator)))
-    return bool(key_count.values[0] >= MOST_ROWS - 1 - reach * key_count.noises[0].scale)
-
-
-def select_rows(table: Parted, allowance: Allowance, key_count: Noisy) -> FoundRows:
-    rule, full = rows_rule(table, allowance), is_full(table, allowance, key_count)
-    keys, counts = (Keys.of([]), np.zeros(0, np.int64)) if full else table.selecting_counts()
-    noisy = counts + sample_noise(rule.noise, len(counts))
-    cleared = np.flatnonzero(noisy >= rule.threshold)
-    rows = sorted(zip(keys[cleared].tolist(), noisy[cleared].tolist(), strict=True))
-    values = np.array([value for _, value in rows], np.int64).reshape(-1, 1)
-    return FoundRows(
-        tuple(name for name, _ in rows), Noisy(values, (rule.noise,)), rule.threshold, full
-    )
+def naming_mechanism(sketch: Sketch, allowance: Allowance) -> tuple[Mechanism, Exposure]:
+    """For the counts of one span's candidates."""
+    naming, times = sketch.naming(), allowance.multiplicity
+    assert naming is not None
+    if allowance.pure or allowance.selection_delta <= 0:
+        raise JobError("naming unknown keys needs a `privacy.delta` above 0")
+    mechanism = mechanisms_of(sketch, allowance)[naming.statistic]
+    delta = allowance.selection_delta * (1 - FULL_DELTA * naming.finds_rows)
+    if naming.sample:
+        of_a_unit = Sensitivity(2 * times, times + times**2)
+        mechanism = Mechanism(
+            naming.statistic, of_a_unit, replace(mechanism.budget, multiplicity=1)
+        )
+        return mechanism, Exposure(mechanism.noise, delta, times, times, max(naming.sample, times))
+    length = times * math.isqrt(mechanism.sensitivity.l2_squared)
+    return mechanism, Exposure(mechanism.noise, delta, length, times * naming.keys)
 
 
 @lru_cache(maxsize=256)
-def _rule_for_length(
-    noise: Noise, most: int, names: int, delta: Fraction, periods: int
-) -> NamingRule:
+def naming_rule(exposure: Exposure, periods: int) -> NamingRule:
+    """The threshold for someone who is present in that many budget periods of a span."""
+    most, delta = periods * exposure.most, exposure.delta / periods
+    scale, log_delta = exposure.noise.scale, math.log(delta.numerator) - math.log(delta.denominator)
+    # Discrete Gaussians, and their sums, reach m with probability at most exp(-m^2 / (2 scale^2)).
+    reach = math.sqrt(2 * (math.log(exposure.chances or exposure.names) - log_delta))
+    threshold = most + math.ceil((exposure.rounding + scale * reach) * (1 + 1e-9))
+    if not exposure.chances:
+        threshold = _lowered(threshold, most, exposure.names, scale, log_delta)
+    noise = replace(exposure.noise, scale=scale + exposure.rounding)
+    return NamingRule(noise, threshold, exposure.most, exposure.names)
+
+
+def _lowered(threshold: int, length: int, names: int, scale: float, log_delta: float) -> int:
+    """The least T for which the sum over i of P(noise >= T - length / sqrt(i)) is within delta."""
     from scipy.special import log_ndtr, logsumexp  # a quarter of a second that few jobs need
 
-    whole, delta = periods * most, delta / periods
     ranks = 2 ** np.arange(0, math.log2(names) + 1, 1 / 8)
     firsts = np.unique(ranks[ranks <= names].astype(np.int64))
-    weights, repeats = whole / np.sqrt(firsts), np.diff(firsts, append=names + 1)
-    allowed = math.log(delta.numerator) - math.log(delta.denominator) - 1e-6
-    low = whole
-    high = whole + 2 + math.ceil(noise.scale * math.sqrt(2 * math.log(names) - 2 * allowed))
+    weights, repeats = length / np.sqrt(firsts), np.diff(firsts, append=names + 1)
+    low, high = length, threshold + 2
     while high - low > 1:
         middle = (low + high) // 2
         # A discrete Gaussian reaches m no more often than a continuous one reaches m - 1
         # (Canonne, Kamath and Steinke 2020, proposition 25).
-        risk = logsumexp(log_ndtr((weights + 1 - middle) / noise.scale), b=repeats)
-        low, high = (low, middle) if risk <= allowed else (middle, high)
-    return NamingRule(noise, high, most, names)
-
-
-def _delta(allowance: Allowance) -> Fraction:
-    if allowance.pure or allowance.selection_delta <= 0:
-        raise JobError("naming unknown keys needs a `privacy.delta` above 0")
-    return allowance.selection_delta
+        risk = logsumexp(log_ndtr((weights + 1 - middle) / scale), b=repeats)
+        low, high = (low, middle) if risk <= log_delta - 1e-6 else (middle, high)
+    return high

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic
+from fractions import Fraction
+from typing import Any, Generic, Self, cast
 
 from typing_extensions import TypeVar
 
@@ -14,17 +15,25 @@ from hushsketch.config.spec import Spec
 from hushsketch.config.terms import digest, upgrade_advice, written_terms
 from hushsketch.core.exact import Oracle
 from hushsketch.core.registry import empty_sketch, sketch_type
-from hushsketch.core.settings import LimitRequest, SketchConfig
-from hushsketch.core.sketch import Blueprint, Sketch
-from hushsketch.privacy.accounting.budget import Allowance, in_tier, sketch_allowances
+from hushsketch.core.settings import SketchConfig
+from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
+from hushsketch.core.summary import Guarantee
+from hushsketch.privacy.accounting.budget import (
+    Allowance,
+    in_tier,
+    require_within,
+    sketch_allowances,
+)
 from hushsketch.privacy.accounting.periods import periods_in_a_summary
 from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBounder, KeyedBounder
-from hushsketch.privacy.bounding.keyed import KeyedSketch, auto_range
+from hushsketch.privacy.bounding.keyed import KeyedSketch
 from hushsketch.privacy.bounding.limited import Limited
-from hushsketch.privacy.bounding.limits import Limit, ladder
-from hushsketch.privacy.bounding.table import Parted, choosing, limited_parts
+from hushsketch.privacy.bounding.limits import Limit
+from hushsketch.privacy.bounding.table import KEYS, TableSketch
 from hushsketch.privacy.mechanisms.changes import change_share
 from hushsketch.privacy.mechanisms.correlated import Filter
+from hushsketch.privacy.mechanisms.mechanism import mechanisms_of
+from hushsketch.privacy.mechanisms.running_span import RunningSpan
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
 
@@ -32,7 +41,7 @@ from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
 S = TypeVar("S", bound=Spec, default=Job, covariant=True)
 Given = TypeVar("Given", bound=Spec)
 
-_MOST_EVENTS = 100_000
+_MOST_KEYS_NOISE = 270_000  # so that a table never takes 5 million keys for MOST_ROWS
 _USUAL_EVENTS = 8  # what a sketch's shape is chosen for, under `auto`
 
 
@@ -40,12 +49,12 @@ _USUAL_EVENTS = 8  # what a sketch's shape is chosen for, under `auto`
 class Design(Generic[S]):
     job: S
     schedule: Schedule
-    blueprints: Mapping[str, Blueprint]
-    allowances: Mapping[str, Allowance]  # what each sketch may spend on windows
-    limits: Mapping[str, Mapping[str, Limit]] = field(default_factory=dict)  # by sketch and part
+    blueprints: dict[str, Blueprint]
+    allowances: dict[str, Allowance]  # what each sketch may spend on windows
+    limits: dict[str, dict[str, Limit]] = field(default_factory=dict)  # by sketch and part
     editions: tuple["Edition[S]", ...] = ()  # of a job with `edits`
     edited: S | None = None  # that job as it was written
-    change_shares: Mapping[str, float] = field(default_factory=dict)  # of those that have changes
+    change_shares: dict[str, float] = field(default_factory=dict)  # of those that have changes
 
     @staticmethod
     def of(job: Given) -> "Design[Given]":
@@ -111,63 +120,73 @@ class Design(Generic[S]):
 
     @staticmethod
     def _of(job: Given, kept: Mapping[str, Blueprint]) -> "Design[Given]":
+        """Divides the budget among the sketches, and gives each its limits and its shape."""
         schedule = Schedule.of(job)
-        allowances = sketch_allowances(
-            job.guarantee,
-            _tier_shares(job),
-            {name: sketch.share for name, sketch in job.sketches.items()},
-            frozenset(name for name, sketch in job.sketches.items() if sketch.selects_names()),
-        )
+        shares = {name: sketch.share for name, sketch in job.sketches.items()}
+        naming = frozenset(name for name, sketch in job.sketches.items() if sketch.selects_names())
+        slices = sketch_allowances(job.guarantee, _tier_shares(job), shares, naming)
         periods = periods_in_a_summary(schedule)[0]
-        allowances = {name: replace(each, periods=periods) for name, each in allowances.items()}
-        blueprints: dict[str, Blueprint] = {}
-        limits: dict[str, dict[str, Limit]] = {}
-        change_shares: dict[str, float] = {}
-        design = Design(job, schedule, blueprints, allowances, limits, change_shares=change_shares)
+        design = Design(job, schedule, {}, {})
         for name, sketch in job.sketches.items():
             try:
-                allowance = allowances[name]
-                if requests := sketch.limits():
-                    limits[name] = own = {
-                        part: _limit(request, sketch, schedule, allowance.pure)
-                        for part, request in requests.items()
-                    }
-                    # Its own sensitivities are a unit's, and a table's cover its windows too.
-                    whole = own.get("")
-                    allowances[name] = replace(
-                        allowance, multiplicity=whole.windows if whole else 1
-                    )
-                    if whole:
-                        allowance = replace(allowance, multiplicity=_events(requests[""], whole))
-                    else:
-                        most = max(allowance.multiplicity, *(each.windows for each in own.values()))
-                        allowance = replace(allowance, multiplicity=most)
-                blueprints[name] = kept.get(name) or sketch.blueprint(allowance)
-                # Refuses noise too large for int64 now, and not at the first release.
-                largest = dict.fromkeys(requests, -1)
-                empty = choosing(design.empty_sketch(name), largest)
-                for tier in range(schedule.tiers):
-                    noises = design.allowances_in(tier)[name].noises(empty.sensitivity())
-                    if isinstance(empty, Parted):
-                        empty.require_countable(noises)
-                if share := change_share(empty.sensitivity()):
+                limits = _limits(sketch, schedule, slices[name].pure)
+                design.limits.update({name: limits} if limits else {})
+                multiplicity = _multiplicity(job.guarantee, limits)
+                design.allowances[name] = replace(
+                    slices[name], multiplicity=multiplicity, periods=periods
+                )
+                expected = replace(slices[name], multiplicity=_events(job.guarantee, limits))
+                design.blueprints[name] = kept.get(name) or sketch.blueprint(expected)
+                if share := change_share(design._require_room(name)):
                     if not schedule.dated:
                         raise ValueError("`changes` compares windows; add `time`, or drop it")
-                    change_shares[name] = share
-                if schedule.running:
-                    design.longest_filter().require_room(empty.sensitivity(), allowances[name])
+                    design.change_shares[name] = share
             except ValueError as error:
                 advice = upgrade_advice(job, ["sketches"]) if sketch.limit == "auto" else ""
                 raise JobError(f"sketches.{name}: {error}{advice}") from error
+        tiers = enumerate(schedule.overlaps)
+        require_within(job.guarantee, [(design.allowances_in(n).values(), k) for n, k in tiers])
         return design
 
+    def _require_room(self, name: str) -> dict[str, Sensitivity]:
+        """Refuses too much noise now, and not at the first release. Gives the sensitivities."""
+        sketch = self.empty_sketch(name)
+        sketch = sketch.under_limits(dict.fromkeys(sketch.limited_parts(), -1))  # the largest
+        bounds, naming = sketch.sensitivity(), sketch.naming()
+        for tier in range(self.schedule.tiers):
+            noises = self.allowances_in(tier)[name].noises(bounds)
+            if naming and naming.finds_rows and noises[KEYS].scale > _MOST_KEYS_NOISE:
+                raise ValueError(
+                    "its budget is too thin to find keys; list public `keys`, give `limit` a "
+                    "number in place of `auto`, or give it a larger `share`"
+                )
+        if self.schedule.running:
+            for each in mechanisms_of(sketch, self.allowances[name]).values():
+                # With a margin, since a span of months may be longer than usual.
+                correlated = self.longest_filter().correlated(each.part(Fraction(1, 16)))[1]
+                correlated.budget.noise(correlated.sensitivity)
+        return bounds
+
     def allowances_in(self, tier: int) -> Mapping[str, Allowance]:
+        """What each sketch may spend on one span of a tier."""
         place = _tier_shares(self.job), tier, self.schedule.overlaps[tier]
         periods = periods_in_a_summary(self.schedule)[tier]
         return {
             name: replace(in_tier(each, *place), periods=periods)
             for name, each in self.allowances.items()
         }
+
+    def with_fixed_limits(self, choice: int) -> Self:
+        """Every `auto` takes its candidate at this place, for tools that must know the noise."""
+        limits = {
+            name: {p: replace(each, fixed=choice) if each.auto else each for p, each in own.items()}
+            for name, own in self.limits.items()
+        }
+        return replace(self, limits=limits)
+
+    def trial_span(self) -> RunningSpan | None:
+        """Under `time.running`, for trying a window as the first of its span."""
+        return RunningSpan.begin(self.longest_filter().windows) if self.schedule.running else None
 
     def longest_filter(self) -> Filter:
         """For a span of `time.running` of about the greatest length."""
@@ -180,31 +199,37 @@ class Design(Generic[S]):
         return sketch_type(blueprint.kind).load("exact")(self.job.sketches[sketch], blueprint)
 
     def empty_sketch(self, name: str) -> Sketch:
+        """A sketch with a limit, or a table with limits, states a unit's sensitivity."""
         sketch, limits = empty_sketch(self.blueprints[name]), self.limits.get(name, {})
-        if isinstance(sketch, Parted) and limits:
+        if "" in limits:
+            return Limited(sketch.blueprint, self._bounder(name, sketch, limits[""]))
+        if limits:
+            table, cap = cast(TableSketch, sketch), self.job.guarantee.max_events
+            measures = table.measures
             limited = {
-                part: self._limited(name, sketch.parts[part], limits[part]) for part in limits
+                part: Limited(measures[part].blueprint, self._bounder(name, measures[part], limit))
+                for part, limit in limits.items()
             }
-            sketch.bound(limited, self.job.guarantee.max_events)
-            return sketch
-        return self._limited(name, sketch, limits[""]) if limits else sketch
+            table.bound(limited, {n: limits[n].windows if n in limits else cap for n in measures})
+        return sketch
 
     def bounders(self) -> dict[tuple[str, str], Bounder]:
         """By sketch and part, for a job with a unit. Each sketch's are together."""
         bounders, guarantee = dict[tuple[str, str], Bounder](), self.job.guarantee
         for name in self.blueprints:
-            if name in self.limits:
-                for part, limited in limited_parts(self.empty_sketch(name)).items():
-                    bounders[name, part] = limited.bounder
-            if (sketch := self.job.sketches[name]).is_capped:
+            sketch = self.empty_sketch(name)
+            bounders |= {
+                (name, part): each.bounder for part, each in sketch.limited_parts().items()
+            }
+            if self.job.sketches[name].is_capped:
                 cap = Limit((guarantee.max_events,), pure=guarantee.delta == 0)
-                bounders[name, CAPPED] = EventBounder(cap, sketch.columns())
+                bounders[name, CAPPED] = self._bounder(name, sketch, cap)
         return bounders
 
-    def _limited(self, name: str, sketch: Sketch, limit: Limit) -> Limited:
-        if isinstance(sketch, KeyedSketch):
-            return Limited(sketch.blueprint, KeyedBounder(limit, sketch))
-        return Limited(sketch.blueprint, EventBounder(limit, self.job.sketches[name].columns()))
+    def _bounder(self, name: str, sketch: Sketch, limit: Limit) -> Bounder:
+        if limit.counts_events:
+            return EventBounder(limit, self.job.sketches[name].columns())
+        return KeyedBounder(limit, cast(KeyedSketch, sketch))
 
     def empty_sketches(self) -> dict[str, Sketch]:
         return {name: self.empty_sketch(name) for name in self.blueprints}
@@ -236,29 +261,28 @@ def _tier_shares(job: Spec) -> tuple[float, ...]:
     return (job.time.shares or (1.0,) * len(job.time.lengths)) if job.time else (1.0,)
 
 
-def _limit(request: LimitRequest, sketch: SketchConfig, schedule: Schedule, pure: bool) -> Limit:
-    value, counts_events = request.value, request.range is None
-    if counts_events and sketch.selects_names():
+def _limits(sketch: SketchConfig, schedule: Schedule, pure: bool) -> dict[str, Limit]:
+    """By part, where "" is the whole sketch."""
+    if sketch.selects_names() and any(each.range is None for each in sketch.limits().values()):
         raise ValueError(
             "this type can't name keys under a `limit`; drop any, and set `privacy.unit.max_events`"
         )
-    if not isinstance(value, str):
-        if counts_events and (value % 1 or value > _MOST_EVENTS):
-            raise ValueError(
-                f"`limit` counts events here, so give a whole number from 1 to {_MOST_EVENTS:,}"
-            )
-        return Limit((value,), pure)
-    if (windows := schedule.windows_in_a_period()) is None:
-        raise ValueError(
-            "`limit: auto`, the default, can't share a budget among endless windows; give `limit` "
-            "a number, or `privacy.unit.per` a length"
-        )
-    values = ladder(*request.range or auto_range(None, counts=True))
-    return Limit(tuple(each for each in values if not (counts_events and each % 1)), pure, windows)
+    return {part: Limit.of(request, schedule, pure) for part, request in sketch.limits().items()}
 
 
-def _events(request: LimitRequest, limit: Limit) -> int:
-    """How many of a unit's events the sketch should expect its noise to cover."""
-    if request.range:
-        return limit.windows
-    return limit.windows * _USUAL_EVENTS if limit.auto else int(limit.values[0])
+def _multiplicity(guarantee: Guarantee, limits: Mapping[str, Limit]) -> int:
+    """How many times a unit can move a sketch by the sensitivity that `empty_sketch` states."""
+    if not limits:
+        return guarantee.max_events  # of a unit or, under `input.each`, of a record
+    if "" in limits:
+        return limits[""].windows  # `auto` bounds each of a period's windows alone
+    return 1  # a table has already multiplied each measure's, as `empty_sketch` told it to
+
+
+def _events(guarantee: Guarantee, limits: Mapping[str, Limit]) -> int:
+    """How many events' worth of noise a sketch should expect. It only guides the sketch's shape."""
+    if (whole := limits.get("")) is None:
+        return max([guarantee.max_events, *(each.windows for each in limits.values())])
+    if not whole.counts_events:
+        return whole.windows
+    return whole.windows * _USUAL_EVENTS if whole.auto else int(whole.values[0])

@@ -11,7 +11,6 @@ from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import Spending
 from hushsketch.privacy.accounting.cost import Spent
-from hushsketch.privacy.bounding.table import Parted
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
@@ -94,7 +93,7 @@ class Issuer:
         first, last = self._touched(max(running.boundary(running.index(start)), self._first), end)
         return {
             name: replace(each, periods=last - first + 1)
-            if isinstance(state.sketches[name], Parted)
+            if (naming := state.sketches[name].naming()) and naming.finds_rows
             else each
             for name, each in allowances.items()
         }

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import cast
 
 from hushsketch.privacy.accounting.composition import NamingRule, Spending
 from hushsketch.privacy.accounting.periods import periods_in_a_running_span, periods_in_a_window
-from hushsketch.privacy.bounding.table import Parted
+from hushsketch.privacy.bounding.table import TableSketch
 from hushsketch.privacy.mechanisms.correlated import Filter
 from hushsketch.privacy.mechanisms.running_rows import running_rule
-from hushsketch.privacy.mechanisms.selection import NAMES, can_name, rows_rule, rule_for
+from hushsketch.privacy.mechanisms.selection import naming_mechanism, naming_rule
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.settled import settled_sketch
 from hushsketch.support.instants import FOREVER
 
 
@@ -52,40 +52,31 @@ def _weakest_rules(design: Design, tier: int) -> list[NamingRule]:
     """
     if design.job.guarantee.unit:
         return []
-    rules = rules_in_force(design, tier)
+    rules = naming_rules(design, tier)
     if design.schedule.running:
-        shortest = rules_in_force(design, tier, Filter.best(1))
+        shortest = naming_rules(design, tier, Filter.best(1))
         return [shortest[name]._replace(names=rule.names) for name, rule in rules.items()]
     return list(rules.values())
 
 
-def rules_in_force(design: Design, tier: int = 0, c: Filter | None = None) -> dict[str, NamingRule]:
-    """`naming_rules`, with those that `time.running` puts in their place in its first window."""
-    rules = naming_rules(design, tier)
-    for name in rules if design.schedule.running and not tier else ():
-        if isinstance(table := settled_sketch(design, name), Parted):
-            c = c or design.longest_filter()
-            rules[name] = running_rule(table, design.allowances[name], c, 1)
-    return rules
+def naming_rules(
+    design: Design, tier: int = 0, c: Filter | None = None, at_end: bool = False
+) -> dict[str, NamingRule]:
+    """Of each sketch that names keys.
 
-
-def strictest_rule(design: Design, name: str) -> NamingRule | None:
-    """Of the first tier. A running span's threshold rises, so this is that of its last window."""
-    rule, table = naming_rules(design).get(name), settled_sketch(design, name)
-    if rule and design.schedule.running and isinstance(table, Parted):
-        c, periods = design.longest_filter(), periods_in_a_running_span(design.schedule)
-        return running_rule(table, replace(design.allowances[name], periods=periods), c, c.windows)
-    return rule
-
-
-def naming_rules(design: Design, tier: int = 0) -> dict[str, NamingRule]:
-    """For each sketch that names unknown keys."""
+    Under `time.running` a table's threshold rises. This is that of the first window of a span with
+    the filter `c`, or that of its last.
+    """
     rules = {}
     for name, allowance in design.allowances_in(tier).items():
-        sketch = settled_sketch(design, name)
-        slices = allowance.slices(sketch.sensitivity())
-        if isinstance(sketch, Parted) and sketch.selecting is not None:
-            rules[name] = rows_rule(sketch, allowance)
-        elif NAMES in slices and can_name(sketch):
-            rules[name] = rule_for(sketch, slices[NAMES])
+        if (naming := (sketch := design.empty_sketch(name)).naming()) is None:
+            continue
+        if naming.finds_rows and design.schedule.running and not tier:
+            c = c or design.longest_filter()
+            if at_end:
+                allowance = replace(allowance, periods=periods_in_a_running_span(design.schedule))
+            table = cast(TableSketch, sketch)
+            rules[name] = running_rule(table, allowance, c, c.windows if at_end else 1)
+        else:
+            rules[name] = naming_rule(naming_mechanism(sketch, allowance)[1], allowance.periods)
     return rules

@@ -7,7 +7,6 @@ import numpy as np
 from hushsketch.config.spec import Spec
 from hushsketch.ingest.batch import Parsed
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
-from hushsketch.privacy.bounding.table import limited_parts
 from hushsketch.privacy.publication.design import Design
 from hushsketch.support.packing import Container
 
@@ -30,7 +29,7 @@ class WindowState:
     def add(self, name: str, part: str, contributions: Contributions) -> None:
         """In a job with one."""
         if part != CAPPED:
-            limited_parts(self.sketches[name])[part].add(contributions)
+            self.sketches[name].limited_parts()[part].add(contributions)
         elif (events := contributions.layers[0]) is not None:
             self.sketches[name].update(events)
 

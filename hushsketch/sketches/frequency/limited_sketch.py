@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.key_sums import KeySums
-from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, add_counters
+from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Naming, Sensitivity, add_counters
 from hushsketch.core.tokens import compound, joined, prefixes, tokens_of
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.sketches.frequency.changes import SampledChanges
@@ -91,8 +91,10 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
     def _missed(self) -> dict[str, NDArray[np.int64]]:
         return {UNSAMPLED: self._unsampled.copy()} if self._layout.changes else {}
 
-    def name_weights(self) -> tuple[Keys, NDArray[np.int64]]:
-        """Only a private selection may look at them."""
+    def naming(self) -> Naming | None:
+        return Naming("names", NAMED_KEYS, steps=NAME_WEIGHT) if self.keying.naming else None
+
+    def candidates(self) -> tuple[Keys, NDArray[np.int64]]:
         names, weights = self._names.items()
         return names, weights[:, 0]
 

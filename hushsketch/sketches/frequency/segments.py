@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
-from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
+from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch, add_counters
 from hushsketch.core.tokens import joined, prefixes, stacked, sums_by, tokens_of
 from hushsketch.privacy.bounding.keyed import Entries, KeyedSketch
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
@@ -35,6 +35,16 @@ class _Segments(Sketch):
         for segment, own in self._with_own(state):
             segment.absorb(own)
 
+    def naming(self) -> Naming | None:
+        naming = self._segments[0].naming()
+        return naming and replace(naming, sample=naming.sample * len(self._segments))
+
+    def candidates(self) -> tuple[Keys, NDArray[np.int64]]:
+        """A name is its label's place, a colon, and the name within that segment."""
+        names, weights = zip(*(each.candidates() for each in self._segments), strict=True)
+        marks = (Keys.of([f"{n}:"])[np.zeros(len(each), np.intp)] for n, each in enumerate(names))
+        return stacked([*map(joined, marks, names)]), np.concatenate(weights)
+
     def kept_for_next(self) -> Arrays:
         return _numbered(segment.kept_for_next() for segment in self._segments)
 
@@ -55,24 +65,11 @@ class _Segments(Sketch):
 
 
 class SegmentedSketch(_Segments):
-    """A name is its label's place, a colon, and the name within that segment."""
-
     def update(self, events: Events) -> None:
         self._divide(events, events.array("label"))
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         return self._segments[0].sensitivity()
-
-    @property
-    def name_sample(self) -> int:
-        return self._layout.name_sample * len(self._segments)
-
-    def name_counts(self) -> dict[str, int]:
-        return {
-            f"{place}:{name}": count
-            for place, segment in enumerate(self._segments)
-            for name, count in segment.name_counts().items()
-        }
 
 
 class LimitedSegmentedSketch(_Segments, KeyedSketch):
@@ -106,11 +103,6 @@ class LimitedSegmentedSketch(_Segments, KeyedSketch):
 
     def statistics(self) -> dict[str, NDArray[np.int64]]:
         return super().statistics() | {NETS: self._nets.copy()}
-
-    def name_weights(self) -> tuple[Keys, NDArray[np.int64]]:
-        names, weights = zip(*(each.name_weights() for each in self._segments), strict=True)
-        marks = (Keys.of([f"{n}:"])[np.zeros(len(each), np.intp)] for n, each in enumerate(names))
-        return stacked([*map(joined, marks, names)]), np.concatenate(weights)
 
     def state(self) -> Arrays:
         return {**super().state(), NETS: self._nets.copy()}

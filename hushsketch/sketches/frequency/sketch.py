@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.events import Events
+from hushsketch.core.events import Events, Keys
 from hushsketch.core.hashing import hash_keys
-from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch, add_counters
+from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.frequency.changes import SampledChanges
 from hushsketch.sketches.frequency.counters import add_to_counters, add_to_universes
 from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
@@ -93,13 +93,13 @@ class FrequencySketch(SampledChanges, Sketch):
         tables = {"counters": self._counters, "subsampled": self._subsampled}
         return {name: table.copy() for name, table in tables.items() if len(table)}
 
-    def name_counts(self) -> dict[str, int]:
-        """Sampled contributions by name. Only a private selection may look at them."""
-        return self._names.counts()
+    def naming(self) -> Naming | None:
+        sample = self._layout.name_sample
+        return Naming("names", sample=sample) if sample else None
 
-    @property
-    def name_sample(self) -> int:
-        return self._layout.name_sample
+    def candidates(self) -> tuple[Keys, NDArray[np.int64]]:
+        counts = self._names.counts()
+        return Keys.of(counts), np.fromiter(counts.values(), np.int64, len(counts))
 
     def state(self) -> Arrays:
         tags, totals = self._keys.items()

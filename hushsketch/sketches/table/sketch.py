@@ -23,9 +23,9 @@ from hushsketch.core.tokens import (
     stacked,
     tokens_of,
 )
-from hushsketch.privacy.bounding import table as parted
+from hushsketch.privacy.bounding import table as tables
 from hushsketch.privacy.bounding.keyed import KEPT_SHARE, Entries, Keying
-from hushsketch.privacy.bounding.table import ROWS, Parted, RowSketch, Statistics
+from hushsketch.privacy.bounding.table import ROWS, RowSketch, Statistics, TableSketch
 from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, key_fields, measures_of
 from hushsketch.support.packing import Arrays
 
@@ -46,7 +46,7 @@ def empty_sketch(blueprint: Blueprint) -> Sketch:
         for name in layouts
     }
     shares = {name: layout.share for name, layout in layouts.items()}
-    return Parted(blueprint, measures, shares, params["keys_share"], params["selecting"])
+    return TableSketch(blueprint, measures, shares, params["keys_share"], params["selecting"])
 
 
 class MeasureSketch(RowSketch):
@@ -137,15 +137,15 @@ class MeasureSketch(RowSketch):
             return {ROWS: rows}
         return {ROWS: rows, COARSE: rows.reshape(-1, layout.groups, layout.groups).sum(axis=2)}
 
-    def counts(self) -> tuple[Keys, Integers]:
+    def candidates(self) -> tuple[Keys, Integers]:
         assert self._layout.cells == 1
         entries, sums = self._sums.items()
         return rows_of(entries), sums[:, 0]
 
     def key_count(self) -> int:
         held = int(self.cells(self._sums.items()[0]).max(initial=-1)) + 1
-        count = parted.MOST_ROWS if self._full else held
-        return min(count, parted.MOST_ROWS) if self.forgets else count
+        count = tables.MOST_ROWS if self._full else held
+        return min(count, tables.MOST_ROWS) if self.forgets else count
 
     def state(self) -> Arrays:
         self._forget_if_full(exactly=True)
@@ -163,11 +163,11 @@ class MeasureSketch(RowSketch):
         """Keys only ever join, so whether it fills doesn't depend on their order."""
         if not self.forgets:
             self._full = False
-        elif self._full or (self._sums.at_least(parted.MOST_ROWS, exactly) and self._is_full()):
+        elif self._full or (self._sums.at_least(tables.MOST_ROWS, exactly) and self._is_full()):
             self._sums, self._full = KeySums("cell"), True
 
     def _is_full(self) -> bool:
-        return self._params["keys"] is None and self.key_count() >= parted.MOST_ROWS
+        return self._params["keys"] is None and self.key_count() >= tables.MOST_ROWS
 
     def _rows(self, events: Events) -> tuple[Keys, NDArray[np.bool_]]:
         """Each event's row, and whether it has one."""

@@ -5,10 +5,8 @@ from collections import Counter
 
 from hushsketch.core.released import Noise
 from hushsketch.privacy.accounting.periods import periods_in_a_summary
-from hushsketch.privacy.bounding.table import Parted
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.settled import settled_sketch
-from hushsketch.privacy.publication.spending import rules_in_force
+from hushsketch.privacy.publication.spending import naming_rules
 from hushsketch.tools.audit.accountant import Shift, chance_above, share_of_budget
 from hushsketch.tools.audit.rig import Published
 
@@ -30,9 +28,9 @@ def declared_share(design: Design, published: Published) -> float:
     for tier, overlap in enumerate(design.schedule.overlaps):
         # Names are priced for someone who is present in every budget period of a span.
         periods = periods_in_a_summary(design.schedule)[tier]
-        for name, rule in [*rules_in_force(design, tier).items()] * overlap:
+        for name, rule in [*naming_rules(design, tier).items()] * overlap:
             noise, threshold, most, names = rule
-            is_table = isinstance(design.empty_sketch(name), Parted)
+            is_table = getattr(design.empty_sketch(name).naming(), "finds_rows", False)
             if is_table or name in design.limits:
                 # A table's noise for naming is that of a statistic, which is already counted.
                 shifts += [] if is_table else [Shift(most * names, most**2, noise)]
@@ -55,6 +53,6 @@ def unit_bounds(design: Design) -> dict[tuple[str, str], tuple[int, int]]:
         times = design.job.guarantee.max_events
         if name in design.limits:  # a table's own bounds already cover its measures' windows
             times = whole.windows if (whole := design.limits[name].get("")) else 1
-        for statistic, bound in settled_sketch(design, name).sensitivity().items():
+        for statistic, bound in design.empty_sketch(name).sensitivity().items():
             bounds[name, statistic] = times * bound.l1, times**2 * bound.l2_squared
     return bounds

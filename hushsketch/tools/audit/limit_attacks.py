@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from hushsketch.core.registry import empty_sketch
 from hushsketch.ingest.parser import Parser
 from hushsketch.privacy.bounding.keyed import KeyedSketch
-from hushsketch.privacy.publication.settled import choices_of
 from hushsketch.tools.audit.records import Record, RecordMaker
 from hushsketch.tools.audit.rig import Rig
 
@@ -21,9 +21,10 @@ def against_limits(rig: Rig, maker: RecordMaker) -> Iterator[tuple[list[Record],
     design, record = rig.design, maker.candidates()[0]
     sizes = set()
     for name, parts in design.limits.items():
-        for part, choice in choices_of(design, name).items():
-            sizes.add(size := min(int(parts[part].values[choice]) + 1, _MOST_EVENTS // 8))
-        if isinstance(sketch := empty_sketch(design.blueprints[name]), KeyedSketch):
+        for limit in parts.values():
+            sizes.add(size := min(int(limit.values[limit.fixed or 0]) + 1, _MOST_EVENTS // 8))
+        if "" in parts and not parts[""].counts_events:
+            sketch = cast(KeyedSketch, empty_sketch(design.blueprints[name]))
             for keys in _colliding(rig, maker, name, sketch, record):
                 yield keys * size, len(keys) * size
     for size in sorted(sizes):

@@ -18,7 +18,6 @@ from hushsketch.ingest.batch import Records
 from hushsketch.ingest.fields import Fields
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.settled import settled
 from hushsketch.summary.codec import decode
 from hushsketch.support.durations import Duration
 from hushsketch.support.instants import from_millis
@@ -62,7 +61,7 @@ class Rig:
     def __init__(self, job: Job, *, expressions: bool = False) -> None:
         """Unless `expressions` are kept, records hold derived fields themselves, and all count."""
         short, self._times = _shortened(job if expressions else _without_expressions(job))
-        self.design = settled(Design.of(short), _AUTO_CHOICE)
+        self.design = Design.of(short).with_fixed_limits(_AUTO_CHOICE)
         self._fields = Fields.of(short)
         boundless = {
             name: replace(allowance, amount=_BOUNDLESS)

@@ -16,7 +16,6 @@ from hushsketch.core.released import Released
 from hushsketch.core.summary import Summary
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.settled import trial_span
 from hushsketch.privacy.publication.window import WindowState
 from hushsketch.summary.rows import answer_rows, usual_questions
 from hushsketch.tools.evaluate.limited import LimitedSample
@@ -151,7 +150,7 @@ class Evaluation:
                 filled[shape] = state
             asked = {name: state.sketches[name] for name in self._questions}
             allowances = design.allowances_in(window.tier)
-            running = None if window.tier else trial_span(design)
+            running = None if window.tier else design.trial_span()
             yield release(asked, allowances, design.job.guarantee, design.job.name, running=running)
 
     def _limited(self, design: Design) -> LimitedSample:

@@ -9,7 +9,7 @@ import numpy as np
 from hushsketch.core.events import Events
 from hushsketch.core.exact import Oracle
 from hushsketch.ingest.batch import Parsed
-from hushsketch.pipeline.limiter import Limiter, closed_cells
+from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.window import WindowState
@@ -25,12 +25,11 @@ class LimitedSample:
         # By sketch and part: what it was given, with the start of each window.
         self._given = defaultdict[tuple[str, str], list[tuple[int, Contributions]]](list)
         if design.job.privacy.unit:
-            limiter = Limiter(design, MemoryStore())
-            limiter.add(offered.parsed)
-            for number in limiter.due(FOREVER):
-                start = design.schedule.span(number)[0]
-                for cell, contributions in closed_cells([limiter], number, self.counts):
-                    self._given[cell.sketch, cell.part].append((start, contributions))
+            stage = BoundingStage(design, MemoryStore(), self.counts)
+            stage.add(offered.parsed)
+            for cell, contributions in stage.contributions(FOREVER):
+                start = design.schedule.span(cell.window)[0]
+                self._given[cell.sketch, cell.part].append((start, contributions))
 
     def fill(self, state: WindowState, window: Window) -> None:
         if self._design.job.privacy.unit is None:

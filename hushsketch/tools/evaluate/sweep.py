@@ -12,7 +12,6 @@ import numpy as np
 from hushsketch.core.exact import Truth
 from hushsketch.core.reader import Reader
 from hushsketch.privacy.bounding.keyed import KeyedSketch
-from hushsketch.privacy.bounding.table import limited_parts
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.window import WindowState
@@ -99,8 +98,7 @@ def _least_limit(sample: Sample, sketch: str, part: str) -> float | None:
     if config.limits()[part].range is None:
         return None
     probe = Design.of(job.model_copy(update={"sketches": {sketch: config}}))
-    keyed = limited_parts(probe.empty_sketch(sketch))[part].first
-    assert isinstance(keyed, KeyedSketch)
+    keyed: KeyedSketch = probe.empty_sketch(sketch).limited_parts()[part].first
     amounts = np.abs(keyed.entries(usable_events(sample.offered.parsed, sketch)).amounts)
     usual = np.median(amounts[amounts > 0]) if amounts.any() else 1
     return 2.0 ** math.floor(math.log2(usual * keyed.keying.entry_step))

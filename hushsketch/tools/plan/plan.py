@@ -12,14 +12,9 @@ from hushsketch.core.released import Released
 from hushsketch.core.settings import SketchConfig
 from hushsketch.core.sketch import Sketch
 from hushsketch.core.summary import Guarantee, Summary, encode
-from hushsketch.privacy.bounding.keyed import NAME_WEIGHT
-from hushsketch.privacy.bounding.limited import Limited
-from hushsketch.privacy.bounding.table import Parted
 from hushsketch.privacy.mechanisms.release import release
-from hushsketch.privacy.mechanisms.selection import NAMES, Naming
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.settled import settled, trial_span
-from hushsketch.privacy.publication.spending import strictest_rule, tier_budget
+from hushsketch.privacy.publication.spending import naming_rules, tier_budget
 from hushsketch.tools.plan.costs import UsualCost, usual_costs
 from hushsketch.tools.plan.traps import Caution, traps
 
@@ -78,7 +73,7 @@ class Plan:
     def of(cls, job: Job, events: int | None = None) -> "Plan":
         design = Design.of(job).latest
         job = design.job
-        fixed = settled(design, 0)
+        fixed = design.with_fixed_limits(0)
         empty = fixed.empty_sketches()
         noise = _released(design, empty)
         sketches = {name: _sketch_plan(fixed, name, empty[name], noise, events) for name in empty}
@@ -98,7 +93,7 @@ class Plan:
 
 
 def _released(design: Design, sketches: Mapping[str, Sketch]) -> Summary:
-    job, running = design.job, trial_span(design)
+    job, running = design.job, design.trial_span()
     return release(sketches, design.allowances, job.guarantee, job.name, running=running)
 
 
@@ -130,7 +125,7 @@ def _sketch_plan(
     released, budget, allowance = noise.sketches[name], _budget(design), design.allowances[name]
 
     def read(made_up: Sketch) -> Reader:
-        if isinstance(limited := design.empty_sketch(name), Limited):
+        if limited := design.empty_sketch(name).limited_parts().get(""):
             limited.first.merge(made_up)
             made_up = limited
         return _released(design, {name: made_up})[name]
@@ -144,16 +139,15 @@ def _sketch_plan(
         outlook = Forecast([], f"its errors, and any growth of its state, are unknown: {missing}")
     noises = {statistic: noisy.noises[0] for statistic, noisy in released.statistics.items()}
     smallest_named = None
-    if rule := strictest_rule(design, name):
-        # Past its size, the sample of names holds only this share of a window's events.
-        sampled = min(sketch.name_sample / (events or 1), 1) if isinstance(sketch, Naming) else 1
+    if naming := sketch.naming():
+        rule = naming_rules(design, at_end=True)[name]
+        # Past its size, a sample of names holds only this share of a window's events.
+        sampled = min(naming.sample / (events or 1), 1) if naming.sample else 1
         spread = math.sqrt(rule.noise.variance + rule.threshold * (1 - sampled))
-        each = NAME_WEIGHT if isinstance(sketch, Limited) else sampled
-        if isinstance(sketch, Parted):
-            each = sketch.steps_in_a_count
-        else:
-            noises[NAMES] = rule.noise
-        smallest_named = math.ceil((rule.threshold + _ONE_SIDED * spread) / each)
+        noises.setdefault(naming.statistic, rule.noise)
+        smallest_named = math.ceil(
+            (rule.threshold + _ONE_SIDED * spread) / (naming.steps * sampled)
+        )
     parts = allowance.slices(sketch.sensitivity())
     if name in design.change_shares:  # a trial has no window before it, and so publishes none
         noises = allowance.noises(sketch.sensitivity()) | noises

@@ -1,8 +1,8 @@
-"""The stage that bounds units. It holds their totals until a window closes."""
+"""Holds units' totals until their window closes, and what they spent until their period ends."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -11,21 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.config.spec import Spec
+from hushsketch.config.schedule import Schedule
 from hushsketch.ingest.batch import Parsed
-from hushsketch.pipeline.backlog import Backlog, shards_of
-from hushsketch.pipeline.stored_caps import take_caps
-from hushsketch.privacy.bounding.contributions import CAPPED, Contributions, events_spent
+from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, Contributions, events_spent
 from hushsketch.privacy.bounding.unit_totals import UnitTotals, contributors
-from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.delta_log import DeltaLog
 from hushsketch.support.grouping import groups
 from hushsketch.support.instants import BEGINNING
 from hushsketch.support.packing import Container
 from hushsketch.support.store import Store
-
-LOCAL_SHARDS = 16  # of the local engine and a Summarizer. Their saved state depends on it.
 
 _INDEX = Container(b"HSLI", 2, "index of units' totals")
 _WAITING_BYTES = 4 << 20
@@ -47,9 +41,14 @@ class Cell(NamedTuple):
 class Limiter:
     """All of a unit's records must reach the same limiter. Its keys in the store start `prefix`."""
 
-    def __init__(self, design: Design[Spec], store: Store, prefix: str = "limit") -> None:
-        self.job, self._schedule = design.job, design.schedule
-        self._bounders = design.bounders()
+    def __init__(
+        self,
+        schedule: Schedule,
+        bounders: Mapping[tuple[str, str], Bounder],
+        store: Store,
+        prefix: str,
+    ) -> None:
+        self._schedule, self._bounders = schedule, bounders
         self._store, self._prefix = store, prefix
         saved = store.get(prefix)
         index = _INDEX.header(saved) if saved else {}
@@ -178,77 +177,6 @@ class Limiter:
 
     def _key(self, label: Cell | Spender) -> str:
         return self._prefix + json.dumps(label)
-
-
-class Limiters:
-    """Several limiters in one process, so that no step needs room for all the units at once."""
-
-    def __init__(
-        self, design: Design[Spec], store: Store, counts: Counter[str], shards: int = 1
-    ) -> None:
-        self._design, self._counts = design, counts
-        self._shards = [Limiter(design, store, f"limit-{shard}") for shard in range(shards)]
-        migrate_caps(store, self._shards)
-        self._backlog = Backlog(shards)
-
-    @property
-    def shards(self) -> list[Limiter]:
-        self.flush()
-        return self._shards
-
-    def add(self, parsed: Parsed) -> None:
-        """It may go on referring to the batch until `flush`."""
-        self._deal(self._backlog.add(parsed))
-
-    def flush(self) -> None:
-        self._deal(self._backlog.drain())
-
-    def close(self, sealed: int) -> Iterator[tuple[int, WindowState]]:
-        return closed_windows(self._design, self.shards, sealed, self._counts)
-
-    def save(self) -> None:
-        for shard in self.shards:
-            shard.save()
-
-    def _deal(self, pieces: Iterable[tuple[int, Parsed]]) -> None:
-        for shard, rows in pieces:
-            self._shards[shard].add(rows)
-
-
-def closed_windows(
-    design: Design[Spec], limiters: Sequence[Limiter], sealed: int, counts: Counter[str]
-) -> Iterator[tuple[int, WindowState]]:
-    """What the limiters' units add to each window that the seal closes."""
-    for window in sorted({window for limiter in limiters for window in limiter.due(sealed)}):
-        state = WindowState(design)
-        for cell, contributions in closed_cells(limiters, window, counts):
-            state.add(cell.sketch, cell.part, contributions)
-        yield window, state
-
-
-def closed_cells(
-    limiters: Sequence[Limiter], window: int, counts: Counter[str]
-) -> Iterator[tuple[Cell, Contributions]]:
-    """Counts as "capped" the most events that `max_events` left out of any one sketch."""
-    for limiter in limiters:
-        lost = Counter[str]()
-        for cell, contributions in limiter.close(window):
-            if cell.part == CAPPED:
-                lost[cell.sketch] += int(contributions.kept_and_lost[1])
-            yield cell, contributions
-        counts["capped"] += max(lost.values(), default=0)
-
-
-def migrate_caps(store: Store, shards: Sequence[Limiter]) -> None:
-    """Turns any caps that version 0.1.0 stored into what units have spent."""
-    if shards and (caps := take_caps(store, shards[0].job)):
-        horizon, admitted = caps
-        for period, units, counts in admitted:
-            for shard, rows in groups(shards_of(units, len(shards))):
-                shards[shard].charge(period, units[rows], counts[rows])
-        for limiter in shards:
-            limiter.due(horizon)
-            limiter.save()
 
 
 def _merged(summed: Summing, parts: Iterable[bytes]) -> bytes:

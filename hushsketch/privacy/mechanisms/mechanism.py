@@ -1,0 +1,64 @@
+"""What is measured, as frozen data, and the one function that draws its noise."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from hushsketch.core.released import Noise, Noisy
+from hushsketch.core.sketch import Sensitivity, Sketch
+from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.mechanisms import noise as samplers
+from hushsketch.privacy.mechanisms.noise import Integers
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """One statistic of one span, with the noise that keeps it within a slice of the budget."""
+
+    statistic: str
+    sensitivity: Sensitivity
+    budget: Allowance
+
+    @property
+    def noise(self) -> Noise:
+        return self.budget.noise(self.sensitivity)
+
+    def part(self, share: Fraction) -> "Mechanism":
+        """On this share of its budget."""
+        return replace(self, budget=replace(self.budget, amount=self.budget.amount * share))
+
+
+@dataclass(frozen=True)
+class Prepaid:
+    """Noise that costs nothing more. Only `running_rows.py` has any, and says why beside each."""
+
+    noise: Noise
+
+
+def mechanisms_of(sketch: Sketch, allowance: Allowance) -> dict[str, Mechanism]:
+    """A sketch's allowance, divided among the statistics that it declares, by their shares."""
+    bounds = sketch.sensitivity()
+    return {
+        name: Mechanism(name, bounds[name], budget)
+        for name, budget in allowance.slices(bounds).items()
+    }
+
+
+class Meter:
+    """Measures one sketch in one span, and holds it to its allowance."""
+
+    def __init__(self, allowance: Allowance) -> None:
+        self.allowance = allowance
+        self._left = allowance.amount
+        self._paid: set[str] = set()
+
+    def measure(self, mechanism: Mechanism | Prepaid, exact: Integers) -> Noisy:
+        """All the noise of a release is drawn here."""
+        if isinstance(mechanism, Mechanism):
+            self._left -= mechanism.budget.amount
+            if self._left < 0 or mechanism.statistic in self._paid:
+                raise AssertionError(f"measuring {mechanism.statistic!r} would pass the budget")
+            self._paid.add(mechanism.statistic)
+        noise = mechanism.noise
+        return Noisy(
+            exact + samplers.sample_noise(noise, exact.size).reshape(exact.shape), (noise,)
+        )
