@@ -32,12 +32,9 @@ class Keys:
         return Keys(self.data, self.starts[rows], self.ends[rows])
 
     @cached_property
-    def numbering(self) -> tuple[NDArray[np.int64], "Keys"]:
-        """Each key's place among the distinct ones, and those."""
-        from hushsketch.core.tokens import numbered  # a reader has no numba
-
-        numbers, firsts = numbered(self)
-        return numbers, self[firsts]
+    def memo(self) -> dict[str, Any]:
+        """What has been worked out from these keys, for the other sketches that read them."""
+        return {}
 
     def tolist(self) -> list[str]:
         """As text, which is slow. `hushsketch.core.hashing.hash_keys` hashes them in bulk."""

@@ -87,6 +87,14 @@ def numbered(tokens: Keys) -> tuple[Integers, Integers]:
     return numbers, firsts[: _number(*view, hashes, count.bit_length(), table, numbers, firsts)]
 
 
+def distinct(keys: Keys) -> tuple[Integers, Keys]:
+    """Each key's place among the distinct ones, and those. It is worked out once."""
+    if "distinct" not in keys.memo:
+        numbers, firsts = numbered(keys)
+        keys.memo["distinct"] = numbers, keys[firsts]
+    return keys.memo["distinct"]
+
+
 def sums_by(
     groups: Integers, values: NDArray[np.int64] | NDArray[np.bool_], count: int
 ) -> Integers:

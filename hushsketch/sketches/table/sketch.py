@@ -17,6 +17,7 @@ from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
 from hushsketch.core.tokens import (
     Integers,
     compound,
+    distinct,
     joined,
     numbered,
     prefixes,
@@ -76,7 +77,7 @@ class MeasureSketch(RowSketch):
         assert isinstance(values, np.ndarray)
         usable = usable & ~np.isnan(values)
         chosen: NDArray[np.intp] | slice = slice(None) if usable.all() else np.flatnonzero(usable)
-        numbers, rows = (rows if usable.all() else rows[chosen]).numbering
+        numbers, rows = distinct(rows if usable.all() else rows[chosen])
         values = values[chosen].clip(*layout.bounds) if layout.bounds else values[chosen]
         cells, amounts = np.zeros(len(values), np.int64), np.ones(len(values), np.int64)
         if layout.kind == "sum":
