@@ -14,7 +14,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import hushsketch as hs
-from hushsketch.jobs.analyzer import run_analyzer
 from hushsketch.shuffle import (
     TextEmbedder,
     create_key,
@@ -22,6 +21,7 @@ from hushsketch.shuffle import (
     make_envelope,
     open_round,
     plan_round,
+    run_analyzer,
     run_shuffler,
     send_envelopes,
 )

@@ -23,9 +23,10 @@ LAYERS = [  # lowest first; a package imports only from itself and from lower la
     {"drawing", "transport"},
     {"sketches"},
     {"pipeline", "reading"},
-    {"shuffle", "summarizer"},
+    {"summarizer"},
     {"operators"},
     {"jobs"},
+    {"shuffle"},
     {"tools"},
     {"cli", "testing"},
     {"__init__", "__main__"},
@@ -66,9 +67,10 @@ def test_types_are_reached_through_the_registry():
     assert importers <= {"__init__.py", "tools/init/draft.py", "cli/shuffle_topics.py"}
 
 
-def test_only_operators_and_jobs_import_pyflink():
-    importers = {package for _, package, module in imports() if module.startswith("pyflink")}
-    assert importers == {"operators", "jobs"}
+def test_only_operators_jobs_and_the_analyzers_job_import_pyflink():
+    importers = {(p, path.stem) for path, p, module in imports() if module.startswith("pyflink")}
+    others = {stem for package, stem in importers if package not in ("operators", "jobs")}
+    assert others <= {"flink_functions", "flink_job"}
 
 
 def test_the_stages_and_the_privacy_argument_hold_no_plumbing():

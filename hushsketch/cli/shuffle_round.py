@@ -164,7 +164,7 @@ def _analyzer_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _analyzer(args: argparse.Namespace) -> int:
-    from hushsketch.jobs.analyzer import run_analyzer
+    from hushsketch.shuffle.flink_job import run_analyzer
 
     round = shuffle.Round.load(args.round)
     with progress("Awaiting and counting the shuffled messages"):

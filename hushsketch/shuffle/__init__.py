@@ -1,6 +1,6 @@
 """Densities and topics without a trusted server: the shuffle model.
 
-Nothing here imports Flink. `hushsketch.jobs.analyzer.run_analyzer` runs the analyzer on it.
+Only `run_analyzer` imports Flink.
 """
 
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hushsketch.shuffle.client import make_envelope
     from hushsketch.shuffle.embedding import TextEmbedder
     from hushsketch.shuffle.encryption import create_key
+    from hushsketch.shuffle.flink_job import run_analyzer
     from hushsketch.shuffle.in_process import run_in_process
     from hushsketch.shuffle.planning import plan_round
     from hushsketch.shuffle.round import Round
@@ -25,6 +26,7 @@ __all__ = [
     "make_envelope",
     "open_round",
     "plan_round",
+    "run_analyzer",
     "run_in_process",
     "run_shuffler",
     "send_envelopes",
@@ -36,6 +38,7 @@ __getattr__ = lazy_names(
         "shuffle.client": ["make_envelope"],
         "shuffle.embedding": ["TextEmbedder"],
         "shuffle.encryption": ["create_key"],
+        "shuffle.flink_job": ["run_analyzer"],
         "shuffle.in_process": ["run_in_process"],
         "shuffle.planning": ["plan_round"],
         "shuffle.round": ["Round"],

@@ -11,11 +11,11 @@ from hushsketch.jobs.embedded import watch
 from hushsketch.jobs.failures import explained
 from hushsketch.jobs.jvm import flink_jvm
 from hushsketch.jobs.observer import Observer
-from hushsketch.operators.analyzer import analyze
 from hushsketch.operators.journal import Journal
 from hushsketch.runtime.java import java_tool
 from hushsketch.shuffle.analyzer import sink_terms
 from hushsketch.shuffle.encryption import load_key
+from hushsketch.shuffle.flink_functions import analyze
 from hushsketch.shuffle.round import Round
 from hushsketch.shuffle.service import await_output, claim_for, kafka_address
 from hushsketch.support.errors import JobError, TransportError
