@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from hushsketch.config.schedule import Schedule
+from hushsketch.privacy.accounting.periods import claimed_periods, periods_between
 from hushsketch.privacy.publication.claims import Claim
 from hushsketch.privacy.publication.ledger import Ledger, Outcome
 from hushsketch.support.errors import JobError
@@ -52,11 +53,12 @@ class Outlook:
         # A sliding span needs all its windows.
         while schedule.span(number + schedule.overlaps[tier] - 1, tier)[0] < schedule.end:
             start, end = schedule.span(number, tier)
-            held = self._held(tier, start, end, first)
+            has_changes = self.has_changes and start > first
+            held = claimed_periods(schedule, self.has_unit, tier, start, end, has_changes)
             outcome = ledger.verdict(Claim(tier, start, end, "", None, held))
             if outcome is None:
                 return start, waits
-            number, period = number + 1, self._period(start)
+            number, period = number + 1, periods_between(schedule, start, end)[0]
             if outcome is Outcome.ALREADY_PUBLISHED:
                 continue
             waits = True
@@ -67,19 +69,6 @@ class Outlook:
                     break
                 number = max(number, schedule.window_at(schedule.period_end(period), tier))
         return None, waits
-
-    def _held(self, tier: int, start: int, end: int, first: int) -> tuple[int, int] | None:
-        """As in the claims that privacy/publication/issuer.py makes."""
-        schedule, running = self.schedule, None if tier else self.schedule.running
-        if not self.has_unit:
-            return (running.index(start), running.index(start)) if running else None
-        held = running.boundary(running.index(start)) if running else start
-        if self.has_changes and not tier and start > first:
-            held = min(held, schedule.span(schedule.window_at(start) - 1)[0])
-        return self._period(held), self._period(end - 1)
-
-    def _period(self, time: int) -> int:
-        return self.schedule.periods.index(time) if self.schedule.periods else 0
 
 
 class Lookout:

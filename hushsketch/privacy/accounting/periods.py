@@ -1,4 +1,4 @@
-"""How many budget periods one window or rollup can meet, whatever its zone does to the clock."""
+"""The budget periods that a span meets, whatever its zone does to the clock."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,6 +11,29 @@ from hushsketch.support.instants import from_millis, to_millis
 
 _DAY = 86_400_000
 _RULES_REPEAT = to_millis(datetime(2100, 1, 1, tzinfo=UTC))  # in every zone, by then
+
+
+def periods_between(schedule: Schedule, start: int, end: int) -> tuple[int, int]:
+    """The first and the last."""
+    periods = schedule.periods
+    return (periods.index(start), periods.index(end - 1)) if periods else (0, 0)
+
+
+def claimed_periods(
+    schedule: Schedule, has_unit: bool, tier: int, start: int, end: int, has_changes: bool
+) -> tuple[int, int] | None:
+    """What a span's claim holds against other runs.
+
+    Running totals hold their span from its start, so that no run continues another's noise.
+    Changes hold the window before, since they read it.
+    """
+    running = None if tier else schedule.running
+    if not has_unit:
+        return (running.index(start), running.index(start)) if running else None
+    held = running.boundary(running.index(start)) if running else start
+    if has_changes and not tier:
+        held = min(held, schedule.span(schedule.window_at(start) - 1)[0])
+    return periods_between(schedule, held, end)
 
 
 @lru_cache(maxsize=32)

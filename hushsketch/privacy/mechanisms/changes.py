@@ -12,7 +12,7 @@ Why the budget covers them:
 4. Only windows have changes, and the first of a run, or after an edit, has none. That budget is
    left unspent. Whichever runs publish, each window's difference is published at most once.
 5. Another run may have kept other events of a unit in the window before. So a claim on the ledger
-   holds that window's budget periods too (`privacy/publication/issuer.py`).
+   holds that window's budget periods too (`accounting/periods.py`).
 
 Two periods of one unit meet in a difference, which `spending.py` allows for. Releases are
 linked by random ids, which tell nothing.

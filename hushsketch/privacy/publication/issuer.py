@@ -3,14 +3,13 @@
 import secrets
 from dataclasses import replace
 
-import numpy as np
-
 from hushsketch.config.terms import terms_of
 from hushsketch.core.bounding_loss import MID_PERIOD
 from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import Spending
 from hushsketch.privacy.accounting.cost import Spent
+from hushsketch.privacy.accounting.periods import claimed_periods, periods_between
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
@@ -71,7 +70,9 @@ class Issuer:
         if self._schedule.periods:
             if edition.number not in self._spendings:
                 self._spendings[edition.number] = spending_of(design)
-            spent = Spent(*self._touched(start, end), self._spendings[edition.number])
+            spent = Spent(
+                *periods_between(self._schedule, start, end), self._spendings[edition.number]
+            )
             summary = replace(summary, spent=spent)
         claim = Claim(
             tier,
@@ -79,7 +80,9 @@ class Issuer:
             bounds[1],
             release_id=secrets.token_hex(16),
             previous=self._previous[tier],
-            periods=self._periods(tier, start, end),
+            periods=claimed_periods(
+                self._schedule, bool(job.privacy.unit), tier, start, end, self._has_changes(start)
+            ),
         )
         self._previous[tier] = claim.release_id
         return Release(claim, encode(summary), self._terms)
@@ -90,7 +93,9 @@ class Issuer:
         """Under `time.running`, a table names keys by totals that hold every period so far."""
         if (running := self._schedule.running) is None:
             return allowances
-        first, last = self._touched(max(running.boundary(running.index(start)), self._first), end)
+        first, last = periods_between(
+            self._schedule, max(running.boundary(running.index(start)), self._first), end
+        )
         return {
             name: replace(each, periods=last - first + 1)
             if (naming := state.sketches[name].naming()) and naming.finds_rows
@@ -102,7 +107,7 @@ class Issuer:
         """The sketches whose limits earlier windows have drawn on. The schedule alone decides."""
         if not design.limits or start <= self._schedule.start:
             return []
-        before, own = self._touched(start - 1, start + 1)
+        before, own = periods_between(self._schedule, start - 1, start + 1)
         limits = design.limits if before == own else {}
         return [name for name in limits if not all(each.auto for each in limits[name].values())]
 
@@ -112,20 +117,6 @@ class Issuer:
         if self._running is None or self._running.is_over:
             self._running = RunningSpan.begin(self._schedule.running_span(start)[1])
         return self._running
-
-    def _periods(self, tier: int, start: int, end: int) -> tuple[int, int] | None:
-        """What a claim holds against other runs.
-
-        Running totals hold their span from its start, so that no run continues another's noise.
-        Changes hold the window before, since they read it.
-        """
-        running = None if tier else self._schedule.running
-        if not self._design.job.privacy.unit:
-            return (running.index(start), running.index(start)) if running else None
-        held = running.boundary(running.index(start)) if running else start
-        if not tier and self._has_changes(start):
-            held = min(held, self._schedule.span(self._schedule.window_at(start) - 1)[0])
-        return self._touched(held, end)
 
     def _has_changes(self, start: int) -> bool:
         """A change across an edit would hold events of two budgets."""
@@ -137,7 +128,3 @@ class Issuer:
             return None
         saved = self._store.get(_PREDECESSOR) if self._has_changes(start) else None
         return Predecessor.from_bytes(saved) if saved else Predecessor()
-
-    def _touched(self, start: int, end: int) -> tuple[int, int]:
-        first, last = self._schedule.periods_of(np.array([start, end - 1], np.int64)).tolist()
-        return first, last
