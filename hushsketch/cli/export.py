@@ -2,18 +2,19 @@
 
 import argparse
 import warnings
-from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
-from hushsketch.cli.question_arguments import add_question_arguments
-from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
+from hushsketch.cli.reading_arguments import (
+    add_question_arguments,
+    add_range_arguments,
+    windows_in_range,
+)
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.estimate import check_confidence
 from hushsketch.drawing.words import counted
 from hushsketch.reading.sinks import follow_stored, read
 from hushsketch.summary.spans import read_range
-from hushsketch.summary.stored import Stored
 from hushsketch.summary.summaries import Summaries
 from hushsketch.support.errors import QueryError
 from hushsketch.tools.export import Exporter
@@ -76,10 +77,4 @@ def _export_all(exporter: Exporter, summaries: Summaries, args: argparse.Namespa
     chosen = summaries._windows + (summaries._longer if args.rollups else ())
     in_order = sorted(chosen, key=lambda stored: (stored.heading.end or 0, stored.heading.tier))
     with progress("Exporting", len(chosen)) as advance:
-        exporter.export(_counting(in_order, advance))
-
-
-def _counting(summaries: Sequence[Stored], advance: Callable[[float], None]) -> Iterator[Stored]:
-    for stored in summaries:
-        yield stored
-        advance(1)
+        exporter.export(in_order, advance)

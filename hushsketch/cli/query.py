@@ -8,8 +8,11 @@ from functools import partial
 
 from hushsketch.cli.against import add_against_argument, compared_rows
 from hushsketch.cli.answers import CsvPrinter, print_as_json, print_as_text
-from hushsketch.cli.question_arguments import add_question_arguments
-from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
+from hushsketch.cli.reading_arguments import (
+    add_question_arguments,
+    add_range_arguments,
+    windows_in_range,
+)
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.estimate import check_confidence

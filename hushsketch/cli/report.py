@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from hushsketch.cli.range_arguments import add_range_arguments, windows_in_range
+from hushsketch.cli.reading_arguments import add_range_arguments, windows_in_range
 from hushsketch.cli.terminal import progress, remark
 from hushsketch.drawing.words import counted
 from hushsketch.reading.sinks import read

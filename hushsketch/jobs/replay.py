@@ -20,7 +20,7 @@ from hushsketch.support.instants import BEGINNING
 from hushsketch.support.packing import Container
 from hushsketch.transport import topics
 from hushsketch.transport.address import KafkaAddress, parse_address
-from hushsketch.transport.bulk import BulkWriter
+from hushsketch.transport.bulk import bulk_writer
 
 _PIECE = Container(b"HSRP", 1, "replay buffer")
 _UNDATED = -1  # records that belong to no window go first, for the job to skip and count
@@ -48,7 +48,7 @@ def replay(
     check_file(path, job, replaying=True)
     topics.ensure_topic(address, "source", partitions)
     schedule, sealing = Schedule.of(job), job.time.clock == "replay"
-    with tempfile.TemporaryFile() as spool, BulkWriter(address, "source") as writer:
+    with tempfile.TemporaryFile() as spool, bulk_writer(address) as writer:
         places = _spool(spool, path, job, schedule)
         windows = range(schedule.window_at(schedule.end - 1) + 1) if sealing else sorted(places)
         pace = _Pace(speed)

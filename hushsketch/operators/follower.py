@@ -118,7 +118,7 @@ class Follower:
                     for claim in progress.awaited
                     if not progress.has(claim.tier, claim.start, claim.end)
                 ]
-                if verb == b"E" and not (new or is_last_pass) and self._is_settled(progress):
+                if verb == b"E" and not (new or is_last_pass) and self._awaits_nothing(progress):
                     # Only a read that has an end can show that nothing was missed.
                     arrivals, is_last_pass = _Arrivals(self._summaries(endless=False)), True
                 yield b""
@@ -134,7 +134,7 @@ class Follower:
             for stored in published._windows + published._longer:
                 yield stored.open(), stored.id
 
-    def _is_settled(self, progress: SinkProgress) -> bool:
+    def _awaits_nothing(self, progress: SinkProgress) -> bool:
         """Whether each release has been given, or refused by the ledger."""
         if not progress.awaited:
             return True

@@ -83,7 +83,8 @@ def publish(
     """Replies to each release with 1 if it is published or else 0, and then any remark."""
     from hushsketch.pipeline.outlook import Lookout
     from hushsketch.privacy.publication.claims import Release
-    from hushsketch.transport.publisher import Outcome, open_publisher
+    from hushsketch.privacy.publication.ledger import Outcome
+    from hushsketch.transport.publisher import open_publisher
 
     lookout = Lookout(outlook) if outlook else None
     with open_publisher(sink, terms, wait=True, holding=holding, launched=True) as publisher:

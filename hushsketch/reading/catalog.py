@@ -11,6 +11,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property, partial
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -120,7 +121,7 @@ class Catalog:
         self, place: str, checksum: bytes, again: Callable[[], Iterator[Fetched]]
     ) -> bytes:
         with self._lock:
-            payload = self._cache.get(place) or self._read_again(place, again())
+            payload = self._cache.get(place) or self._read_again(place, again)
             if payload is None or not payload.endswith(checksum):
                 raise TransportError(
                     f"{printable(place)} has been removed or changed since the sink was read; "
@@ -129,13 +130,13 @@ class Catalog:
             self._remember(place, payload)
             return payload
 
-    def _read_again(self, place: str, found: Iterator[Fetched]) -> bytes | None:
+    def _read_again(self, place: str, again: Callable[[], Iterator[Fetched]]) -> bytes | None:
         """Reads on for a while, since summaries tend to be opened in order."""
-        payload, ahead = next((each.payload for each in found if each.place == place), None), 0
-        for number, each in enumerate(found, 1):
+        found, ahead = islice(again(), _READ_AHEAD_SUMMARIES), 0
+        payload = next((each.payload for each in found if each.place == place), None)
+        for each in found:
             self._remember(each.place, each.payload)
-            ahead += len(each.payload)
-            if ahead > _READ_AHEAD_BYTES or number == _READ_AHEAD_SUMMARIES:
+            if (ahead := ahead + len(each.payload)) > _READ_AHEAD_BYTES:
                 break
         return payload
 

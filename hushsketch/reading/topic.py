@@ -181,11 +181,9 @@ def _poll_a_while(consumer: KafkaConsumer) -> Iterator[Any]:
 
 def _readable_offsets(address: KafkaAddress) -> dict[TopicPartition, range]:
     with clients.admin(address, "sink") as admin:
-        topic = topics.describe(admin, address.topic)
-        if topic is None:
-            raise topics.missing(address)
+        partitions = topics.partitions_of(admin, address)
         starts, written, ends = (
-            offsets(admin, topic.partitions)
+            offsets(admin, partitions)
             for offsets in (topics.log_starts, topics.log_ends, topics.stable_ends)
         )
     for partition, end in ends.items():
@@ -194,7 +192,7 @@ def _readable_offsets(address: KafkaAddress) -> dict[TopicPartition, range]:
                 f"an open transaction at topic {address.topic}, partition {partition.partition}, "
                 f"offset {end} hides any later summaries; have its producer commit or abort"
             )
-    return {each: range(starts[each], ends[each]) for each in topic.partitions}
+    return {each: range(starts[each], ends[each]) for each in partitions}
 
 
 def _records(consumer: KafkaConsumer, partition: TopicPartition, offsets: range) -> Iterator[Any]:

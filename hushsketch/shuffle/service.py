@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kafka import errors
 
 from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.shuffle.analyzer import belongs, require_output
 from hushsketch.shuffle.chunk import CHUNK_BYTES, Chunk, Manifest
 from hushsketch.shuffle.outbox import Outbox
@@ -17,7 +18,7 @@ from hushsketch.support.errors import FormatError, JobError, TransportError
 from hushsketch.support.instants import now_millis, to_millis
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import KafkaAddress, Location, parse_address
-from hushsketch.transport.publisher import Outcome, Publisher, open_publisher
+from hushsketch.transport.publisher import Publisher, open_publisher
 
 _GRACE_MS = 2000  # lets a broker finish appending what it stamped just before the deadline
 _SPARE_RETENTION_MS = 7 * 24 * 3600 * 1000

@@ -91,10 +91,12 @@ def _sum(first: Released, second: Released, are_adjacent: bool) -> Released:
 def _correlated(released: Released) -> Released:
     """Under `time.running` much of the windows' noise cancels."""
 
-    def settled(noisy: Noisy) -> Noisy:
+    def with_joint_noise(noisy: Noisy) -> Noisy:
         if not any(draw.buffers for draw in noisy.draws):
             return noisy
         scale = math.sqrt(covariance(noisy.draws, noisy.draws))
         return replace(noisy, noises=(Noise("gaussian", scale),))
 
-    return replace(released, statistics={n: settled(s) for n, s in released.statistics.items()})
+    return replace(
+        released, statistics={n: with_joint_noise(s) for n, s in released.statistics.items()}
+    )

@@ -1,7 +1,7 @@
 """Asks each summary the questions that a destination doesn't yet hold the answers to."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hushsketch.core.summary import Summary
 from hushsketch.reading.sinks import opened_or_skipped
@@ -42,11 +42,14 @@ class Exporter:
         self._reported: set[Asked] = set()
         self._plans: dict[tuple[int, float], list[Asked]] = {}
 
-    def export(self, summaries: Iterable[Stored]) -> None:
+    def export(
+        self, summaries: Iterable[Stored], advance: Callable[[float], None] = lambda _: None
+    ) -> None:
         """Some summaries may refuse a question, as of a rare key. If all have, that is an error."""
         batch: list[AnswerRow] = []
         for count, stored in enumerate(summaries, 1):
             batch += self._new_rows(stored)
+            advance(1)
             if len(batch) >= _BATCH_ROWS or count % _BATCH_SUMMARIES == 0:
                 self._write(batch)
         self._write(batch)

@@ -29,7 +29,7 @@ class Holding:
 
 class AccountLog:
     def __init__(self, at: str, patience: float = 120, wait: bool = False) -> None:
-        self._sink, self._patience = open_sink(at, wait), patience
+        self._sink = open_sink(at, patience, wait)
         self._account, self._records_read = Account(), 0
         self._name = f"account: {printable(at)}"
 
@@ -43,12 +43,12 @@ class AccountLog:
         self._sink.close()
 
     def read(self) -> Account:
-        self._sink.retrying(self._catch_up, self._patience)
+        self._sink.retrying(self._catch_up)
         return self._account
 
     def reserve(self, reservation: Reservation) -> None:
         """The verdict comes only from what is read back: a rival's may have landed first."""
-        self._sink.retrying(lambda: self._reserve(reservation), self._patience)
+        self._sink.retrying(lambda: self._reserve(reservation))
 
     def require_room(self, reservation: Reservation) -> None:
         """Refuses what `reserve` would refuse now, and holds nothing."""

@@ -63,7 +63,7 @@ class FolderSink:
                 os.utime(draft, (written_at() // 1000,) * 2)
             sync_folder(self._folder)
 
-    def retrying(self, step: Callable[[], T], patience: float) -> T:
+    def retrying(self, step: Callable[[], T]) -> T:
         try:
             return step()
         except OSError as error:

@@ -23,8 +23,6 @@ from hushsketch.transport.ledger_format import decode, encode
 from hushsketch.transport.sink import Sink, ledger_lost
 from hushsketch.transport.sinks import open_sink
 
-__all__ = ["Outcome", "Publisher", "open_publisher"]
-
 
 def open_publisher(
     uri: Location,
@@ -42,9 +40,10 @@ def open_publisher(
     way at opening is an immediate error unless `wait` is set. With `holding`, it publishes only
     what that account covers. A job that has been `launched` never replaces another's terms.
     """
-    sink = open_sink(uri, wait)
+    account = AccountLog(holding.at, patience, wait=True) if holding else None
+    sink = open_sink(uri, patience, wait)
     try:
-        return Publisher(sink, terms, patience, holding, launched)
+        return Publisher(sink, terms, account, holding, launched)
     except BaseException:
         sink.close()
         raise
@@ -57,18 +56,16 @@ class Publisher:
         self,
         sink: Sink,
         terms: Mapping[str, str],
-        patience: float,
-        holding: Holding | None = None,
-        launched: bool = False,
+        account: AccountLog | None,
+        holding: Holding | None,
+        launched: bool,
     ) -> None:
         self._sink = sink
-        self._patience = patience
         self._ledger = Ledger()
         self._records_read = 0
         self._terms = dict(terms)
-        self._holding, self._launched = holding, launched
-        self._account = AccountLog(holding.at, patience, wait=True) if holding else None
-        self.identity = sink.retrying(self._open, patience)
+        self._account, self._holding, self._launched = account, holding, launched
+        self.identity = sink.retrying(self._open)
         """Random, and fixed when the ledger was created."""
 
     def __enter__(self) -> Self:
@@ -94,7 +91,7 @@ class Publisher:
 
     def record_edits(self) -> None:
         """Only a launch may: a running job that reopens its sink would undo a later edit."""
-        self._sink.retrying(self._record_edits, self._patience)
+        self._sink.retrying(self._record_edits)
 
     def _record_edits(self) -> None:
         self._catch_up()
@@ -106,7 +103,7 @@ class Publisher:
 
     def claims(self) -> list[Claim]:
         """The valid claims so far, in the ledger's order."""
-        self._sink.retrying(self._catch_up, self._patience)
+        self._sink.retrying(self._catch_up)
         return list(self._ledger.valid)
 
     def publish(self, release: Release) -> Outcome:
@@ -120,7 +117,7 @@ class Publisher:
             if not self._holding.reaches(start, end):
                 return Outcome.OUTDATED
             self._account.require(self.identity, self._holding, start, end)
-        return self._sink.retrying(lambda: self._publish(release), self._patience)
+        return self._sink.retrying(lambda: self._publish(release))
 
     def _publish(self, release: Release) -> Outcome:
         end = release.claim.span[1]

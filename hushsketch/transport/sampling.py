@@ -39,11 +39,10 @@ def sample_topic(
     """About `count` of the newest committed records, or as many as the bytes and seconds allow."""
     settings = {"key_deserializer": trim, "value_deserializer": trim}
     with clients.admin(address, "source") as admin:
-        if (topic := topics.describe(admin, address.topic)) is None:
-            raise topics.missing(address)
-        firsts = topics.log_starts(admin, topic.partitions)
-        ends = topics.stable_ends(admin, topic.partitions)
-    filled = [each for each in topic.partitions if firsts[each] < ends[each]][:_MOST_PARTITIONS]
+        partitions = topics.partitions_of(admin, address)
+        firsts = topics.log_starts(admin, partitions)
+        ends = topics.stable_ends(admin, partitions)
+    filled = [each for each in partitions if firsts[each] < ends[each]][:_MOST_PARTITIONS]
     if not filled:
         return []
     # Each gets a share by its size, so that a topic of no more than `count` is read whole.

@@ -29,8 +29,8 @@ class Sink(Protocol):
 
     def write(self, release: Release) -> None: ...
 
-    def retrying(self, step: Callable[[], T], patience: float) -> T:
-        """Runs the step, and again for up to `patience` seconds after failures that may pass."""
+    def retrying(self, step: Callable[[], T]) -> T:
+        """Runs the step, and again for a while after failures that may pass."""
 
     def close(self) -> None: ...
 

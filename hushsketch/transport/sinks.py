@@ -5,9 +5,9 @@ from hushsketch.transport.folder_sink import FolderSink
 from hushsketch.transport.sink import Sink
 
 
-def open_sink(uri: Location, wait: bool) -> Sink:
+def open_sink(uri: Location, patience: float, wait: bool) -> Sink:
     if isinstance(address := parse_address(uri), KafkaAddress):
         from hushsketch.transport.topic_sink import TopicSink
 
-        return TopicSink(address, wait)
+        return TopicSink(address, patience, wait)
     return FolderSink(address)

@@ -70,7 +70,7 @@ class _Connection:
 class TopicSink:
     checksummed = True
 
-    def __init__(self, address: KafkaAddress, wait: bool) -> None:
+    def __init__(self, address: KafkaAddress, patience: float, wait: bool) -> None:
         if len(address.topic) > _LONGEST_NAME or address.topic.endswith(LEDGER_SUFFIX):
             raise JobError(
                 f"a sink's ledger is named by adding {LEDGER_SUFFIX}; choose a topic of at most "
@@ -81,7 +81,7 @@ class TopicSink:
         self.ledger_name = f"topic {self._ledger.topic}"
         self._ledger_id: str | None = None
         self._connection: _Connection | None = None
-        self._expected_up = wait
+        self._patience, self._expected_up = patience, wait
 
     @property
     def _kafka(self) -> _Connection:
@@ -128,8 +128,8 @@ class TopicSink:
         for record in chunks.split(name, release.summary, self._kafka.chunk_bytes):
             self._kafka.send(self._address.topic, **record._asdict())
 
-    def retrying(self, step: Callable[[], T], patience: float) -> T:
-        deadline = time.monotonic() + patience
+    def retrying(self, step: Callable[[], T]) -> T:
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 with clients.explained(self._address):

@@ -52,6 +52,13 @@ def describe(admin: KafkaAdminClient, name: str) -> TopicInfo | None:
     return TopicInfo(str(found.get("topic_id")), tuple(TopicPartition(name, n) for n in numbers))
 
 
+def partitions_of(admin: KafkaAdminClient, address: KafkaAddress) -> tuple[TopicPartition, ...]:
+    """Of a topic that must exist."""
+    if (topic := describe(admin, address.topic)) is None:
+        raise missing(address)
+    return topic.partitions
+
+
 def create(
     admin: KafkaAdminClient,
     name: str,

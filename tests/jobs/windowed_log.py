@@ -8,7 +8,7 @@ import numpy as np
 from hushsketch.pipeline.clock import SEAL_HEADER
 from hushsketch.transport import clients, topics
 from hushsketch.transport.address import parse_address
-from hushsketch.transport.bulk import BulkWriter
+from hushsketch.transport.bulk import bulk_writer
 from tests.jobs.support import HOUR, START
 
 
@@ -19,7 +19,7 @@ class WindowedLog:
         topics.ensure_topic(self.address, "source", partitions)
 
     def advance_to(self, hours):
-        with BulkWriter(self.address, "source") as writer:
+        with bulk_writer(self.address) as writer:
             for hour in range(math.floor(self.hours) + 1, math.floor(hours) + 1):
                 end = self._write_until(writer, hour)
                 writer.write_to_all({SEAL_HEADER: int(end * 1000).to_bytes(8)})

@@ -14,10 +14,11 @@ from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.publication.claims import Release
 from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.support.instants import from_millis, iso, now_millis
 from hushsketch.support.store import MemoryStore
 from hushsketch.tools.plan.plan import Plan
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from tests.jobs.support import NOISELESS, START, hourly, in_process
 from tests.pipeline.support import SMALL, at, batch, counters, event, summaries_of
 

@@ -4,9 +4,10 @@ import pytest
 from hushsketch.config.terms import terms_of
 from hushsketch.ingest.batch import Records
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.summary.codec import decode
 from hushsketch.support.store import MemoryStore
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from tests.jobs.support import events, hourly
 from tests.pipeline.support import EVERY_TYPE, at, batch, design_of, event, totals
 

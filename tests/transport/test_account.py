@@ -14,10 +14,11 @@ from hushsketch.operators.launch import Launch, Source
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis
 from hushsketch.transport.account_log import AccountLog
 from hushsketch.transport.folder_sink import FolderSink
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from hushsketch.transport.topic_sink import TopicSink
 from tests.jobs.support import events, hourly, in_process, write_lines
 from tests.pipeline.support import SMALL

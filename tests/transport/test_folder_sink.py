@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.support.errors import FormatError, TransportError
 from hushsketch.transport import publisher as publisher_module
 from hushsketch.transport.ledger_format import decode, encode
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from tests.transport.support import TERMS, claim, payloads_in, release
 
 

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hushsketch.privacy.publication.claims import Claim, Release
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.support.errors import JobError
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from tests.transport.support import TERMS, arriving_payloads, payloads_in, release, run_of
 
 

@@ -3,9 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.runtime.broker import LocalBroker
 from hushsketch.transport import topics
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from tests.jobs.standalone import free_port
 from tests.jobs.support import wait_for
 from tests.transport.support import TERMS, admin, release

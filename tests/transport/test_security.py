@@ -12,17 +12,18 @@ import pytest
 
 from hushsketch.operators.build import core_jar, kafka_jars
 from hushsketch.operators.tasks import consumer_properties
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.runtime.java import java_tool
 from hushsketch.support.errors import SetupError, TransportError
 from hushsketch.transport import bearer_tokens, clients, topics
 from hushsketch.transport.address import parse_address
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from hushsketch.transport.security import (
     bearer_token,
     java_client_properties,
     python_client_settings,
 )
-from tests.transport.secure_broker import KEY_PASSWORD, SCRAM_USER, write_certificates
+from tests.transport.secure_broker import KEY_PASSWORD, PASSWORD, SCRAM_USER, write_certificates
 from tests.transport.support import TERMS, payloads_in, release
 from tests.transport.token_server import jwt, token_server
 
@@ -139,6 +140,14 @@ def test_a_token_is_renewed_half_way_and_outlasts_its_server(secure_broker, sete
     assert token_after(900) == tokens.issued[1]
     with pytest.raises(TransportError, match="503"):
         token_after(1100)
+
+
+def test_an_overlong_answer_is_no_token(setenv, tokens):
+    setenv(tokens.login, {"KAFKA_USERNAME": "job", "KAFKA_PASSWORD": PASSWORD})
+    assert bearer_token("sink").value == tokens.issued[0]
+    tokens.padding = 1 << 20
+    with pytest.raises(SetupError, match="sent no access token"):
+        bearer_token("sink")
 
 
 def test_a_token_file_is_read_each_time(secure_broker, topic, setenv, tmp_path):

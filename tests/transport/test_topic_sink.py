@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kafka import TopicPartition
 
+from hushsketch.privacy.publication.ledger import Outcome
 from hushsketch.support.errors import FormatError, JobError, TransportError
 from hushsketch.support.instants import now_millis
 from hushsketch.transport import chunks, clients, topics
 from hushsketch.transport.address import parse_address
 from hushsketch.transport.ledger_format import encode
-from hushsketch.transport.publisher import Outcome, open_publisher
+from hushsketch.transport.publisher import open_publisher
 from tests.transport.support import (
     TERMS,
     admin,

@@ -30,7 +30,7 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 200 and not self.server.failure:
             self.server.issued.append(token := jwt(self.server.life))
             answer = {"access_token": token, "expires_in": self.server.life}
-            self.wfile.write(json.dumps(answer).encode())
+            self.wfile.write(b" " * self.server.padding + json.dumps(answer).encode())
 
     def log_message(self, *details):
         pass
@@ -40,7 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
 def token_server(life=600):
     """Its `env` holds the variables that use it, without their prefix."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.life, server.failure, server.issued = life, None, []
+        server.life, server.failure, server.issued, server.padding = life, None, [], 0
         url = f"http://127.0.0.1:{server.server_port}/{time.time_ns()}"
         server.env = {"TOKEN_URL": url, "SCOPE": "kafka", "SASL_EXTENSIONS": "logicalCluster=a-1"}
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()

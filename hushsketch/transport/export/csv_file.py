@@ -53,7 +53,7 @@ class CsvExport(LockedFile):
         elif self._bytes_from(offset - 1) not in b"\r\n":
             text.write("\r\n")
         writer.writerows(map(spreadsheet_cell, row) for row in rows)
-        with self._replacing(self._beside("journal")) as journal:
+        with self._replacing(self._hidden_file("journal")) as journal:
             journal.write(f"hushsketch-append 1 {offset}\n{text.getvalue()}".encode())
         self._recover()
 
@@ -68,7 +68,7 @@ class CsvExport(LockedFile):
                     writer.writerows([*cells, ""] for cells in lines if cells)
 
     def _recover(self) -> None:
-        journal = self._beside("journal")
+        journal = self._hidden_file("journal")
         if not journal.exists():
             return
         if not (match := _JOURNAL.fullmatch(journal.read_bytes())):

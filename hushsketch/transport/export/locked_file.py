@@ -59,7 +59,7 @@ class LockedFile(ABC):
     def _size(self) -> int:
         return self._path.stat().st_size if self._path.exists() else 0
 
-    def _beside(self, suffix: str) -> Path:
+    def _hidden_file(self, suffix: str) -> Path:
         return self._path.with_name(f".{self._path.name}.{suffix}")
 
     def _foreign(self, problem: str) -> FormatError:
@@ -71,7 +71,7 @@ class LockedFile(ABC):
     @contextmanager
     def _replacing(self, target: Path) -> Iterator[BinaryIO]:
         """What is written gets the export's own permissions."""
-        with replacing(target, draft=self._beside("part")) as draft, draft.open("wb") as file:
+        with replacing(target, draft=self._hidden_file("part")) as draft, draft.open("wb") as file:
             if self._path.exists():
                 draft.chmod(self._path.stat().st_mode | 0o200)
             yield file
@@ -79,7 +79,7 @@ class LockedFile(ABC):
     @contextmanager
     def _up_to_date(self) -> Iterator[None]:
         try:
-            with FileLock(self._beside("lock")):
+            with FileLock(self._hidden_file("lock")):
                 self._recover()
                 if (version := self._version_now()) != self._version:
                     self._written = dict(self._askings() if self._size() else ())
