@@ -3,8 +3,10 @@
 import pickle
 import random
 import warnings
+from contextlib import nullcontext
 from functools import cache
 from itertools import chain
+from types import SimpleNamespace
 
 import pytest
 from kafka import TopicPartition
@@ -15,6 +17,7 @@ from hushsketch.cli.main import main
 from hushsketch.privacy.publication.claims import Claim
 from hushsketch.reading import catalog
 from hushsketch.reading import folder as folders
+from hushsketch.reading import topic as topic_reading
 from hushsketch.summary.codec import peek
 from hushsketch.support.instants import to_millis
 from hushsketch.transport import chunks, clients, ledger_format, topics
@@ -243,6 +246,38 @@ def test_windows_are_found_wherever_a_backfill_left_them(log, runs, ledger):
     assert len(hs.read(uri).within(day(newest - 29))) == 30
     assert hs.read(uri)._extent() == (day(0), day(newest + 1))
     assert_answers_as_if_read_whole(uri, summaries, [(2, 4), (105, 115), (175, None)])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_repeats_strays_chunks_and_compaction_change_no_answer(monkeypatch, seed):
+    """On a log in memory, since a broker compacts only when it chooses to."""
+    rng, summaries = random.Random(seed), list(in_order(90))
+    cut = rng.randrange(len(summaries))
+    summaries = summaries[cut:] + summaries[:cut]  # a backfill
+    limit, records = rng.choice([200, 10**6]), []
+    for number, summary in enumerate(summaries):
+        repeats = [summaries[rng.randint(0, number)]] * (rng.random() < 0.1)
+        records += chain(*(chunks.split(name_of(s), s, limit) for s in [summary, *repeats]))
+        records += [chunks.Record(b"notes", b"hello", [])] * (rng.random() < 0.05)
+    held = dict(enumerate(records))
+    if seed % 2:  # compaction keeps the last record of each key
+        held = dict(sorted({each.key: (at, each) for at, each in held.items()}.values()))
+    claims = [chunks.Record(b"", ledger_format.encode(claim_of(s)), []) for s in summaries]
+    logs = {"out": held, "out.ledger": dict(enumerate(claims))}
+
+    def offsets_of(address):
+        return {TopicPartition(address.topic, 0): range(max(logs[address.topic]) + 1)}
+
+    def records_in(consumer, partition, offsets):
+        for offset, record in logs[partition.topic].items():
+            if offset in offsets:
+                yield SimpleNamespace(offset=offset, **partition._asdict(), **record._asdict())
+
+    monkeypatch.setattr(clients, "consumer", lambda *_, **__: nullcontext())
+    monkeypatch.setattr(topic_reading, "_readable_offsets", offsets_of)
+    monkeypatch.setattr(topic_reading, "_records", records_in)
+    ranges = [(first, first + rng.randint(1, 9)) for first in rng.sample(range(90), 3)]
+    assert_answers_as_if_read_whole("kafka://127.0.0.1:1/out", summaries, ranges)
 
 
 def test_a_backfill_is_found_without_reading_the_whole_topic(log):
