@@ -36,7 +36,7 @@ def main():
 
     shop = summarize(env, JOB, orders)
     t_env.create_temporary_view("answers", shop.answers(t_env, "products", "count:tea", "total"))
-    query = "SELECT CAST(`start` AS STRING), low, high FROM answers WHERE question <> 'total'"
+    query = "SELECT CAST(window_start AS STRING), low, high FROM answers WHERE question <> 'total'"
     for day, low, high in t_env.execute_sql(query).collect():
         print(f"{day}: {low:.0f} to {high:.0f} orders of tea")
 

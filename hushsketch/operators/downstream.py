@@ -28,6 +28,9 @@ from hushsketch.transport.topics import find_topic
 
 Address = str | os.PathLike[str]
 
+# SQL reserves the first three words.
+_IN_SQL = {"start": "window_start", "end": "window_end", "value": "estimate", "predicted": "label"}
+
 
 class Summarized:
     """What `summarize` returns: the job's sink, as streams for the same Flink job.
@@ -125,10 +128,10 @@ def read_answers(
 ) -> Table:
     """An insert-only Table of answers from any job's sink, a row for each summary and answer.
 
-    Its columns are those of `hushsketch export`: `job`, `start` and `end` (TIMESTAMP_LTZ, null if
-    undated), `tier` (0 for a window), `sketch`, `asked`, `question`, a table's `key` and `measure`,
-    `predicted` (a class), `value`, `low`, `high`, `confidence` and `kept` (DOUBLE, null if
-    unbounded), and `summary_id`. In SQL, put `start`, `end` and `value` in backticks.
+    Its columns are those of `hushsketch export`, of which four have other names: `job`,
+    `window_start` and `window_end` (TIMESTAMP_LTZ, null if undated), `tier` (0 for a window),
+    `sketch`, `asked`, `question`, a table's `key` and `measure`, `label` (a class), `estimate`,
+    `low`, `high`, `confidence` and `kept` (DOUBLE, null if unbounded), and `summary_id`.
 
     Args:
         t_env: The table environment to add it to.
@@ -207,6 +210,7 @@ def _as_objects(pickles: DataStream) -> DataStream:
 
 def _as_table(t_env: StreamTableEnvironment, answers: DataStream) -> Table:
     types = {str: Types.STRING, datetime: Types.INSTANT, int: Types.INT, float: Types.DOUBLE}
-    row = Types.ROW_NAMED(list(COLUMN_TYPES), [types[kind]() for kind in COLUMN_TYPES.values()])
+    names = [_IN_SQL.get(name, name) for name in COLUMN_TYPES]
+    row = Types.ROW_NAMED(names, [types[kind]() for kind in COLUMN_TYPES.values()])
     rows = java().Streams.decodeAnswers(java_peer(answers), row.get_java_type_info())
     return t_env.from_data_stream(DataStream(rows))

@@ -95,7 +95,7 @@ def test_the_sql_example_ends_after_its_last_answer_and_any_job_can_read_them(ca
     with pytest.raises(hs.TransportError, match="no folder"):
         read_answers(t_env, "misspelt", "products", follow=False)
     answers = read_answers(t_env, "shop-private", "products", "count:tea", follow=False)
-    query = f"SELECT tier, question, `value`, low, high, predicted FROM {answers}"
+    query = f"SELECT tier, question, estimate, low, high, label FROM {answers}"
     rows = [tuple(row) for row in t_env.execute_sql(query).collect()]
     assert rows == [(0, "count:tea", each.value, each.low, each.high, None) for each in estimates]
     assert answers.get_schema().get_field_names() == list(AnswerRow._fields)
@@ -251,8 +251,8 @@ def test_sql_to_answers_to_sql_on_kafka_through_a_restart(broker, topic):
         handle = summarize(env, {**JOB, "sink": str(sink), "time": {"window": "1s"}}, visits)
         t_env.create_temporary_view("answers", handle.answers(t_env, "keys", "count:A"))
         return t_env.execute_sql("""INSERT INTO totals
-            SELECT UNIX_TIMESTAMP(CAST(`end` AS STRING)), `value`,
-                   SUM(`value`) OVER (ORDER BY arrived)
+            SELECT UNIX_TIMESTAMP(CAST(window_end AS STRING)), estimate,
+                   SUM(estimate) OVER (ORDER BY arrived)
             FROM (SELECT *, PROCTIME() AS arrived FROM answers)""").get_job_client()
 
     def send(count):
