@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from hushsketch.config.input import WHOLE_VALUE, lies_in
 from hushsketch.ingest.fields import Fields
 
+_TAG_MARKS = ("confluent:tags", "field_meta", "confluent/meta.proto")
 _WILDCARDS = {"**.*": ".*", "**": ".*", "*": "[^.]*", "?": "[^.]"}
 
 
@@ -67,6 +68,11 @@ class Encryption:
         patterns = (each for each in self.tags_by_pattern if _matches(each, member.full_name))
         tags = member.tags.union(*(self.tags_by_pattern[each] for each in patterns))
         return any(not wanted or tags.intersection(wanted) for wanted in self.rule_tags)
+
+
+def has_tags(schema: object) -> bool:
+    """Whether any field may have one, going by a schema's text, mapping or descriptors."""
+    return any(mark in str(schema) for mark in _TAG_MARKS)
 
 
 def json_members(documents: Sequence[Any], fields: Fields) -> Iterator[tuple[str, Member]]:

@@ -21,6 +21,7 @@ from hushsketch.ingest.cells import (
     Cells,
     Integers,
 )
+from hushsketch.ingest.encryption import has_tags
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.layers import gathered, patched
@@ -55,11 +56,16 @@ class KeyAndHeaders:
         if in_key and (config.registry or config.schemas):
             by_id = InputConfig(registry=config.registry, schemas=config.schemas)
             self._key_writers = Writers(by_id, Fields(keys=in_key))
+        self._reads_whole_key, self._schemas = config.key in fields.names, config.schemas
         self._registry = None
-        if config.registry and config.key in fields.names:
+        if config.registry and self._reads_whole_key:
             from hushsketch.ingest.registry import Registry
 
             self._registry = Registry(config.registry)
+
+    def refuse_tagged_fields(self) -> None:
+        if self._key_writers:
+            self._key_writers.refuse_tagged_fields()
 
     def split(
         self, data: Bytes, starts: Integers, ends: Integers
@@ -76,20 +82,22 @@ class KeyAndHeaders:
             cells = Cells.end_to_end(gathered(data, starts, starts + lengths), lengths)
             cells.kinds[lengths == 0] = ABSENT
             starts = starts + lengths
-            if outer == self._key:
+            if outer == self._key and self._reads_whole_key:
                 faults[self._are_encrypted(cells)] = ENCRYPTED
             parts = self._parts(outer, cells, [path for path in paths.values() if path])
             fields |= {name: parts[path] if path else spelt(cells) for name, path in paths.items()}
         return fields, starts, faults
 
     def _are_encrypted(self, keys: Cells) -> NDArray[np.bool_]:
-        """Of keys that are read whole: whether they are framed, under a schema with any rule."""
-        if self._registry is None:
-            return np.zeros(len(keys.starts), np.bool_)
+        """Whether they are framed, under a schema with any rule or, with no registry, any tag."""
         ids = ids_in_frames(keys.data, keys.starts, keys.ends)
         ids[keys.lengths < _LEAST_ENCRYPTED] = NO_ID
-        entries = self._registry.look_up(np.unique(ids[ids != NO_ID]).tolist())
-        return np.isin(ids, [n for n, entry in entries.items() if entry.encryption.has_rules])
+        if self._registry is None:
+            return np.isin(ids, [n for n, schema in self._schemas.items() if has_tags(schema)])
+        skipped = [number for number, schema in self._schemas.items() if schema is None]
+        entries = self._registry.look_up(np.setdiff1d(ids, [NO_ID, *skipped]).tolist())
+        ruled = (number for number, entry in entries.items() if entry.encryption.has_rules)
+        return np.isin(ids, [*skipped, *ruled])
 
     def _parts(self, outer: str, cells: Cells, paths: list[str]) -> Mapping[str, Cells]:
         parts = inside(cells, paths) if paths else {}

@@ -31,6 +31,13 @@ class Scanner:
         self._key_and_headers = KeyAndHeaders(config, fields) if fields.key_and_headers else None
         self.writers = Writers(config, fields)
 
+    def check_schemas(self) -> None:
+        """Refuses the job's own schema files, if they lack a field or may encrypt one."""
+        self.writers.refuse_tagged_fields()
+        self.writers.refuse_missing_fields()
+        if self._key_and_headers:
+            self._key_and_headers.refuse_tagged_fields()
+
     def scan_chunk(self, chunk: bytes) -> Iterator[Table]:
         return map(self.finished, self._tables_in(chunk[:1], memoryview(chunk)[1:]))
 

@@ -20,7 +20,7 @@ from hushsketch.ingest.cells import (
     Integers,
     Table,
 )
-from hushsketch.ingest.encryption import Member, json_members
+from hushsketch.ingest.encryption import Member, has_tags, json_members
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.items import JsonRecords
@@ -75,8 +75,10 @@ class Writers:
         self._stated = (
             self._json if given is None else self._of_file(given, len(config.schema_ids) > 1)
         )
+        self._by_id |= dict.fromkeys(config.schema_ids if given else (), self._stated)
         self._by_id |= {n: self._of_file(s) if s else None for n, s in config.schemas.items()}
-        self._unruled = {n for n, schema in config.schemas.items() if schema}  # not yet looked up
+        # The ids that have a file, until the registry has given their rules.
+        self._unruled = {number for number, schema in self._by_id.items() if schema}
 
     @property
     def trees(self) -> list["SchemaTree"]:
@@ -86,7 +88,6 @@ class Writers:
 
     def refuse_missing_fields(self) -> None:
         """If the job file holds every schema, one of them must have each of the job's fields."""
-        self._refuse_tagged_fields()
         if self._config.registry:
             return
         trees = [tree for s in (self._stated, *self._by_id.values()) for tree in self._trees_of(s)]
@@ -97,14 +98,9 @@ class Writers:
             problem = no_such_column("the schema", missing, dict.fromkeys(offered), "field")
             raise JobError(f"input: {problem}")
 
-    def _refuse_tagged_fields(self) -> None:
+    def refuse_tagged_fields(self) -> None:
         """A file holds a schema's tags, but not the rules that say whether they are encrypted."""
-        config = self._config
-        if config.registry:
-            return
-        files = [self._by_id[number] for number in config.schemas]
-        if set(config.schema_ids) - config.schemas.keys():
-            files.append(self._stated)
+        files = () if self._config.registry else self._by_id.values()
         for field, member in self._members_of(*files):
             if member.tags:
                 raise JobError(
@@ -168,19 +164,10 @@ class Writers:
         if asked and self._registry:
             for number, entry in self._registry.look_up(asked).items():
                 self._by_id[number] = self._of_entry(number, entry)
-            if self._stated is not self._json:  # for its ids, the registry gives only the rules
-                self._by_id |= {n: self._stated for n in asked if n in config.schema_ids}
         if self._registry and (filed := self._unruled.intersection(ids)):
             for number, entry in self._registry.look_up(filed).items():
-                self._note_rules(number, entry, self._by_id[number])
-                try:  # its own text may hold other tags
-                    self._note_rules(number, entry, self._parsed(entry))
-                except (ValueError, RecursionError):
-                    if entry.encryption.rule_tags and any(
-                        "field_meta" in t for _, t in entry.texts
-                    ):
-                        self._skip_encrypted(number, "fields of a schema that doesn't compile")
-            self._unruled -= filed
+                self._note_rules_of_filed(number, entry)
+                self._unruled.remove(number)
         # JSON names its own fields, so it alone can be read whatever its id.
         takes_any = not (config.is_framed and (config.has_schema or config.schema_ids))
         listed = () if self._registry else config.schema_ids
@@ -213,6 +200,15 @@ class Writers:
             )
             return None
         return schema
+
+    def _note_rules_of_filed(self, number: int, entry: "Registered") -> None:
+        """The file decodes the values, but the registry's own text may hold other tags."""
+        self._note_rules(number, entry, self._by_id[number])
+        try:
+            self._note_rules(number, entry, self._parsed(entry))
+        except (ValueError, RecursionError):
+            if entry.encryption.rule_tags and any(has_tags(text) for _, text in entry.texts):
+                self._skip_encrypted(number, "fields of a schema that doesn't compile")
 
     def _note_rules(self, number: int, entry: "Registered", schema: Any) -> None:
         members = self._members_of(schema)

@@ -86,7 +86,7 @@ class Launch:
     def check(cls, design: Design, source: Source) -> "Launch":
         """Opens the sink, which refuses a job other than the one that has published there."""
         # A bad time.format or field is refused here, and not on a worker.
-        Parser(design.job).scanner.writers.refuse_missing_fields()
+        Parser(design.job).scanner.check_schemas()
         address = parse_address(design.job.sink)
         if address == source.address:
             raise JobError("sink: it is the same as `source`; choose another topic or folder")

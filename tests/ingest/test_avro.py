@@ -133,7 +133,7 @@ def test_an_id_that_the_job_wasnt_told_of_is_never_decoded():
 def test_a_field_that_no_schema_has_is_refused():
     job = make_job({**KEY, "key": "who.idd"}, avro_schema=SCHEMA)
     with pytest.raises(JobError, match=r"Did you mean 'who\.id'"):
-        Parser(job).scanner.writers.refuse_missing_fields()
+        Parser(job).scanner.check_schemas()
 
 
 @pytest.mark.parametrize(

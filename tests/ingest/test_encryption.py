@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hushsketch.ingest.batch import Records
 from hushsketch.ingest.key_and_headers import records_of
 from hushsketch.ingest.parser import Parser
 from hushsketch.ingest.topic_review import review_topic
@@ -99,7 +100,7 @@ def test_a_topic_whose_unit_is_encrypted_is_refused(registry, stated):
 def test_a_tagged_field_in_a_file_needs_the_registry(write):
     def check(**settings):
         job = make_job(unit="who.id", framing="confluent", **settings)
-        Parser(job).scanner.writers.refuse_missing_fields()
+        Parser(job).scanner.check_schemas()
 
     stated = {"avro_schema": AVRO, "schema_ids": [1]}
     for settings in (stated, {"schemas": {1: str(write(FORMATS[1][0], "event.proto"))}}):
@@ -130,3 +131,39 @@ def test_a_framed_key_that_is_read_whole_is_held_to_the_rules(registry):
     assert counts == {"read": 4, "skipped.encrypted": 2}
     with pytest.raises(InputError, match="encrypts the record's key"):
         review_topic("topic", job, messages[:2])
+
+
+def test_a_stated_schemas_rules_hold_where_the_registrys_text_does_not_compile(registry, write):
+    registry.schemas[1] = [PROTO % '(confluent.field_meta).tags = "PII", (undeclared.option) = 1']
+    registry.contracts[1] = contract("PII")
+    stated = {"protobuf_schema": str(write(PROTO % "deprecated = true", "event.proto"))}
+    job = make_job(unit="who.id", registry=registry.url, schema_ids=[1], **stated)
+    assert parse(job, [framed(1, IN_PROTOBUF)])[1] == {"read": 1, "skipped.encrypted": 1}
+
+
+@pytest.mark.parametrize(
+    "files", [{"schemas": {1: AVRO}}, {"avro_schema": AVRO, "schema_ids": [1]}]
+)
+def test_a_record_that_comes_before_its_id_is_registered_turns_no_rule_off(registry, files):
+    parser = Parser(make_job(unit="who.id", registry=registry.url, **files))
+    records = Records.of([framed(1, avro(AVRO, EVENT))])
+    assert parser.parse_records(records)[1] == {"read": 1}
+    registry.schemas[1], registry.contracts[1] = [AVRO], contract("PII")
+    assert parser.parse_records(records)[1] == {"read": 1, "skipped.encrypted": 1}
+
+
+def test_a_tagged_key_schema_is_not_read_without_a_registry():
+    settings = {"key": "key", "schemas": {1: record_of(k="string"), 2: WHO}}
+    with pytest.raises(JobError, match="has the tag 'PII'"):
+        Parser(make_job(unit="key.id", **settings)).scanner.check_schemas()
+    job, key = make_job(unit="key", **settings), framed(2, avro(WHO, {"id": "x" * 24}))
+    records = records_of(job.input, [message(framed(1, b"\2a"), key=key)])
+    assert Parser(job).parse_records(records)[1] == {"read": 1, "skipped.encrypted": 1}
+
+
+def test_a_whole_key_of_a_skipped_id_is_not_looked_up(registry):
+    registry.schemas[1] = [AVRO]
+    job = make_job(unit="key", key="key", registry=registry.url, schemas={99: None})
+    messages = [message(framed(1, avro(AVRO, EVENT)), key=framed(99, b"x" * 24))]
+    assert not len(Parser(job).parse_records(records_of(job.input, messages))[0])
+    assert "/schemas/ids/99" not in registry.requests

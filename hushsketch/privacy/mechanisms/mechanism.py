@@ -17,10 +17,12 @@ class Mechanism:
     statistic: str
     sensitivity: Sensitivity
     budget: Allowance
+    least_scale: float = 0  # for a statistic that holds windows whose budgets were smaller
 
     @property
     def noise(self) -> Noise:
-        return self.budget.noise(self.sensitivity)
+        noise = self.budget.noise(self.sensitivity)
+        return replace(noise, scale=max(noise.scale, self.least_scale))
 
     def part(self, share: Fraction) -> "Mechanism":
         """On this share of its budget."""
@@ -29,9 +31,13 @@ class Mechanism:
 
 @dataclass(frozen=True)
 class Prepaid:
-    """Noise that costs nothing more. Only `running_rows.py` has any, and says why beside each."""
+    """Noise that costs nothing more. Only `running_rows.py` has any, and says why beside each.
+
+    It goes on zeros, or else on further rows of the statistic that `paid_by` names.
+    """
 
     noise: Noise
+    paid_by: str | None = None
 
 
 def mechanisms_of(sketch: Sketch, allowance: Allowance) -> dict[str, Mechanism]:
@@ -58,6 +64,8 @@ class Meter:
             if self._left < 0 or mechanism.statistic in self._paid:
                 raise AssertionError(f"measuring {mechanism.statistic!r} would pass the budget")
             self._paid.add(mechanism.statistic)
+        elif mechanism.paid_by not in self._paid and exact.any():
+            raise AssertionError("nothing has paid for measuring these values")
         noise = mechanism.noise
         return Noisy(
             exact + samplers.sample_noise(noise, exact.size).reshape(exact.shape), (noise,)

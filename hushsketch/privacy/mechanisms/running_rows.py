@@ -73,7 +73,8 @@ class RunningRows(RunningSketch):
         mechanisms, label = mechanisms_of(table, meter.allowance), table.selecting_rows
         # 1. Half of the budget for counting keys says whether this window is full. A full one may
         # have forgotten its keys, so none of what it holds is used.
-        key_count = meter.measure(mechanisms[KEYS].part(Fraction(1, 2)), table.key_count())
+        counting = mechanisms[KEYS].part(Fraction(1, 2))
+        key_count = meter.measure(counting, table.key_count())
         full = is_full(table, meter.allowance, key_count)
         # 2. The selecting measure adds to every key's total to date, which may name more keys.
         window = self._count(
@@ -83,19 +84,20 @@ class RunningRows(RunningSketch):
         new = np.setdiff1d(np.flatnonzero(self.totals[:, 0] >= threshold), self.named)
         self.named = np.append(self.named, new)
         statistics = {KEYS: key_count, label: replace(window, values=window.values[self.named])}
-        # 3. The other measures give what the new keys had before, and all named keys' window.
-        before = {label: Noisy(self.totals[new] - window.values[new], ())}
-        before |= self._measure_past(meter, mechanisms, self.keys[new])
+        # 3. The other measures give the named keys' window, and what the new ones had before.
+        past = self.past.with_rows(self.keys[new]).statistics()
         for name, exact in table.with_rows(self.keys[self.named]).statistics().items():
-            if name in before:  # a row for each key, and not a sum of what a limit kept
+            if name in past:  # a row for each key, and not a sum of what a limit kept
                 exact = exact * (not full)
                 self._grow(name, Correlated.fresh((len(new), exact.shape[1])))
             statistics[name] = self.measure(meter, mechanisms[name], exact)
+        before = {label: Noisy(self.totals[new] - window.values[new], ())}
+        before |= {name: self._measure_past(meter, mechanisms[name], past[name]) for name in past}
         # 4. The other half of the budget for counting keys says whether the span has too many.
         names = self.keys[self.named].tolist()
         if not (full or self.closed):
             self.past.remember(table)
-            self._close_if_crowded(meter, mechanisms[KEYS], label)
+            self._close_if_crowded(meter, counting, label)
         facts = {"threshold": threshold, "full": full, "closed": self.closed}
         released = Released(table.blueprint, statistics, facts=facts)
         return _sorted(released, names, len(new), before if self.place else {})
@@ -140,25 +142,22 @@ class RunningRows(RunningSketch):
         self._grow(label, Correlated(state.layers[:, :keys]))
         self.totals = np.concatenate([self.totals, totals[:keys]])
 
-    def _measure_past(
-        self, meter: Meter, mechanisms: Mapping[str, Mechanism], keys: Keys
-    ) -> dict[str, Noisy]:
+    def _measure_past(self, meter: Meter, mechanism: Mechanism, exact: Integers) -> Noisy:
         """No window measured these rows, so the budget of their measure pays for them too."""
-        before = {}
-        for name, exact in self.past.with_rows(keys).statistics().items():
-            square = math.ceil(mechanisms[name].sensitivity.l2_squared * (1 + ROUNDING) ** 2)
-            noise = mechanisms[name].budget.noise(Sensitivity(square, square))
-            before[name] = meter.measure(Prepaid(self._noisiest(name, noise)), exact)
-        return before
+        square = math.ceil(mechanism.sensitivity.l2_squared * (1 + ROUNDING) ** 2)
+        past = self._at_its_noisiest(replace(mechanism, sensitivity=Sensitivity(square, square)))
+        return meter.measure(Prepaid(past.noise, paid_by=mechanism.statistic), exact)
 
     def _close_if_crowded(self, meter: Meter, counting: Mechanism, label: str) -> None:
-        """The windows' counts leave half of their budget, which the span's few counts share."""
-        noise = self._noisiest(KEYS, counting.part(Fraction(1, 2 * _MOST_COUNTINGS)).noise)
-        pause = -(-self.filter.windows // _MOST_COUNTINGS)
-        if (self.place + 1) % pause:
+        """A unit's keys are in each of the span's counts, so their squared moves add up."""
+        bound = counting.sensitivity
+        in_all = Sensitivity(_MOST_COUNTINGS * bound.l1, _MOST_COUNTINGS * bound.l2_squared)
+        mechanism = self._at_its_noisiest(replace(counting, sensitivity=in_all))
+        if (self.place + 1) % -(-self.filter.windows // _MOST_COUNTINGS):
             return
-        count = meter.measure(Prepaid(noise), np.maximum(self.past.key_count(), len(self.keys)))
-        if count.values[0] > SURELY_KEPT + 6 * noise.scale:
+        exact = np.maximum(self.past.key_count(), len(self.keys))
+        count = meter.measure(replace(mechanism, statistic=f"{KEYS} to date"), exact)
+        if count.values[0] > SURELY_KEPT + 6 * mechanism.noise.scale:
             self.closed, self.past = True, self.past.emptied()
             self.keys, self.totals = joined(self.keys[self.named]), self.totals[self.named]
             self.states[label] = Correlated(self.states[label].layers[:, self.named])
@@ -168,10 +167,11 @@ class RunningRows(RunningSketch):
         held = [self.states[name].layers] if name in self.states else []
         self.states[name] = Correlated(np.concatenate([*held, more.layers], axis=1))
 
-    def _noisiest(self, name: str, noise: Noise) -> Noise:
+    def _at_its_noisiest(self, mechanism: Mechanism) -> Mechanism:
         """For what holds earlier windows, whose limits and budgets may have been others."""
-        self.noisiest[name] = max(noise.scale, self.noisiest.get(name, 0))
-        return Noise("gaussian", self.noisiest[name])
+        mechanism = replace(mechanism, least_scale=self.noisiest.get(mechanism.statistic, 0))
+        self.noisiest[mechanism.statistic] = mechanism.noise.scale
+        return mechanism
 
     def written(self) -> tuple[dict[str, Any], Arrays]:
         fields, arrays = super().written()
