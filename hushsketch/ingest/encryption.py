@@ -14,7 +14,6 @@ from urllib.parse import unquote
 from hushsketch.config.input import WHOLE_VALUE, lies_in
 from hushsketch.ingest.fields import Fields
 
-_TAG_MARKS = ("confluent:tags", "field_meta", "confluent/meta.proto")
 _WILDCARDS = {"**.*": ".*", "**": ".*", "*": "[^.]*", "?": "[^.]"}
 
 
@@ -70,9 +69,13 @@ class Encryption:
         return any(not wanted or tags.intersection(wanted) for wanted in self.rule_tags)
 
 
-def has_tags(schema: object) -> bool:
-    """Whether any field may have one, going by a schema's text, mapping or descriptors."""
-    return any(mark in str(schema) for mark in _TAG_MARKS)
+def tags_in(schema: Any) -> Iterator[str]:
+    """Of all the fields of an Avro schema."""
+    if isinstance(schema, dict):
+        yield from Member.of("", schema).tags
+        schema = list(schema.values())
+    for inner in schema if isinstance(schema, list) else ():
+        yield from tags_in(inner)
 
 
 def json_members(documents: Sequence[Any], fields: Fields) -> Iterator[tuple[str, Member]]:

@@ -21,7 +21,6 @@ from hushsketch.ingest.cells import (
     Cells,
     Integers,
 )
-from hushsketch.ingest.encryption import has_tags
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.layers import gathered, patched
@@ -52,20 +51,16 @@ class KeyAndHeaders:
             for outer in fields.key_and_headers
         }
         self._key, self._key_writers = config.key, None
-        in_key = tuple(filter(None, self._paths[config.key].values())) if config.key else ()
-        if in_key and (config.registry or config.schemas):
+        self._whole_key = config.key if config.key in fields.names else None
+        self._in_key = tuple(filter(None, self._paths[config.key].values())) if config.key else ()
+        self._skipped_ids = [number for number, schema in config.schemas.items() if schema is None]
+        if (self._in_key or self._whole_key) and (config.registry or config.schemas):
             by_id = InputConfig(registry=config.registry, schemas=config.schemas)
-            self._key_writers = Writers(by_id, Fields(keys=in_key))
-        self._reads_whole_key, self._schemas = config.key in fields.names, config.schemas
-        self._registry = None
-        if config.registry and self._reads_whole_key:
-            from hushsketch.ingest.registry import Registry
+            self._key_writers = Writers(by_id, Fields(keys=self._in_key))
 
-            self._registry = Registry(config.registry)
-
-    def refuse_tagged_fields(self) -> None:
+    def require_rules(self) -> None:
         if self._key_writers:
-            self._key_writers.refuse_tagged_fields()
+            self._key_writers.require_rules(whole=self._whole_key)
 
     def split(
         self, data: Bytes, starts: Integers, ends: Integers
@@ -82,26 +77,27 @@ class KeyAndHeaders:
             cells = Cells.end_to_end(gathered(data, starts, starts + lengths), lengths)
             cells.kinds[lengths == 0] = ABSENT
             starts = starts + lengths
-            if outer == self._key and self._reads_whole_key:
+            if outer == self._whole_key:
                 faults[self._are_encrypted(cells)] = ENCRYPTED
             parts = self._parts(outer, cells, [path for path in paths.values() if path])
             fields |= {name: parts[path] if path else spelt(cells) for name, path in paths.items()}
         return fields, starts, faults
 
     def _are_encrypted(self, keys: Cells) -> NDArray[np.bool_]:
-        """Whether they are framed, under a schema with any rule or, with no registry, any tag."""
+        """Whether they are framed, under a schema with any rule."""
+        if not (self._key_writers and (registry := self._key_writers.registry)):
+            return np.zeros(len(keys.starts), np.bool_)
         ids = ids_in_frames(keys.data, keys.starts, keys.ends)
         ids[keys.lengths < _LEAST_ENCRYPTED] = NO_ID
-        if self._registry is None:
-            return np.isin(ids, [n for n, schema in self._schemas.items() if has_tags(schema)])
-        skipped = [number for number, schema in self._schemas.items() if schema is None]
-        entries = self._registry.look_up(np.setdiff1d(ids, [NO_ID, *skipped]).tolist())
+        asked = np.setdiff1d(ids, [NO_ID, *self._skipped_ids]).tolist()
+        entries = registry.look_up(asked)
+        self._key_writers.require_rules(set(asked) - entries.keys(), self._whole_key)
         ruled = (number for number, entry in entries.items() if entry.encryption.has_rules)
-        return np.isin(ids, [*skipped, *ruled])
+        return np.isin(ids, [*self._skipped_ids, *ruled])
 
     def _parts(self, outer: str, cells: Cells, paths: list[str]) -> Mapping[str, Cells]:
         parts = inside(cells, paths) if paths else {}
-        if outer != self._key or self._key_writers is None:
+        if outer != self._key or self._key_writers is None or not paths:
             return parts
         rows = np.flatnonzero(cells.data[cells.starts] == 0)
         spans = cells.starts[rows], cells.ends[rows]

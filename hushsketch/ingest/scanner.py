@@ -33,10 +33,10 @@ class Scanner:
 
     def check_schemas(self) -> None:
         """Refuses the job's own schema files, if they lack a field or may encrypt one."""
-        self.writers.refuse_tagged_fields()
+        self.writers.require_rules()
         self.writers.refuse_missing_fields()
         if self._key_and_headers:
-            self._key_and_headers.refuse_tagged_fields()
+            self._key_and_headers.require_rules()
 
     def scan_chunk(self, chunk: bytes) -> Iterator[Table]:
         return map(self.finished, self._tables_in(chunk[:1], memoryview(chunk)[1:]))

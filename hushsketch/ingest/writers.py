@@ -1,6 +1,7 @@
 """Which schema a Kafka value was written with, going by that value and the job file alone."""
 
 import logging
+import re
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -20,7 +21,7 @@ from hushsketch.ingest.cells import (
     Integers,
     Table,
 )
-from hushsketch.ingest.encryption import Member, has_tags, json_members
+from hushsketch.ingest.encryption import Member, json_members, tags_in
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.items import JsonRecords
@@ -37,6 +38,7 @@ _log = logging.getLogger("hushsketch")
 FRAME_BYTES = 5
 NO_ID = -1
 _FIRST_MESSAGE = 1
+_TAG_MARKS = re.compile("confluent:tags|field_meta")
 
 
 class Decoder(Protocol):
@@ -66,11 +68,11 @@ class Writers:
         self._messages: dict[tuple[Descriptors, str], SchemaTree] = {}
         self.encrypted: dict[int, str] = {}
         """By id: what the registry's rules encrypt, of the things that the job reads."""
-        self._registry = None
+        self.registry = None
         if config.registry:
             from hushsketch.ingest.registry import Registry
 
-            self._registry = Registry(config.registry)
+            self.registry = Registry(config.registry)
         given = config.avro_schema or config.protobuf_schema
         self._stated = (
             self._json if given is None else self._of_file(given, len(config.schema_ids) > 1)
@@ -98,16 +100,32 @@ class Writers:
             problem = no_such_column("the schema", missing, dict.fromkeys(offered), "field")
             raise JobError(f"input: {problem}")
 
-    def refuse_tagged_fields(self) -> None:
-        """A file holds a schema's tags, but not the rules that say whether they are encrypted."""
-        files = () if self._config.registry else self._by_id.values()
-        for field, member in self._members_of(*files):
-            if member.tags:
-                raise JobError(
-                    f"input: {field!r} has the tag {min(member.tags)!r}, so a rule of the registry "
-                    "may encrypt it; set `input.registry`. If nothing encrypts it, give its ids "
-                    "a copy without the tag under `input.schemas`"
-                )
+    def require_rules(self, ids: Collection[int] | None = None, whole: str | None = None) -> None:
+        """A file holds a schema's tags, but only the registry says whether they are encrypted.
+
+        So of these ids, or of all, each whose file tags a field that the job reads must be in the
+        registry. `whole` names a value that is read undecoded, and so holds every field.
+        """
+        filed = self._unruled if ids is None else self._unruled.intersection(ids)
+        tagged = {number: found for number in filed if (found := self._tagged(number, whole))}
+        known = self.registry.look_up(tagged) if self.registry else {}
+        if unknown := tagged.keys() - known.keys():
+            (field, tag), number = tagged[min(unknown)], min(unknown)
+            cure = f"the registry at {self._config.registry} has no schema {number}; check both"
+            raise JobError(
+                f"input: {field!r} has the tag {tag!r}, so a rule of the registry may encrypt it, "
+                f"but {cure if self.registry else 'none is named; set `input.registry`'}. If "
+                f"nothing encrypts it, give schema {number} a copy without the tag under "
+                "`input.schemas`"
+            )
+
+    def _tagged(self, number: int, whole: str | None) -> tuple[str, str] | None:
+        """A field that the job reads, and a tag that it has in this id's file."""
+        schema: Any = self._by_id[number]
+        if whole is None:
+            return next(((f, min(m.tags)) for f, m in self._members_of(schema) if m.tags), None)
+        tags = schema.tags if hasattr(schema, "tags") else tags_in(self._config.schemas[number])
+        return next(((whole, tag) for tag in tags), None)
 
     def scan(self, data: Bytes, starts: Integers, ends: Integers, faults: Bytes) -> Table:
         faults = np.where((ends == starts) & (faults == SOUND), np.uint8(EMPTY), faults)
@@ -161,16 +179,17 @@ class Writers:
         config = self._config
         asks_any = self._stated is not self._json or not config.schema_ids
         asked = [n for n in ids if n not in self._by_id and (asks_any or n in config.schema_ids)]
-        if asked and self._registry:
-            for number, entry in self._registry.look_up(asked).items():
+        if asked and self.registry:
+            for number, entry in self.registry.look_up(asked).items():
                 self._by_id[number] = self._of_entry(number, entry)
-        if self._registry and (filed := self._unruled.intersection(ids)):
-            for number, entry in self._registry.look_up(filed).items():
+        if self.registry and (filed := self._unruled.intersection(ids)):
+            for number, entry in self.registry.look_up(filed).items():
                 self._note_rules_of_filed(number, entry)
                 self._unruled.remove(number)
+            self.require_rules(filed)
         # JSON names its own fields, so it alone can be read whatever its id.
         takes_any = not (config.is_framed and (config.has_schema or config.schema_ids))
-        listed = () if self._registry else config.schema_ids
+        listed = () if self.registry else config.schema_ids
         return {
             n: self._by_id.get(n, self._stated if takes_any or n in listed else None) for n in ids
         }
@@ -207,7 +226,8 @@ class Writers:
         try:
             self._note_rules(number, entry, self._parsed(entry))
         except (ValueError, RecursionError):
-            if entry.encryption.rule_tags and any(has_tags(text) for _, text in entry.texts):
+            rules, texts = entry.encryption, "".join(text for _, text in entry.texts)
+            if rules.rule_tags and (rules.tags_by_pattern or _TAG_MARKS.search(texts)):
                 self._skip_encrypted(number, "fields of a schema that doesn't compile")
 
     def _note_rules(self, number: int, entry: "Registered", schema: Any) -> None:

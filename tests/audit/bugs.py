@@ -20,7 +20,7 @@ from hushsketch.privacy.mechanisms import correlated, found_rows, release, selec
 from hushsketch.privacy.mechanisms import noise as samplers
 from hushsketch.privacy.mechanisms.mechanism import Meter
 from hushsketch.privacy.mechanisms.noise import MIN_SCALE, sample_noise
-from hushsketch.privacy.publication import design, issuer
+from hushsketch.privacy.publication import design, issuer, spending
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch
 from hushsketch.sketches.frequency.sketch import FrequencySketch
 from hushsketch.sketches.table.sketch import MeasureSketch
@@ -167,7 +167,8 @@ def low_naming_threshold(patch):
     def lower(*args):
         return rule(*args)._replace(threshold=rule(*args).threshold // 2)
 
-    patch.setattr(selection, "naming_rule", lower)
+    for module in (selection, spending):
+        patch.setattr(module, "naming_rule", lower)
 
 
 def encoding_by_first_record(patch):

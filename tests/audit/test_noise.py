@@ -44,7 +44,8 @@ def declared(job):
 def test_noise_a_fifth_too_small_is_caught_on_every_statistic(job, monkeypatch):
     sketches = Rig(job).design.empty_sketches()
     bugs.thin_noise(monkeypatch)
-    noised = {f"{n}.{key}" for n in sketches for key in sketches[n].sensitivity() if key != "names"}
+    noised = {f"{n}.{key}" for n in sketches for key in sketches[n].sensitivity()}
+    noised |= {f"{name}.names" for name in sketches if sketches[name].naming()}
     if job.name.startswith("found_keys") and job.time:
         noised |= {f"found_keys.{measure}/rows/before" for measure in ("lines", "amount")}
     assert thin(job) == noised - {"found_keys.lines/rows"}  # that is the noise for naming

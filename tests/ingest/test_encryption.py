@@ -17,6 +17,7 @@ EVENT = {"k": "tea", "who": {"id": "c2VjcmV0"}}
 TAGGED = {"type": "string", "confluent:tags": ["PII"]}
 WHO = {"type": "record", "name": "Who", "fields": [{"name": "id", **TAGGED}]}
 AVRO = record_of("shop.Event", k="string", who=["null", WHO])
+UNTAGGED = record_of("shop.Event", k="string", who=["null", record_of("Who", id="string")])
 PROTO = """syntax = "proto3"; package shop;
 message Event { string k = 1; Who who = 2; }
 message Who { string id = 1 [%s]; }"""
@@ -97,7 +98,7 @@ def test_a_topic_whose_unit_is_encrypted_is_refused(registry, stated):
         review_topic("topic t", job, [message(framed(1, avro(AVRO, EVENT)))] * 3000)
 
 
-def test_a_tagged_field_in_a_file_needs_the_registry(write):
+def test_a_tagged_field_in_a_file_needs_the_registry(registry, write):
     def check(**settings):
         job = make_job(unit="who.id", framing="confluent", **settings)
         Parser(job).scanner.check_schemas()
@@ -106,15 +107,15 @@ def test_a_tagged_field_in_a_file_needs_the_registry(write):
     for settings in (stated, {"schemas": {1: str(write(FORMATS[1][0], "event.proto"))}}):
         with pytest.raises(JobError, match=r"'who\.id' has the tag 'PII'"):
             check(**settings)
-    check(**stated, registry="http://127.0.0.1:1")  # which isn't asked yet
+    registry.schemas[1] = [AVRO]
+    check(**stated, registry=registry.url)
     check(**stated, schemas={1: record_of(k="string", who=["null", record_of("Who", id="string")])})
 
 
 @pytest.mark.parametrize("rules", [contract("X", patterns=["**.id"]), contract("PII"), contract()])
 def test_an_id_that_has_a_file_is_still_held_to_the_registrys_rules(registry, rules):
     registry.schemas[1], registry.contracts[1] = [AVRO], rules
-    untagged = record_of("shop.Event", k="string", who=["null", record_of("Who", id="string")])
-    job = make_job(unit="who.id", registry=registry.url, schemas={1: untagged, 2: untagged})
+    job = make_job(unit="who.id", registry=registry.url, schemas={1: UNTAGGED, 2: UNTAGGED})
     counts = parse(job, [framed(number, avro(AVRO, EVENT)) for number in (1, 1, 2)])[1]
     assert counts == {"read": 3, "skipped.encrypted": 2}
 
@@ -142,7 +143,7 @@ def test_a_stated_schemas_rules_hold_where_the_registrys_text_does_not_compile(r
 
 
 @pytest.mark.parametrize(
-    "files", [{"schemas": {1: AVRO}}, {"avro_schema": AVRO, "schema_ids": [1]}]
+    "files", [{"schemas": {1: UNTAGGED}}, {"avro_schema": UNTAGGED, "schema_ids": [1]}]
 )
 def test_a_record_that_comes_before_its_id_is_registered_turns_no_rule_off(registry, files):
     parser = Parser(make_job(unit="who.id", registry=registry.url, **files))
@@ -152,13 +153,30 @@ def test_a_record_that_comes_before_its_id_is_registered_turns_no_rule_off(regis
     assert parser.parse_records(records)[1] == {"read": 1, "skipped.encrypted": 1}
 
 
-def test_a_tagged_key_schema_is_not_read_without_a_registry():
-    settings = {"key": "key", "schemas": {1: record_of(k="string"), 2: WHO}}
-    with pytest.raises(JobError, match="has the tag 'PII'"):
-        Parser(make_job(unit="key.id", **settings)).scanner.check_schemas()
-    job, key = make_job(unit="key", **settings), framed(2, avro(WHO, {"id": "x" * 24}))
-    records = records_of(job.input, [message(framed(1, b"\2a"), key=key)])
-    assert Parser(job).parse_records(records)[1] == {"read": 1, "skipped.encrypted": 1}
+@pytest.mark.parametrize("unit", ["key.id", "key", "who.id"])
+def test_a_tagged_file_needs_a_registry_that_has_its_id(registry, unit):
+    settings = (
+        {"key": "key", "schemas": {1: AVRO, 2: WHO}} if "key" in unit else {"schemas": {1: AVRO}}
+    )
+    with pytest.raises(JobError, match=r"has the tag 'PII'.*set `input.registry`"):
+        Parser(make_job(unit=unit, **settings)).scanner.check_schemas()
+    job = make_job(unit=unit, registry=registry.url, **settings)
+    with pytest.raises(JobError, match=r"has the tag 'PII'.*has no schema"):
+        Parser(job).scanner.check_schemas()
+    sent = message(framed(1, avro(AVRO, EVENT)), key=framed(2, avro(WHO, {"id": "x" * 24})))
+    with pytest.raises(JobError, match="has no schema"):  # as after a deletion and a recovery
+        Parser(job).parse_records(records_of(job.input, [sent]))
+    registry.schemas |= {1: [AVRO], 2: [WHO]}
+    (parser := Parser(job)).scanner.check_schemas()
+    assert len(parser.parse_records(records_of(job.input, [sent]))[0]) == 1
+
+
+def test_a_whole_key_whose_file_has_options_and_no_tag_is_read(write):
+    schema = write(PROTO % '(confluent.field_meta).doc = "customer"', "event.proto")
+    job = make_job(unit="key", key="key", schemas={1: str(schema)})
+    (parser := Parser(job)).scanner.check_schemas()
+    sent = message(framed(1, IN_PROTOBUF), key=framed(1, b"x" * 24))
+    assert parser.parse_records(records_of(job.input, [sent]))[1] == {"read": 1}
 
 
 def test_a_whole_key_of_a_skipped_id_is_not_looked_up(registry):

@@ -42,6 +42,8 @@ def test_prepaid_noise_goes_only_on_zeros_or_on_what_has_been_paid_for():
             meter.measure(unpaid, EXACT + 1)
     meter.measure(share("a", 1), EXACT)
     assert meter.measure(Prepaid(noise, "a"), EXACT + 1).noises == (noise,)
+    with pytest.raises(AssertionError, match="nothing has paid"):
+        meter.measure(Prepaid(noise, "a"), EXACT + 1)
 
 
 def test_a_running_table_spends_all_of_its_allowance_and_no_more(monkeypatch):

@@ -122,6 +122,12 @@ class Descriptors:
             names = list(self._note(f".{file.package}".rstrip("."), file, implicit, 0))
             self.by_path = {self.messages[name].path: name for name in names} or self.by_path
 
+    @property
+    def tags(self) -> set[str]:
+        """Of all its fields."""
+        fields = (field for message in self.messages.values() for field in message.descriptor.field)
+        return set().union(*map(_tags_of, fields))
+
     def find(self, name: str) -> str | None:
         """By its full name, or else by the end of only one. The last file's come first."""
         name = f".{name.lstrip('.')}"

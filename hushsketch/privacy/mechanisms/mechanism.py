@@ -33,7 +33,7 @@ class Mechanism:
 class Prepaid:
     """Noise that costs nothing more. Only `running_rows.py` has any, and says why beside each.
 
-    It goes on zeros, or else on further rows of the statistic that `paid_by` names.
+    It goes on zeros, or else once on further rows of the statistic that `paid_by` names.
     """
 
     noise: Noise
@@ -55,7 +55,8 @@ class Meter:
     def __init__(self, allowance: Allowance) -> None:
         self.allowance = allowance
         self._left = allowance.amount
-        self._paid: set[str] = set()
+        self._paid: set[str | None] = set()
+        self._extended: set[str | None] = set()
 
     def measure(self, mechanism: Mechanism | Prepaid, exact: Integers) -> Noisy:
         """All the noise of a release is drawn here."""
@@ -64,8 +65,10 @@ class Meter:
             if self._left < 0 or mechanism.statistic in self._paid:
                 raise AssertionError(f"measuring {mechanism.statistic!r} would pass the budget")
             self._paid.add(mechanism.statistic)
-        elif mechanism.paid_by not in self._paid and exact.any():
-            raise AssertionError("nothing has paid for measuring these values")
+        elif exact.any():
+            if mechanism.paid_by not in self._paid - self._extended:
+                raise AssertionError("nothing has paid for measuring these values")
+            self._extended.add(mechanism.paid_by)
         noise = mechanism.noise
         return Noisy(
             exact + samplers.sample_noise(noise, exact.size).reshape(exact.shape), (noise,)

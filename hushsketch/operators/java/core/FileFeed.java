@@ -32,7 +32,7 @@ public final class FileFeed implements Feed {
         if (!cutAsInVersion1 && lane.source.equals(Lane.FILE) && position.sealed() < Long.MAX_VALUE) {
             throw Refusal.lasting("the savepoint is from the middle of a file, which is now cut or read otherwise "
                     + "(under `input.multiline: false`, as CSV that isn't UTF-8, or as Parquet with long values or "
-                    + "with keys of bytes, float32 or times), so rows or units could count twice; "
+                    + "with keys of bytes, float32 or times), so rows could count twice; "
                     + Refusal.START_AFRESH);
         }
         reader = new Child(task);
