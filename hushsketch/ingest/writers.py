@@ -103,12 +103,13 @@ class Writers:
     def require_rules(self, ids: Collection[int] | None = None, whole: str | None = None) -> None:
         """A file holds a schema's tags, but only the registry says whether they are encrypted.
 
-        So of these ids, or of all, each whose file tags a field that the job reads must be in the
-        registry. `whole` names a value that is read undecoded, and so holds every field.
+        So each id whose file tags a field that the job reads must be in the registry. `ids` are
+        those that it has just denied; without them, it is asked for all. `whole` names a value
+        that is read undecoded, and so holds every field.
         """
         filed = self._unruled if ids is None else self._unruled.intersection(ids)
         tagged = {number: found for number in filed if (found := self._tagged(number, whole))}
-        known = self.registry.look_up(tagged) if self.registry else {}
+        known = self.registry.look_up(tagged) if self.registry and ids is None else {}
         if unknown := tagged.keys() - known.keys():
             (field, tag), number = tagged[min(unknown)], min(unknown)
             cure = f"the registry at {self._config.registry} has no schema {number}; check both"

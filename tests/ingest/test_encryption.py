@@ -185,3 +185,13 @@ def test_a_whole_key_of_a_skipped_id_is_not_looked_up(registry):
     messages = [message(framed(1, avro(AVRO, EVENT)), key=framed(99, b"x" * 24))]
     assert not len(Parser(job).parse_records(records_of(job.input, messages))[0])
     assert "/schemas/ids/99" not in registry.requests
+
+
+def test_an_id_that_the_registry_denies_only_once_is_not_read_without_its_rules(registry):
+    registry.schemas[1], registry.contracts[1] = [AVRO], contract("PII")
+    parser = Parser(make_job(unit="who.id", registry=registry.url, schemas={1: AVRO}))
+    client, answers = parser.scanner.writers.registry, [{}]
+    look_up = client.look_up
+    client.look_up = lambda ids: answers.pop() if answers else look_up(ids)
+    with pytest.raises(JobError, match="has no schema 1"):
+        parser.parse_records(Records.of([framed(1, avro(AVRO, EVENT))]))
