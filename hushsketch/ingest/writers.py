@@ -112,7 +112,10 @@ class Writers:
         known = self.registry.look_up(tagged) if self.registry and ids is None else {}
         if unknown := tagged.keys() - known.keys():
             (field, tag), number = tagged[min(unknown)], min(unknown)
-            cure = f"the registry at {self._config.registry} has no schema {number}; check both"
+            cure = (
+                f"the registry at {self._config.registry} has no schema {number}; check both and "
+                "try again"
+            )
             raise JobError(
                 f"input: {field!r} has the tag {tag!r}, so a rule of the registry may encrypt it, "
                 f"but {cure if self.registry else 'none is named; set `input.registry`'}. If "
