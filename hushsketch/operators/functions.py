@@ -91,6 +91,7 @@ class CapFunction(KeyedProcessFunction):
         kind, sealed, body = messages.unpack(value)
         if kind is Kind.ROWS:
             stage.add(Parsed.from_bytes(bytes(body), stored=False))
+            stage.flush()  # a backlog for each shard would take too much memory
         elif alignment.completed_by(Mark.unpack(sealed, body)):
             yield from _packed(stage.close(alignment.sealed))
             stage.save()

@@ -51,7 +51,7 @@ class BoundingStage:
 
     def add(self, parsed: Parsed) -> None:
         """It may go on referring to the batch until `flush`."""
-        self._deal(self._backlog.add(parsed) if len(self._limiters) > 1 else [(0, parsed)])
+        self._deal(self._backlog.add(parsed))
 
     def flush(self) -> None:
         self._deal(self._backlog.drain())
