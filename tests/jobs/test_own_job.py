@@ -53,9 +53,10 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def environments(**options):
+def environments(added_jars=(), **options):
     chosen = settings.checkpointed(300, 1) | settings.embedded(Path("checkpoints").absolute(), 1)
     env = settings.environment(chosen | {"restart-strategy.type": "none"} | options)
+    env.add_jars(*(jar.as_uri() for jar in added_jars))  # SQL sees only those added before it
     return env, StreamTableEnvironment.create(env)
 
 
@@ -242,8 +243,7 @@ def test_sql_to_answers_to_sql_on_kafka_through_a_restart(broker, topic):
         topics.ensure_topic(address, "source")
 
     def start(**options):
-        env, t_env = environments(**options)
-        env.add_jars(*(jar.as_uri() for jar in jars("connector")))
+        env, t_env = environments(jars("connector"), **options)
         kafka = f"'connector' = 'kafka', 'properties.bootstrap.servers' = '{broker.bootstrap}'"
         t_env.execute_sql(f"""CREATE TABLE visits (page STRING, human BOOLEAN) WITH ({kafka},
             'topic' = '{source.topic}', 'format' = 'json', 'scan.startup.mode' = 'earliest-offset',
