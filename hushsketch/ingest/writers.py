@@ -27,6 +27,7 @@ from hushsketch.ingest.formats.header import no_such_column
 from hushsketch.ingest.items import JsonRecords
 from hushsketch.ingest.layers import interleaved
 from hushsketch.support.errors import JobError
+from hushsketch.support.grouping import groups
 
 if TYPE_CHECKING:
     from hushsketch.ingest.formats.protobuf import Descriptors
@@ -155,7 +156,7 @@ class Writers:
     ) -> Iterator[tuple[Decoder, Integers]]:
         """Gives a fault to the rest of the records, and moves `starts` past any more of a frame."""
         sound = np.flatnonzero(faults == SOUND)
-        by_id = dict(_groups(ids[sound], sound))
+        by_id = {number: sound[places] for number, places in groups(ids[sound])}
         for number, schema in self._schemas(by_id).items():
             rows: Any = by_id[number]
             if number in self.encrypted:
@@ -173,7 +174,8 @@ class Writers:
                 read_indexes(data, after, ends[rows], paths)
                 starts[rows] = after
                 named = {schema.messages[name].path: name for name in self._candidates(schema)}
-                for path, some in _groups(paths, rows):
+                for path, places in groups(paths):
+                    some = rows[places]
                     if path in named:
                         yield self._message(schema, named[path]), some
                     else:
@@ -286,12 +288,3 @@ def encrypts(covered: str) -> str:
         f"a rule of the registry encrypts {covered}, which hushsketch can't decrypt; read a topic "
         "in which it is decrypted, or name a field that no rule covers"
     )
-
-
-def _groups(labels: Integers, rows: Integers) -> Iterator[tuple[int, Integers]]:
-    if len(rows) and (labels == labels[0]).all():
-        yield int(labels[0]), rows
-    elif len(rows):
-        order = np.argsort(labels, kind="stable")
-        distinct, firsts = np.unique(labels[order], return_index=True)
-        yield from zip(distinct.tolist(), np.split(rows[order], firsts[1:]), strict=True)

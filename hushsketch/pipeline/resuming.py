@@ -11,12 +11,11 @@ from hushsketch.pipeline.clock import Clock
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
 from hushsketch.privacy.publication.cursor import Cursor
 from hushsketch.privacy.publication.design import Design
+from hushsketch.privacy.publication.issuer import RUNNING_KEY
 from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis, to_millis
 from hushsketch.support.store import Store
-
-_RUNNING = "running"
 
 
 def take_over(
@@ -94,17 +93,17 @@ def _has_same_limits(design: Design, old: datetime | None) -> bool:
 
 
 def _running_span(design: Design, store: Store) -> RunningSpan | None:
-    saved = store.get(_RUNNING)
+    saved = store.get(RUNNING_KEY)
     return RunningSpan.from_bytes(saved, design.empty_sketches()) if saved else None
 
 
 def _leave_gap(design: Design, store: Store, cursor: Cursor, until: int) -> None:
     """Spans that start before `first` aren't released, and the first window has no change."""
     schedule = design.schedule
-    if schedule.running and store.get(_RUNNING):
+    if schedule.running and store.get(RUNNING_KEY):
         # Totals to date would lack the gap, and a second start would pay for the span twice.
         span_end = schedule.running.boundary(schedule.running.index(cursor.released_until) + 1)
         until = max(until, schedule.boundary_from(span_end))
-        store.remove(_RUNNING)
+        store.remove(RUNNING_KEY)
     Releaser.forget_spans(schedule, store, cursor.released_until)
     cursor.first = until

@@ -7,7 +7,7 @@ its rows.
 import copy
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Self, cast
+from typing import Self, TypeGuard, cast
 
 import numpy as np
 
@@ -168,3 +168,9 @@ class TableSketch(Sketch):
     def _whole(self, name: str) -> RowSketch:
         limited = self._limited.get(name)
         return cast(RowSketch, limited.whole()) if limited else self.measures[name]
+
+
+def finds_rows(sketch: Sketch) -> TypeGuard[TableSketch]:
+    """Whether it is a table whose keys aren't public."""
+    naming = sketch.naming()
+    return naming is not None and naming.finds_rows

@@ -20,7 +20,7 @@ from hushsketch.core.released import RUNNING, Noisy, Released
 from hushsketch.core.sketch import Sketch
 from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.privacy.accounting.budget import Allowance
-from hushsketch.privacy.bounding.table import TableSketch
+from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.found_rows import found_rows
 from hushsketch.privacy.mechanisms.mechanism import Meter, mechanisms_of
@@ -53,9 +53,9 @@ def release(
     for name, sketch in sketches.items():
         meter, span = Meter(allowances[name]), running.of(name, sketch) if running else None
         sketch, sizes, limits = _choose_limits(sketch, meter, span)
-        if (naming := sketch.naming()) and naming.finds_rows:
+        if finds_rows(sketch):
             rows = cast(RunningRows, span).found_rows if span else found_rows
-            own = rows(cast(TableSketch, sketch), meter)
+            own = rows(sketch, meter)
         else:
             own = _measure(name, sketch, meter, span, predecessor)
         by_measure = {measure: [limit] for measure, limit in limits.items() if measure}

@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from hushsketch.core.sketch import Sketch
-from hushsketch.privacy.bounding.table import TableSketch
+from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.mechanisms.correlated import Filter
 from hushsketch.privacy.mechanisms.running import RunningSketch
 from hushsketch.privacy.mechanisms.running_rows import RunningRows
@@ -36,9 +36,8 @@ class RunningSpan:
         """A sketch that an edit adds starts partway, and has fewer windows than it pays for."""
         if name not in self.sketches:
             self.sketches[name] = RunningSketch(self.filter)
-            if (naming := sketch.naming()) and naming.finds_rows:
-                past = cast(TableSketch, sketch).emptied()
-                self.sketches[name] = RunningRows(self.filter, past=past)
+            if finds_rows(sketch):
+                self.sketches[name] = RunningRows(self.filter, past=sketch.emptied())
         return self.sketches[name]
 
     def facts(self, name: str) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBoun
 from hushsketch.privacy.bounding.keyed import KeyedSketch
 from hushsketch.privacy.bounding.limited import Limited
 from hushsketch.privacy.bounding.limits import Limit
-from hushsketch.privacy.bounding.table import KEYS, TableSketch
+from hushsketch.privacy.bounding.table import KEYS, TableSketch, finds_rows
 from hushsketch.privacy.mechanisms.changes import change_share
 from hushsketch.privacy.mechanisms.correlated import Filter
 from hushsketch.privacy.mechanisms.mechanism import mechanisms_of
@@ -152,10 +152,10 @@ class Design(Generic[S]):
         """Refuses too much noise now, and not at the first release. Gives the sensitivities."""
         sketch = self.empty_sketch(name)
         sketch = sketch.under_limits(dict.fromkeys(sketch.limited_parts(), -1))  # the largest
-        bounds, naming = sketch.sensitivity(), sketch.naming()
+        bounds = sketch.sensitivity()
         for tier in range(self.schedule.tiers):
             noises = self.allowances_in(tier)[name].noises(bounds)
-            if naming and naming.finds_rows and noises[KEYS].scale > _MOST_KEYS_NOISE:
+            if finds_rows(sketch) and noises[KEYS].scale > _MOST_KEYS_NOISE:
                 raise ValueError(
                     "its budget is too thin to find keys; list public `keys`, give `limit` a "
                     "number in place of `auto`, or give it a larger `share`"

@@ -10,6 +10,7 @@ from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import Spending
 from hushsketch.privacy.accounting.cost import Spent
 from hushsketch.privacy.accounting.periods import claimed_periods, periods_between
+from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
@@ -20,7 +21,7 @@ from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.instants import BEGINNING, FOREVER, from_millis
 from hushsketch.support.store import Store
 
-_RUNNING, _PREDECESSOR = "running", "predecessor"
+RUNNING_KEY, _PREDECESSOR_KEY = "running", "predecessor"  # in the store
 
 
 class Issuer:
@@ -37,9 +38,9 @@ class Issuer:
 
     def save(self) -> None:
         if self._running and self._running.is_over:
-            self._store.remove(_RUNNING)
+            self._store.remove(RUNNING_KEY)
         elif self._running:
-            self._store.put(_RUNNING, self._running.to_bytes())
+            self._store.put(RUNNING_KEY, self._running.to_bytes())
         self._running = None
 
     def issue(self, state: WindowState, tier: int, start: int, end: int) -> Release:
@@ -61,7 +62,7 @@ class Issuer:
             predecessor := self._predecessor(tier, start),
         )
         if predecessor:
-            self._store.put(_PREDECESSOR, predecessor.to_bytes())
+            self._store.put(_PREDECESSOR_KEY, predecessor.to_bytes())
         sketches = {name: summary.sketches[version] for name, version in names.items()}
         for name in self._in_mid_period(design, start):
             facts = {**sketches[name].facts, MID_PERIOD: True}
@@ -98,7 +99,7 @@ class Issuer:
         )
         return {
             name: replace(each, periods=last - first + 1)
-            if (naming := state.sketches[name].naming()) and naming.finds_rows
+            if finds_rows(state.sketches[name])
             else each
             for name, each in allowances.items()
         }
@@ -112,7 +113,7 @@ class Issuer:
         return [name for name in limits if not all(each.auto for each in limits[name].values())]
 
     def _span_of(self, state: WindowState, start: int) -> RunningSpan:
-        if self._running is None and (saved := self._store.get(_RUNNING)):
+        if self._running is None and (saved := self._store.get(RUNNING_KEY)):
             self._running = RunningSpan.from_bytes(saved, state.sketches)
         if self._running is None or self._running.is_over:
             self._running = RunningSpan.begin(self._schedule.running_span(start)[1])
@@ -126,5 +127,5 @@ class Issuer:
     def _predecessor(self, tier: int, start: int) -> Predecessor | None:
         if tier or not self._design.change_shares:
             return None
-        saved = self._store.get(_PREDECESSOR) if self._has_changes(start) else None
+        saved = self._store.get(_PREDECESSOR_KEY) if self._has_changes(start) else None
         return Predecessor.from_bytes(saved) if saved else Predecessor()

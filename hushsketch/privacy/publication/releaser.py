@@ -45,7 +45,7 @@ class Releaser:
         for tier in range(1, len(schedule.grids)):
             store.remove(_key(tier, schedule.window_at(time - 1, tier)))
         for back in range(1, max(schedule.sliding, default=0)):
-            store.remove(f"recent-{schedule.window_at(time) - back}")
+            store.remove(_recent_key(schedule.window_at(time) - back))
 
     def note_end(self) -> None:
         self._cursor.met_end = True
@@ -113,17 +113,17 @@ class Releaser:
     def _slide(self, state: WindowState, window: int, first: int, end: int) -> Iterator[Release]:
         """Grows the window's state backwards, through each sliding span in turn."""
         schedule, held = self._schedule, 1
-        self._store.put(f"recent-{window}", state.to_bytes())
+        self._store.put(_recent_key(window), state.to_bytes())
         tiers = enumerate(schedule.sliding, len(schedule.grids))
         for tier, length in sorted(tiers, key=lambda each: each[1]):
             start = schedule.span(window - length + 1)[0]
             if start < first:
                 break
             for back in range(held, length):
-                state.merge_bytes(self._store.get(f"recent-{window - back}") or b"")
+                state.merge_bytes(self._store.get(_recent_key(window - back)) or b"")
             held = length
             yield self._issuer.issue(state, tier, start, end)
-        self._store.remove(f"recent-{window - max(schedule.sliding) + 1}")
+        self._store.remove(_recent_key(window - max(schedule.sliding) + 1))
 
     def _state(self, tier: int, window: int) -> WindowState:
         key = _key(tier, window)
@@ -150,3 +150,8 @@ class Releaser:
 
 def _key(tier: int, window: int) -> str:
     return f"window-{tier}-{window}"
+
+
+def _recent_key(window: int) -> str:
+    """Of a closed window that sliding spans still need."""
+    return f"recent-{window}"

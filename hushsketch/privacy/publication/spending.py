@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from typing import cast
 
 from hushsketch.privacy.accounting.composition import NamingRule, Spending
 from hushsketch.privacy.accounting.periods import periods_in_a_running_span, periods_in_a_window
-from hushsketch.privacy.bounding.table import TableSketch
+from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.mechanisms.correlated import Filter
 from hushsketch.privacy.mechanisms.running_rows import running_rule
 from hushsketch.privacy.mechanisms.selection import naming_mechanism, naming_rule
@@ -69,14 +68,13 @@ def naming_rules(
     """
     rules = {}
     for name, allowance in design.allowances_in(tier).items():
-        if (naming := (sketch := design.empty_sketch(name)).naming()) is None:
+        if (sketch := design.empty_sketch(name)).naming() is None:
             continue
-        if naming.finds_rows and design.schedule.running and not tier:
+        if finds_rows(sketch) and design.schedule.running and not tier:
             c = c or design.longest_filter()
             if at_end:
                 allowance = replace(allowance, periods=periods_in_a_running_span(design.schedule))
-            table = cast(TableSketch, sketch)
-            rules[name] = running_rule(table, allowance, c, c.windows if at_end else 1)
+            rules[name] = running_rule(sketch, allowance, c, c.windows if at_end else 1)
         else:
             rules[name] = naming_rule(naming_mechanism(sketch, allowance)[1], allowance.periods)
     return rules

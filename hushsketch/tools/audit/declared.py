@@ -5,6 +5,7 @@ from collections import Counter
 
 from hushsketch.core.released import Noise
 from hushsketch.privacy.accounting.periods import periods_in_a_summary
+from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.spending import naming_rules
 from hushsketch.tools.audit.accountant import Shift, chance_above, share_of_budget
@@ -30,7 +31,7 @@ def declared_share(design: Design, published: Published) -> float:
         periods = periods_in_a_summary(design.schedule)[tier]
         for name, rule in [*naming_rules(design, tier).items()] * overlap:
             noise, threshold, most, names = rule
-            is_table = getattr(design.empty_sketch(name).naming(), "finds_rows", False)
+            is_table = finds_rows(design.empty_sketch(name))
             if is_table or name in design.limits:
                 # A table's noise for naming is that of a statistic, which is already counted.
                 shifts += [] if is_table else [Shift(most * names, most**2, noise)]

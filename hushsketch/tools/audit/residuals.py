@@ -17,7 +17,7 @@ from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.events import Keys
 from hushsketch.core.released import BEFORE, Noise, Released
 from hushsketch.core.sketch import Sketch
-from hushsketch.privacy.bounding.table import KEYS, TableSketch
+from hushsketch.privacy.bounding.table import KEYS, finds_rows
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.running_span import RunningSpan
 from hushsketch.privacy.mechanisms.selection import naming_mechanism, naming_rule
@@ -135,6 +135,6 @@ class Residuals:
 
 def _rows(sketch: Sketch) -> Mapping[str, NDArray[np.int64]]:
     """Its statistics, with a row for one key if it has none until keys are found."""
-    if (naming := sketch.naming()) and naming.finds_rows:
-        sketch = cast(TableSketch, sketch).with_rows(Keys.of(["key"]))
+    if finds_rows(sketch):
+        sketch = sketch.with_rows(Keys.of(["key"]))
     return sketch.statistics()
