@@ -39,6 +39,12 @@ class Estimate:
     confidence: float = DEFAULT_CONFIDENCE
     labels: Any = None
     kept: float | None = None
+    _bounded: "Estimate | None" = None
+
+    @property
+    def bounded(self) -> "Estimate":
+        """The same answer about only what bounding kept. Without a unit it is this one."""
+        return self._bounded or self
 
     def to_pandas(self) -> "pd.DataFrame":
         """A DataFrame of `value`, `low` and `high`, indexed by `labels`."""
