@@ -1,14 +1,14 @@
 """An answer with its interval."""
 
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hushsketch.support.errors import QueryError, naming_the_install
-from hushsketch.support.text import format_number, printable
+from hushsketch.support.text import format_interval, format_number, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,8 +21,10 @@ _SHOWN = 8
 class Estimate:
     """An answer and its interval. `float(estimate)` is the value.
 
-    The interval covers noise, sampling, hashing and approximation. It doesn't cover what limits,
-    caps, clamps and skipped records took out before the sketch.
+    It is about the data as recorded. The interval covers noise, sampling, hashing, approximation
+    and what bounding took from each unit, but for what the few largest units add beyond the size
+    of the next. Clamping is part of the question, and skipped records aren't counted. An end is
+    infinite where the summary sets no bound.
 
     Attributes:
         value: A float, or an array for a batch of queries.
@@ -30,7 +32,8 @@ class Estimate:
         high: Its upper end.
         confidence: The chance that an interval holds the exact answer, each on its own.
         labels: A name for each query of a batch, or None.
-        kept: Under a `limit`, about what share of the recorded events the answer describes.
+        kept: About what share of the recorded events bounding kept, or None. It can be far off,
+            so show `reader.kept()`, which has an interval.
     """
 
     value: Any
@@ -59,23 +62,26 @@ class Estimate:
 
     def __repr__(self) -> str:
         level = f"{100 * self.confidence:.10g}%"
-        kept = "" if self.kept is None else f", on the {self.kept:.0%} that the limit kept"
         if not np.ndim(self.value):
-            return _written(self.value, self.low, self.high, level) + kept
+            return _written(self.value, self.low, self.high, level)
         rows = zip(np.ravel(self.value), np.ravel(self.low), np.ravel(self.high), strict=True)
         lines = [_written(*row, level) for row in islice(rows, _SHOWN)]
         if self.labels is not None:
             labelled = zip(self.labels, lines, strict=False)
             lines = [f"{printable(str(label))}: {line}" for label, line in labelled]
         more = ["..."] if np.size(self.value) > _SHOWN else []
-        return "\n  ".join([f"Estimate of shape {np.shape(self.value)}{kept}", *lines, *more])
+        return "\n  ".join([f"Estimate of shape {np.shape(self.value)}", *lines, *more])
 
 
 def scalars(batch: Estimate, rows: Any = slice(None)) -> list[Estimate]:
     """An estimate for each query of a batch, or for those in these rows."""
     ends = np.column_stack([batch.value[rows], batch.low[rows], batch.high[rows]]).tolist()
     confidence, kept = batch.confidence, batch.kept
-    return [Estimate(value, low, high, confidence, None, kept) for value, low, high in ends]
+    bounded = scalars(batch._bounded, rows) if batch._bounded else repeat(None)
+    return [
+        Estimate(value, low, high, confidence, None, kept, each)
+        for (value, low, high), each in zip(ends, bounded, strict=False)
+    ]
 
 
 def check_confidence(confidence: float) -> float:
@@ -91,4 +97,4 @@ def check_share(q: object) -> float:
 
 
 def _written(value: float, low: float, high: float, level: str) -> str:
-    return f"{format_number(value)} ({level}: {format_number(low)} to {format_number(high)})"
+    return f"{format_number(value)} ({level}: {format_interval(low, high)})"

@@ -22,5 +22,6 @@ KNOTS = 2.0 ** np.arange(48)  # in the sketch's own counts
 # Facts.
 CANDIDATES = "candidates"  # by part: the limits that LENGTHS has a class for, before its last
 SECOND_LIMITS = "second_limits"  # by part, for those that have SECOND statistics
+MAX_EVENTS = "max_events"  # the cap on parts with no limit; `Summary` adds it for a reader
 PERIODS = "periods"  # how many budget periods the span meets, if several
 LOSS_UNSEEN = "loss_unseen"  # bounding may have taken more than the histograms hold

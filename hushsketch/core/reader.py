@@ -48,6 +48,8 @@ class Reader(ABC):
     """The params that it knows, which must be equal in windows that are added. None means all."""
     VERSION: ClassVar[int] = 1
     """The highest `version` param that it reads. A sketch without one has version 1."""
+    CORRECTS_ITSELF: ClassVar[bool] = False
+    """Whether its answers allow for what bounding took. If not, they are corrected for it."""
     _source: ReadFrom | None = None  # set by a dated summary
 
     def __init__(self, released: Released) -> None:
@@ -151,7 +153,9 @@ def _showing_kept(method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _with_kept(answer: Any, kept: float | None) -> Any:
     if isinstance(answer, Estimate):
-        return answer if answer.kept is not None else replace(answer, kept=kept)
+        if answer.kept is not None:
+            return answer
+        return replace(answer, kept=kept, _bounded=_with_kept(answer._bounded, kept))
     if isinstance(answer, Answer):
         return replace(answer, result=_with_kept(answer.result, kept))
     if type(answer) in (list, tuple):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.summary import Guarantee, Summary
-from hushsketch.support.text import format_number
+from hushsketch.support.text import format_interval, format_number
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -21,7 +21,7 @@ def place(value: float, scale: float) -> str:
 
 
 def interval(estimate: Estimate) -> str:
-    return f"{number(estimate.low)} to {number(estimate.high)}"
+    return format_interval(estimate.low, estimate.high, number)
 
 
 def counted(count: int, noun: str) -> str:

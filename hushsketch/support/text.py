@@ -1,7 +1,8 @@
 """Numbers and users' words, made fit to show."""
 
 import difflib
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 
 
 def format_number(value: float) -> str:
@@ -9,6 +10,13 @@ def format_number(value: float) -> str:
     if 1000 <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value + 0.0:.4g}"
+
+
+def format_interval(low: float, high: float, write: Callable[[float], str] = format_number) -> str:
+    """An infinite end is open."""
+    if high == math.inf:
+        return "any value" if low == -math.inf else f"at least {write(low)}"
+    return f"at most {write(high)}" if low == -math.inf else f"{write(low)} to {write(high)}"
 
 
 def printable(text: str) -> str:
