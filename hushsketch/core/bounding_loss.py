@@ -1,83 +1,229 @@
-"""What a `limit` kept and what it took away, from the noisy layers that it publishes.
+"""What bounding kept of a sketch's data and what it took, from the noisy histograms of both.
 
-A sum over units is published in layers: `limit/NAME/0` adds up each unit's first part,
-`limit/NAME/1` its next and much larger part, and so on. Few units reach the upper layers, whose
-noise is large. So an estimate draws each layer towards a fraction of the one below, and only the
-upper end of its interval allows for all that they could hide.
+An interval here covers all but what the few largest units add beyond the size of the next.
 """
 
 import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from hushsketch.core.estimate import Estimate
+from hushsketch.core.draws import Floats
+from hushsketch.core.estimate import Estimate, check_confidence
 from hushsketch.core.intervals import deviations
+from hushsketch.core.layered_loss import KEPT, LOST, NEGATIVE, layered_sum
+from hushsketch.core.limit_statistics import (
+    KEPT_SIZES,
+    KNOTS,
+    LOSS_UNSEEN,
+    LOST_SIZES,
+    OF_LIMIT,
+    WHOLE,
+)
 from hushsketch.core.released import Noisy, Released
+from hushsketch.core.second_limit import SecondLimit, limits_of, second_of
+from hushsketch.core.size_histogram import EXEMPT, SizeHistogram
 
-OF_LIMIT = "limit/"
-KEPT, NEGATIVE, LOST = "limit/kept", "limit/negative", "limit/lost"
-SIZES = "limit/sizes"
-CROWDED = "limit/crowded"  # the units that have more keys than were sampled
-# The fact that windows outside this summary may have filled units' layers, which hides their part.
-MID_PERIOD = "mid_period"
-LOW_SHARE = 0.7
-_DOUBTED = 1.7  # deviations
-_THINNING = 0.3  # about this share of a layer's units fill the next, where sizes have a long tail
+__all__ = ["KEPT", "LOST", "NEGATIVE", "OF_LIMIT", "Loss", "layered_sum", "second_of"]
+
+SIZES, CROWDED, MID_PERIOD = (
+    "limit/sizes",
+    "limit/crowded",
+    "mid_period",
+)  # until no one writes them
+
+FALSE_ALARM = 1e-5  # the chance, on both sides, that noise at one knot passes for units
+_DOUBTED = 2.0  # deviations of a loss that no knot shows clearly
+_SHARP = 0.2  # units of noise, under which a single unit shows
 
 
 class BoundingWarning(UserWarning):
-    """A sketch's `limit` kept so little that its answers are far below the whole."""
+    """A summary doesn't tell all that bounding took, so its answers can't be corrected for that."""
 
 
-def layered_sum(released: Released, name: str, miss: float) -> tuple[float, float, float]:
-    """A value and its bounds, which fail with chance `miss`. A sum that isn't published is 0."""
-    layers = _layers(released, name)
-    if not layers:
-        return 0.0, 0.0, 0.0
-    values = np.array([float(layer.values[0]) for layer in layers])
-    variances = np.array([layer.variance for layer in layers])
-    sums, spreads = np.cumsum(values), np.sqrt(np.cumsum(variances))
-    low = max((sums - deviations(miss / len(layers), layers[0]) * spreads).max(), 0)
-    high = max(sums[-1], 0) + deviations(miss, layers[0]) * spreads[-1]
-    # A layer's noise is in proportion to its width, so in deviations it is a number of units.
-    scales = np.sqrt(variances)
-    units = max(values[0] / (scales[0] or 1), 0)
-    if not name.endswith(KEPT) and units:  # often there are none, and noise mustn't pass for some
-        units = max(units - _DOUBTED**2 / units, 0)
-    value = units * (scales[0] or 1)
-    for seen, deviation in zip(values[1:], scales[1:], strict=True):
-        likely = _THINNING * units
-        trust = likely**2 / (likely**2 + 1)
-        units = np.clip(likely + trust * (seen / (deviation or 1) - likely), 0, units)
-        value += units * deviation if deviation else seen
-    return float(np.clip(value, low, max(high, low))), float(low), float(max(high, low))
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """Of one sketch, or of one measure of a table. Amounts are in the sketch's own counts."""
+
+    released: Released
+    prefix: str
+    known_kept: tuple[float, float] | None = None  # another measurement of it, and its deviation
+    _ends: dict[float, Floats] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, released: Released, prefix: str = "") -> "Loss | None":
+        """None if nothing bounds it. A measure with no limit has the loss of the whole table."""
+        for own in (prefix, ""):
+            if released.statistics.keys() & {own + KEPT_SIZES, f"{own}{KEPT}/0"}:
+                return cls(released, own)
+        return cls(released, prefix) if released.facts.get(LOSS_UNSEEN) else None
+
+    @property
+    def is_seen(self) -> bool:
+        """Whether the summary tells all that was taken. If not, upper ends are infinite."""
+        return not (self.is_old or self._is_faint)
+
+    @property
+    def is_old(self) -> bool:
+        """Whether version 0.1.0 bounded any of it."""
+        has_layers = f"{self.prefix}{KEPT}/0" in self.released.statistics
+        return has_layers or bool(self.released.facts.get(LOSS_UNSEEN))
+
+    def knowing_kept(self, total: float, deviation: float) -> "Loss":
+        """With an independent measurement of the kept sum of amounts that are never negative."""
+        return replace(self, known_kept=(total, deviation))
+
+    def kept(self, miss: float) -> Floats:
+        """Gains and then the magnitude of losses, by value, low and high."""
+        return self._both(miss)[0].copy()
+
+    def lost(self, miss: float) -> Floats:
+        """Likewise. The high ends are of what shows, even if not `is_seen`."""
+        return self._both(miss)[1].copy()
+
+    def ratio(self, miss: float) -> Floats:
+        """The whole over the kept magnitudes: value, low and high."""
+        (kept, least, most), (lost, low, high) = map(magnitudes, self._both(miss))
+        if kept <= 0:
+            return np.array([1, 1, math.inf if high or not self.is_seen else 1])
+        # Errors of the two add in squares, as those of their logarithms do.
+        value = lost / kept
+        under = math.hypot(1 - low / lost, 1 - kept / most) if lost else 0
+        over = math.hypot(high - lost, lost * (kept / least - 1)) / kept if least else math.inf
+        return 1 + value + np.array([0, -value * min(under, 1), over if self.is_seen else math.inf])
+
+    def kept_share(self, confidence: float) -> Estimate:
+        value, high, low = (1 / self.ratio(1 - check_confidence(confidence))).tolist()
+        return Estimate(value, low, high, confidence)
+
+    def reach(self, miss: float) -> float:
+        """How many deviations this sketch's noise passes with the chance `miss`."""
+        return deviations(miss, *self.released.statistics.values())
+
+    @cached_property
+    def second(self) -> SecondLimit | None:
+        return SecondLimit.of(self.released, self.prefix)
+
+    @cached_property
+    def under_second(self) -> float:
+        """About what share of the lost the second limit holds."""
+        if not self.second:
+            return 0.0
+        room = self._room
+        held = sum(
+            each.total(lambda x: np.minimum(x, room))[0] for each in self._lost if each.top >= 0
+        )
+        lost = sum(each.total()[0] for each in self._lost if each.top >= 0)
+        return self.second.coverage * (min(max(held / lost, 0), 1) if lost > 0 else 1)
+
+    def lumps(self, step: float = 1.0) -> tuple[float, float]:
+        """Sums of the squared lengths of units' losses: under the second limit, and beyond it.
+
+        They tell how unevenly chance spreads the loss over keys. `step` is what a count stands for.
+        """
+        limits, room = limits_of(self.released, self.prefix), self._room
+        # A unit's length is to its sum of magnitudes as the limit is to what it kept of them.
+        flatness = min(max(limits) / step / (self._clipped_size or 1), 1) if limits else 1
+        parts = lambda x: np.minimum(x, room) ** 2, lambda x: np.maximum(x - room, 0) ** 2
+        shown = [each for each in self._lost if each.highest_clear >= 0]
+        under, beyond = (sum(max(h.total(of, EXEMPT)[0], 0) for h in shown) for of in parts)
+        return under * flatness**2, beyond * flatness**2
+
+    @property
+    def _room(self) -> float:
+        """How much more the second limit holds of a large unit than the first."""
+        return self._clipped_size * (self.second.times - 1) if self.second else 0.0
+
+    @cached_property
+    def _clipped_size(self) -> float:
+        """About what the limit kept of a unit that it took from."""
+        if not self._kept:
+            return 0.0
+        kept, lost = self._kept[self._main], self._lost[self._main]
+        # The more a unit lost, the more it counts here, and the larger it tends to be.
+        first, second = lost.total()[0], lost.total(np.square, EXEMPT)[0]
+        units = first**2 / second if second > 0 else 0
+        return kept.mean_of_largest(max(units, 3 * kept.deviation))
+
+    @cached_property
+    def _main(self) -> int:
+        """The sign that most amounts have."""
+        return int(np.argmax([each.total()[0] for each in self._kept]))
+
+    @cached_property
+    def _is_faint(self) -> bool:
+        """With too few units to show in the histograms, they could have lost anything."""
+        every = self._kept + self._lost
+        return all(each.highest_clear < 0 and each.deviation > _SHARP for each in every)
+
+    @cached_property
+    def _kept(self) -> list[SizeHistogram]:
+        return [SizeHistogram(KNOTS, *each) for each in self._published(KEPT_SIZES)]
+
+    @cached_property
+    def _lost(self) -> list[SizeHistogram]:
+        """Units that a limit only just cuts lose about as much as the largest keep, or less."""
+        pairs = zip(self._published(LOST_SIZES), self._kept, strict=True)
+        return [SizeHistogram(KNOTS, *each, kept.highest_clear) for each, kept in pairs]
+
+    def _published(self, name: str) -> list[tuple[Floats, float, float]]:
+        noisy: Noisy | None = self.released.statistics.get(self.prefix + name)
+        if noisy is None:
+            return []
+        noise = math.sqrt(noisy.variance) / WHOLE, deviations(FALSE_ALARM, noisy)
+        return [(masses, *noise) for masses in noisy.values.reshape(-1, len(KNOTS)) / WHOLE]
+
+    def _both(self, miss: float) -> Floats:
+        if miss not in self._ends:
+            ends, reach = np.zeros((2, 2, 3)), self.reach(miss)
+            for sign, (kept, lost) in enumerate(zip(self._kept, self._lost, strict=True)):
+                ends[:, sign] = _ends(kept, reach), _ends(lost, reach)
+            for at, name in {(0, 0): KEPT, (0, 1): NEGATIVE, (1, 0): LOST}.items():
+                ends[at] += layered_sum(self.released, self.prefix + name, miss)
+            if self.known_kept:
+                ends[0, 0] = _pooled(ends[0, 0], *self.known_kept, reach)
+            self._ends[miss] = ends
+        return self._ends[miss]
+
+
+def magnitudes(by_sign: Floats) -> Floats:
+    """Value, low and high of the sum of gains and losses."""
+    value = by_sign[:, 0].sum()
+    _, under, over = np.hypot(*(by_sign - by_sign[:, :1]))
+    return np.array([value, max(value - under, 0), value + over])
 
 
 def kept_share(released: Released, confidence: float, prefix: str = "") -> Estimate:
-    miss = (1 - confidence) / 2
-    parts = [layered_sum(released, prefix + name, miss / 2) for name in (KEPT, NEGATIVE)]
-    kept, least, most = np.sum(parts, axis=0).tolist()
-    lost, least_lost, most_lost = layered_sum(released, prefix + LOST, miss)
-    top = _layers(released, prefix + LOST)[-1]
-    if top.values[0] > deviations(2 * miss, top) * math.sqrt(top.variance) + 0.5:
-        least = 0  # units fill the last layer, so there is no telling how much more they lost
-    value = kept / (kept + lost) if lost else 1.0
-    low = least / (least + most_lost) if most_lost else 1.0
-    low = 0.0 if released.facts.get(MID_PERIOD) else low
-    high = most / (most + least_lost) if least_lost else 1.0
-    return Estimate(value, min(low, value), max(high, value), confidence)
+    return Loss(released, prefix).kept_share(confidence)
 
 
 def shortfall(kept: Estimate) -> str | None:
-    """A warning, if the share is low and noise doesn't explain it."""
-    if kept.value >= LOW_SHARE or kept.high >= 1:
+    """A warning, if a kept share tells that answers can't be corrected."""
+    if kept.low > 0:
         return None
     return (
-        f"its `limit` kept about {kept.value:.0%} of what was recorded, and answers describe only "
-        "that; `hushsketch evaluate` compares other limits"
+        "this summary doesn't tell all that bounding took, since an older hushsketch made it or it "
+        "has too few units, so answers may be too small and their intervals are open on that side"
     )
 
 
-def _layers(released: Released, name: str) -> list[Noisy]:
-    names = (f"{name}/{place}" for place in range(len(released.statistics)))
-    return [released.statistics[each] for each in names if each in released.statistics]
+def _ends(histogram: SizeHistogram, reach: float) -> Floats:
+    if histogram.top < 0:
+        return np.zeros(3)
+    ends = histogram.ends(reach)
+    if (
+        histogram.highest_clear < 0 < ends[0]
+    ):  # often nothing is lost, and noise mustn't pass for it
+        ends[0] *= max(1 - (_DOUBTED * histogram.total()[1] / ends[0]) ** 2, 0)
+        ends[1] = min(ends[:2])
+    return ends
+
+
+def _pooled(ends: Floats, total: float, deviation: float, reach: float) -> Floats:
+    """By inverse variance. A histogram that shows nothing has no say."""
+    own = (ends[2] - ends[1]) / (2 * reach)
+    weight = own**2 / (own**2 + deviation**2) if own else 1.0
+    value = max(ends[0] + weight * (total - ends[0]), 0)
+    margin = reach * deviation * math.sqrt(weight)
+    return np.array([value, max(value - margin, 0), value + margin])

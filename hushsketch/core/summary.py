@@ -4,11 +4,12 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
 from hushsketch.core.bounding_loss import BoundingWarning, shortfall
+from hushsketch.core.limit_statistics import KEPT_SIZES, LOSS_UNSEEN
 from hushsketch.core.reader import Reader, ReadFrom
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Released
@@ -126,13 +127,20 @@ class Summary:
             raise QueryError(f"no sketch is named {name!r}; choose from {known}")
         if name not in self._readers:
             with blaming_format(name):
-                self._readers[name] = open_reader(self.sketches[name])
+                self._readers[name] = open_reader(self._part(name))
                 kept = self._readers[name].kept()
             if self.start and self.end:
                 self._readers[name]._source = ReadFrom(self.job, name, self.start, self.end)
             if kept and (warning := shortfall(kept)):
                 warnings.warn(printable(f"{name}: {warning}"), BoundingWarning, stacklevel=2)
         return self._readers[name]
+
+    def _part(self, name: str) -> Released:
+        """One of `sketches`, with the fact LOSS_UNSEEN if a unit's loss wasn't published."""
+        own = self.sketches[name]
+        if self.guarantee.unit is None or any(each.endswith(KEPT_SIZES) for each in own.statistics):
+            return own
+        return replace(own, facts={**own.facts, LOSS_UNSEEN: True})
 
     def reader(self, name: str, kind: type[R]) -> R:
         """`summary[name]` with a known type, for editors and type checkers.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import cast
 
-from hushsketch.core.bounding_loss import MID_PERIOD
 from hushsketch.core.draws import covariance
+from hushsketch.core.limit_statistics import LOSS_UNSEEN, PERIODS
 from hushsketch.core.registry import find_type
 from hushsketch.core.released import (
     RUNNING,
@@ -17,6 +17,7 @@ from hushsketch.core.released import (
     Released,
     add_released,
 )
+from hushsketch.core.second_limit import SECONDS, aligned, summed_seconds
 from hushsketch.core.summary import Summary
 from hushsketch.support.errors import QueryError
 
@@ -25,7 +26,7 @@ def added(summaries: Iterable[Summary]) -> Summary:
     """Give them oldest first. Across an edit, it has the weaker guarantee."""
     total, next_places = None, set[tuple[str, str, int]]()
     for summary in summaries:
-        parts = dict(summary.sketches)
+        parts = {name: summary._part(name) for name in summary}
         for name, part in parts.items():
             running = part.facts.get(RUNNING)
             place = running and (name, running["span"], running["place"])
@@ -62,7 +63,7 @@ def _joined(total: Summary, later: Summary, parts: Mapping[str, Released]) -> Su
         require_one_job(total, later)
     for name in (name for name in parts if name in total.sketches):
         try:
-            sums[name] = _sum(total.sketches[name], parts[name], total.end == later.start)
+            sums[name] = _sum(total._part(name), parts[name])
         except QueryError:
             if not is_edited:
                 raise
@@ -80,12 +81,15 @@ def _joined(total: Summary, later: Summary, parts: Mapping[str, Released]) -> Su
     )
 
 
-def _sum(first: Released, second: Released, are_adjacent: bool) -> Released:
-    found = find_type(first.blueprint.kind)
-    total = (found.load("reader").added if found else add_released)([first, second])
-    if first.facts.get(MID_PERIOD) or (second.facts.get(MID_PERIOD) and not are_adjacent):
-        return replace(total, facts={**total.facts, MID_PERIOD: True})
-    return total
+def _sum(*parts: Released) -> Released:
+    found = find_type(parts[0].blueprint.kind)
+    total = (found.load("reader").added if found else add_released)(aligned(parts))
+    facts = {
+        SECONDS: summed_seconds(parts),
+        LOSS_UNSEEN: any(part.facts.get(LOSS_UNSEEN) for part in parts),
+        PERIODS: max(part.facts.get(PERIODS, 0) for part in parts),
+    }
+    return replace(total, facts={**total.facts, **{n: fact for n, fact in facts.items() if fact}})
 
 
 def _correlated(released: Released) -> Released:
