@@ -11,9 +11,9 @@ from typing import Any
 
 from hushsketch.cli.terminal import print_json, print_table
 from hushsketch.core.summary import Summary
-from hushsketch.summary.rows import COLUMNS, Row, spreadsheet_cell
+from hushsketch.summary.rows import COLUMNS, KEPT, Row, spreadsheet_cell
 from hushsketch.support.instants import iso
-from hushsketch.support.text import format_number, printable
+from hushsketch.support.text import format_interval, format_number, printable
 
 
 def print_as_json(rows: Sequence[Row], summary: Summary) -> None:
@@ -29,10 +29,11 @@ def print_as_text(rows: Sequence[Row], summary: Summary, title: str, one_sketch:
     spans = [] if summary.start is None else ["start", "end"]
     plain = [row for row in rows if not row.cell]
     if plain or not rows:
-        kept = ["kept"] * any(row.kept is not None for row in plain)
-        names = [*spans, *["sketch"] * (not one_sketch), "question", "value", "low", "high", *kept]
-        lines = [[_shown(name, getattr(row, name), written) for name in names] for row in plain]
-        print_table(names, lines, title, ["kept"])
+        names = [*spans, *["sketch"] * (not one_sketch), "question", "value", "low", "high"]
+        lines = [[_shown(getattr(row, name), written) for name in names] for row in plain]
+        print_table(names, lines, title)
+        for sketch in dict.fromkeys(row.sketch for row in plain):
+            _print_kept(sketch, [row for row in plain if row.sketch == sketch])
     else:
         print(printable(title))
     in_tables = sorted((row for row in rows if row.cell), key=attrgetter("sketch"))
@@ -44,11 +45,17 @@ def print_as_text(rows: Sequence[Row], summary: Summary, title: str, one_sketch:
         ]
         print()
         print_table([*spans, *summary[sketch].by, *columns], lines, sketch, columns)
-        # Shares differ from window to window, and the least is the one to know of.
         for column in columns:
-            shares = [line[column].kept for line in lines_of_cells.values() if column in line]
-            if known := [share for share in shares if share is not None]:
-                print(printable(f"The limit on {column} kept about {min(known):.0%}."))
+            _print_kept(column, [row[column] for row in lines_of_cells.values() if column in row])
+
+
+def _print_kept(name: str, rows: Sequence[Row]) -> None:
+    """Shares differ from window to window, and the least is the one to know of."""
+    if known := [row for row in rows if row.kept is not None and not row.shortfall]:
+        least = min(known, key=attrgetter("kept"))
+        where = " in one window" * (len({(row.start, row.end) for row in known}) > 1)
+        share = f"{least.kept:.0%} ({least.kept_low:.0%} to {least.kept_high:.0%})"
+        print(printable(f"Bounding kept {share} of {name}{where}; answers allow for the rest."))
 
 
 class CsvPrinter:
@@ -58,13 +65,13 @@ class CsvPrinter:
         self._writer, self._header = csv.writer(sys.stdout), list[str]()
 
     def print(self, rows: Sequence[Row], summary: Summary, sketch: str | None) -> None:
-        header: list[str] = [*COLUMNS, "kept"]
+        header: list[str] = [*COLUMNS, *KEPT]
         lines: list[Sequence[object]] = [row[: len(header)] for row in rows]
         if sketch and rows and rows[0].cell:
             columns, cells = _pivoted(rows)
-            ends = {"": "value", "_low": "low", "_high": "high", "_kept": "kept"}
-            if all(row.kept is None for row in rows):
-                del ends["_kept"]
+            ends = {"": "value", "_low": "low", "_high": "high"}
+            if any(row.kept is not None for row in rows):
+                ends |= {f"_{name}": name for name in KEPT}
             header = ["start", "end", *summary[sketch].by, *(c + e for c in columns for e in ends)]
             lines = [
                 [
@@ -95,14 +102,10 @@ def _pivoted(rows: Sequence[Row]) -> tuple[list[str], dict[Any, dict[str, Row]]]
 def _interval(row: Row | None) -> str | None:
     if row is None or row.low is None or row.high is None:
         return None
-    return (
-        f"{format_number(float(row.value))} ({format_number(row.low)} to {format_number(row.high)})"
-    )
+    return f"{format_number(float(row.value))} ({format_interval(row.low, row.high)})"
 
 
-def _shown(name: str, value: Any, written: Callable[[datetime], str]) -> object:
-    if name == "kept" and value is not None:
-        return f"{value:.0%}"
+def _shown(value: Any, written: Callable[[datetime], str]) -> object:
     return written(value) if isinstance(value, datetime) else value
 
 

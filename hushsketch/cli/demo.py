@@ -82,13 +82,11 @@ def _compare(job: Job) -> None:
             (row,) = answer_rows(summary, sketch, [question], DEFAULT_CONFIDENCE)
             assert row.low is not None and row.high is not None
             interval = f"{format_number(row.low)} to {format_number(row.high)}"
-            rows.append(
-                (meaning, exact[sketch][row.question], row.value, interval, f"{row.kept:.0%}")
-            )
+            rows.append((meaning, exact[sketch][row.question], row.value, interval))
     budget = f"epsilon {job.privacy.epsilon:g}, delta {job.privacy.delta:g} for each aircraft"
     title = f"{summary.start:%B %Y}, from its summary alone ({budget})"
     print()
-    headers = ("question", "exact", "private", "95% interval", "kept")
-    print_table(headers, rows, title, right=headers[-2:])
+    headers = ("question", "exact", "private", "95% interval")
+    print_table(headers, rows, title, right=headers[-1:])
     busiest = ", ".join(key for key, _ in summary["destinations"].top_keys(5))
     print(f"\nBusiest destinations, named privately: {busiest}")

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     destination = open_destination(args.destination)
     exporter = Exporter(destination, args.sketch, args.questions, confidence)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BoundingWarning)  # the rows have `kept`
+        warnings.simplefilter("default", BoundingWarning)  # once for each sketch
         warnings.showwarning = lambda message, *_, **__: remark(str(message))
         _export_all(exporter, _published(args), args)
         rows = counted(exporter.rows_written, "new row")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hushsketch.support.errors import QueryError, naming_the_install
-from hushsketch.support.text import format_interval, format_number, printable
+from hushsketch.support.text import format_number, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,4 +97,4 @@ def check_share(q: object) -> float:
 
 
 def _written(value: float, low: float, high: float, level: str) -> str:
-    return f"{format_number(value)} ({level}: {format_interval(low, high)})"
+    return f"{format_number(value)} ({level}: {format_number(low)} to {format_number(high)})"

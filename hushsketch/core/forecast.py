@@ -72,5 +72,8 @@ class Trial:
 
 
 def half_width(estimate: Estimate) -> float:
-    """The upper half of the widest interval, because the lower one may be cut at zero."""
-    return float(np.max(estimate.high - estimate.value))
+    """The upper half of the widest interval, because the lower one may be cut at zero.
+
+    It is of the bounded answer, since what bounding takes depends on the data.
+    """
+    return float(np.max(estimate.bounded.high - estimate.bounded.value))

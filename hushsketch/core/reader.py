@@ -2,25 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextvars import ContextVar
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from hushsketch.core.bounding_loss import OF_LIMIT, kept_share
+from hushsketch.core import plain_correction
+from hushsketch.core.answer import Answer as Answer
+from hushsketch.core.answer import each_estimate, holds_estimates
+from hushsketch.core.bounding_loss import Loss, second_of
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.event_correction import EventCorrection, surer
+from hushsketch.core.limit_statistics import OF_LIMIT
 from hushsketch.core.released import Released, add_released
 from hushsketch.support.errors import FormatError, QueryError
 
-
-@dataclass(frozen=True)
-class Answer:
-    """One row of `hushsketch query`: a scalar estimate, or a class from `classify`."""
-
-    label: str
-    result: Estimate | str
-    cell: tuple[tuple[str, ...], str] | None = None  # in a table: its row's key, and its column
+# Set while a reader that doesn't correct itself answers, so that its own calls aren't corrected.
+_is_answering = ContextVar("is_answering", default=False)
 
 
 class ReadFrom(NamedTuple):
@@ -50,7 +50,10 @@ class Reader(ABC):
     """The highest `version` param that it reads. A sketch without one has version 1."""
     CORRECTS_ITSELF: ClassVar[bool] = False
     """Whether its answers allow for what bounding took. If not, they are corrected for it."""
+    EVENT_RANGE: ClassVar[tuple[float, float] | None] = None
+    """The least and most that an event adds to any answer that is a sum. It narrows corrections."""
     _source: ReadFrom | None = None  # set by a dated summary
+    _nonlinear: tuple[str, ...] = ()  # its type's, set by `open_reader`
 
     def __init__(self, released: Released) -> None:
         if released.blueprint.params.get("version", 1) > self.VERSION:
@@ -60,7 +63,8 @@ class Reader(ABC):
     def __init_subclass__(cls) -> None:
         for name, method in vars(cls).copy().items():
             if isinstance(method, FunctionType) and not name.startswith("_"):
-                setattr(cls, name, _showing_kept(method))
+                method = method if cls.CORRECTS_ITSELF else _correcting(method)
+                setattr(cls, name, _carrying_kept(method))
 
     @classmethod
     def added(cls, parts: Sequence[Released]) -> Released:
@@ -68,21 +72,48 @@ class Reader(ABC):
         return add_released(parts, cls.PARAMS)
 
     def kept(self, confidence: float = DEFAULT_CONFIDENCE) -> Estimate | None:
-        """The share of events, or of their weight, that the sketch's `limit` kept.
+        """The share of events, or of their weight, that bounding kept.
 
-        It is None for a sketch without a limit. Every answer carries its value, as `kept`. A unit's
-        loss counts up to 128 limits, so a few enormous units can't show, as privacy requires.
+        It is None if nothing bounds the sketch. Answers allow for the rest already.
 
         Args:
             confidence: The chance that the interval holds the exact share.
         """
-        if not self.released.limits:
-            return None
-        return kept_share(self.released, check_confidence(confidence))
+        return self._loss.kept_share(check_confidence(confidence)) if self._loss else None
+
+    @cached_property
+    def _loss(self) -> Loss | None:
+        return Loss.of(self.released)
 
     @cached_property
     def _kept(self) -> float | None:
         return kept.value if (kept := self.kept()) else None
+
+    @cached_property
+    def _correction(self) -> EventCorrection | None:
+        return EventCorrection(self.released, self._loss) if self._loss else None
+
+    @cached_property
+    def _second(self) -> Self | None:
+        """A reader of the sketch under its second limit."""
+        second = second_of(self.released, "")
+        return type(self)(second) if second else None
+
+    def _measured(
+        self, answer: Callable[[Self, float], Estimate], confidence: float
+    ) -> tuple[Estimate, Estimate | None]:
+        """A bounded answer from each measurement, as `EventCorrection` takes them."""
+        first = answer(self, check_confidence(confidence))
+        return first, answer(self._second, surer(confidence)) if self._second else None
+
+    @cached_property
+    def _variants(self) -> "list[Reader | None]":
+        """The readers whose answers `plain_correction.corrected` takes after this one's."""
+        doubled = plain_correction.doubled
+        nonlinear = {name for name in self.released.statistics if name.startswith(self._nonlinear)}
+        twice = type(self)(doubled(self.released, lambda name: name not in nonlinear))
+        rest = type(self)(doubled(self.released, nonlinear.__contains__)) if nonlinear else self
+        return [None if nonlinear else self._second, twice, rest]
 
     @abstractmethod
     def ask(self, question: str, confidence: float = DEFAULT_CONFIDENCE) -> list[Answer]:
@@ -140,24 +171,52 @@ class Reader(ABC):
         self.released = replace(self.released, statistics=known)
 
 
-def _showing_kept(method: Callable[..., Any]) -> Callable[..., Any]:
-    """So that no type's answer can be seen without what its limit took away."""
-
+def _carrying_kept(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def answering(reader: Reader, *arguments: Any, **options: Any) -> Any:
         answer = method(reader, *arguments, **options)
-        return _with_kept(answer, reader._kept) if reader.released.limits else answer
+        if not (reader.released.limits or reader._loss):
+            return answer
+        return each_estimate(partial(_with_kept, reader), answer)
 
     return answering
 
 
-def _with_kept(answer: Any, kept: float | None) -> Any:
-    if isinstance(answer, Estimate):
-        if answer.kept is not None:
+def _with_kept(reader: Reader, answer: Estimate) -> Estimate:
+    if answer.kept is not None:
+        return answer
+    bounded = answer._bounded and _with_kept(reader, answer._bounded)
+    return replace(answer, kept=reader._kept, _bounded=bounded)
+
+
+def _correcting(method: Callable[..., Any]) -> Callable[..., Any]:
+    """So that no type's answer is of only what bounding kept."""
+
+    @wraps(method)
+    def answering(reader: Reader, *arguments: Any, **options: Any) -> Any:
+        def of(variant: Reader | None) -> Any:
+            try:
+                return variant and method(variant, *arguments, **options)
+            except QueryError:
+                return None
+
+        if _is_answering.get():
+            return method(reader, *arguments, **options)
+        token = _is_answering.set(True)
+        try:
+            answer = method(reader, *arguments, **options)
+            others = [each for each in (*arguments, *options.values()) if isinstance(each, Reader)]
+            if others:  # a comparison
+                for correction in filter(None, (side._correction for side in (reader, *others))):
+                    answer = each_estimate(partial(plain_correction.opened, correction), answer)
+            elif reader._correction and isinstance(answer, Reader):  # a segment
+                answer._variants = [of(variant) for variant in reader._variants]
+            elif reader._correction and holds_estimates(answer):
+                rule = partial(plain_correction.corrected, reader._correction, reader.EVENT_RANGE)
+                again = (answer if each is reader else of(each) for each in reader._variants)
+                answer = each_estimate(rule, answer, *again)
             return answer
-        return replace(answer, kept=kept, _bounded=_with_kept(answer._bounded, kept))
-    if isinstance(answer, Answer):
-        return replace(answer, result=_with_kept(answer.result, kept))
-    if type(answer) in (list, tuple):
-        return type(answer)(_with_kept(each, kept) for each in answer)
-    return answer
+        finally:
+            _is_answering.reset(token)
+
+    return answering

@@ -107,7 +107,10 @@ def empty_sketch(blueprint: Blueprint) -> Sketch:
 
 
 def open_reader(released: Released) -> Reader:
-    return sketch_type(released.blueprint.kind).load("reader")(released)
+    found = sketch_type(released.blueprint.kind)
+    reader: Reader = found.load("reader")(released)
+    reader._nonlinear = found.nonlinear or ()
+    return reader
 
 
 @cache

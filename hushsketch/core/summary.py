@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
 from hushsketch.core.bounding_loss import BoundingWarning, shortfall
-from hushsketch.core.limit_statistics import KEPT_SIZES, LOSS_UNSEEN
+from hushsketch.core.limit_statistics import KEPT_SIZES, LOSS_UNSEEN, MAX_EVENTS
 from hushsketch.core.reader import Reader, ReadFrom
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import Released
@@ -136,11 +136,15 @@ class Summary:
         return self._readers[name]
 
     def _part(self, name: str) -> Released:
-        """One of `sketches`, with the fact LOSS_UNSEEN if a unit's loss wasn't published."""
-        own = self.sketches[name]
-        if self.guarantee.unit is None or any(each.endswith(KEPT_SIZES) for each in own.statistics):
+        """One of `sketches`, with the facts of bounding that only the guarantee tells."""
+        own, facts = self.sketches[name], dict[str, Any]()
+        if self.guarantee.unit is None:
             return own
-        return replace(own, facts={**own.facts, LOSS_UNSEEN: True})
+        if not any(each.endswith(KEPT_SIZES) for each in own.statistics):
+            facts[LOSS_UNSEEN] = True
+        elif not own.limits:
+            facts[MAX_EVENTS] = self.guarantee.max_events
+        return replace(own, facts={**own.facts, **facts}) if facts else own
 
     def reader(self, name: str, kind: type[R]) -> R:
         """`summary[name]` with a known type, for editors and type checkers.

@@ -88,8 +88,7 @@ def band_chart(
 ) -> Element:
     """Given only a title, the upward axis spans zero and the bands."""
     if isinstance(up, str):
-        ends = [[0], *(end for each in series for end in (each.estimate.low, each.estimate.high))]
-        up = linear_axis(np.concatenate(ends), up, padded=True)
+        up = linear_axis(_extent([each.estimate for each in series]), up, padded=True)
     plot, marks = _Plot(across, up, size), []
     for colour, each in enumerate(series):
         bands, lines, answer = [], [], each.estimate
@@ -106,6 +105,17 @@ def band_chart(
     return tag(
         "div", plot.svg(description, marks), tag("ul", *keys, class_="key") if keys else None
     )
+
+
+def _extent(estimates: Sequence[Estimate]) -> NDArray[Any]:
+    """What an axis must span. An open interval gets room to run off the chart past its value."""
+    ends = [np.zeros(1)]
+    for each in estimates:
+        value, low, high = np.ravel(each.value), np.ravel(each.low), np.ravel(each.high)
+        room = np.abs(value) / 4
+        ends.append(np.where(np.isinf(low), value - room, low))
+        ends.append(np.where(np.isinf(high), value + room, high))
+    return np.concatenate(ends)
 
 
 def heat_map(values: NDArray[Any], across: Axis, up: Axis, description: str) -> Element:
@@ -131,7 +141,7 @@ def heat_map(values: NDArray[Any], across: Axis, up: Axis, description: str) -> 
 
 def bar_table(heading: str, rows: Sequence[tuple[str, Estimate]]) -> Element:
     """A real table, with a bar and its interval drawn in each row."""
-    axis = linear_axis([0, *(end for _, each in rows for end in (each.low, each.high))])
+    axis = linear_axis(_extent([each for _, each in rows]))
 
     def row(name: str, answer: Estimate) -> Element:
         zero, value, low, high = 100 * axis.share([0, answer.value, answer.low, answer.high])

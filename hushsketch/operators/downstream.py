@@ -131,7 +131,7 @@ def read_answers(
     Its columns are those of `hushsketch export`, of which four have other names: `job`,
     `window_start` and `window_end` (TIMESTAMP_LTZ, null if undated), `tier` (0 for a window),
     `sketch`, `asked`, `question`, a table's `key` and `measure`, `label` (a class), `estimate`,
-    `low`, `high`, `confidence` and `kept` (DOUBLE, null if unbounded), and `summary_id`.
+    `low`, `high` (null for an open end), `confidence`, `kept` (always null) and `summary_id`.
 
     Args:
         t_env: The table environment to add it to.

@@ -24,7 +24,7 @@ class AnswerRow(NamedTuple):
     low: float | None
     high: float | None
     confidence: float
-    kept: float | None
+    kept: None  # only older versions, whose answers were of what bounding kept, filled it in
     summary_id: str  # tells apart the summaries of sinks whose jobs have one name
 
 
@@ -61,7 +61,7 @@ def table_row(
         low=_finite(row.low),
         high=_finite(row.high),
         confidence=float(confidence),
-        kept=_finite(row.kept),
+        kept=None,
         summary_id=summary_id,
     )
 

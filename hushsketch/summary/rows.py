@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from hushsketch.core.bounding_loss import shortfall
@@ -25,18 +25,18 @@ class Row(NamedTuple):
     value: float | str  # a class, from `classify`, has no interval
     low: float | None
     high: float | None
-    kept: float | None = None  # the share of events that a `limit` kept
-    shortfall: str | None = None  # a warning, if that is low
+    kept: float | None = None  # the share of events that bounding kept
+    kept_low: float | None = None
+    kept_high: float | None = None
+    shortfall: str | None = None  # a warning, if the answer can't be corrected for the rest
     cell: tuple[tuple[str, ...], str] | None = None  # in a table: its row's key, and its column
 
     def fields(self) -> dict[str, Any]:
-        """What is written out. A sketch without a limit has no `kept`."""
-        return dict(zip(COLUMNS, self, strict=False)) | (
-            {} if self.kept is None else {"kept": self.kept}
-        )
+        """What is written out. A sketch that nothing bounds has no kept share."""
+        return dict(zip(COLUMNS if self.kept is None else COLUMNS + KEPT, self, strict=False))
 
 
-COLUMNS = Row._fields[:7]
+COLUMNS, KEPT = Row._fields[:7], Row._fields[7:10]
 
 
 def answer_rows(
@@ -48,8 +48,8 @@ def answer_rows(
 ) -> list[Row]:
     """Without questions, the sketch's usual ones are asked. With `against`, they compare."""
     ask = summary[sketch].ask if against is None else partial(summary[sketch].compare, against)
-    rows, kept = [], summary[sketch].kept()
-    share, warning = (kept.value, shortfall(kept)) if kept else (None, None)
+    sides = [summary[sketch], *([against] if against else [])]
+    rows, kept = [], cache(partial(_kept, sides, confidence))
     for question in questions or usual_questions(summary, sketch):
         if not isinstance(question, str):
             raise QueryError(f'give each question as text, such as "l2"; got {question!r}')
@@ -58,11 +58,27 @@ def answer_rows(
         for answer in answers:
             asked, result = (summary.start, summary.end, sketch, answer.label), answer.result
             if isinstance(result, str):
-                rows.append(Row(*asked, result, None, None, share, warning))
+                rows.append(Row(*asked, result, None, None, *kept(None)))
             else:
                 value, low, high = map(float, (result.value, result.low, result.high))
-                rows.append(Row(*asked, value, low, high, result.kept, warning, answer.cell))
+                share = kept(answer.cell[1] if answer.cell else None)
+                rows.append(Row(*asked, value, low, high, *share, answer.cell))
     return rows
+
+
+def _kept(
+    sides: Sequence[Any], confidence: float, column: str | None
+) -> tuple[float | None, float | None, float | None, str | None]:
+    """The least share that a side kept, its ends, and any warning. A table has one by measure."""
+    # A column is written as `delay`, `delay:0.9` or `ratio:delay`.
+    measures = sides[0].released.blueprint.params.get("measures", ()) if column else ()
+    named = [each["name"] for each in measures if each["name"] in str(column).split(":")]
+    options = {"measure": named[0]} if named else {}
+    shares = [share for side in sides if (share := side.kept(confidence, **options))]
+    if not shares:
+        return None, None, None, None
+    least = min(shares, key=lambda share: (share.low > 0, share.value))
+    return least.value, least.low, least.high, shortfall(least)
 
 
 def usual_questions(summary: Summary, sketch: str) -> list[str]:

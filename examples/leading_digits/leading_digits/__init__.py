@@ -70,6 +70,7 @@ class DigitsSketch(Sketch):
 class DigitsReader(Reader):
     QUESTIONS = "total, or digit:D for D from 1 to 9"
     PARAMS = ("least",)
+    EVENT_RANGE = (0, 1)  # every answer is a count
 
     def ask(self, question: str, confidence: float = 0.95) -> list[Answer]:
         counts = self.released.statistics["counts"]

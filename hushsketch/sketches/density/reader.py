@@ -59,6 +59,7 @@ class DensityReader(PointReader):
     def __init__(self, released: Released) -> None:
         super().__init__(released, density_shapes)
         self._is_linear = self._params["kernel"] == "inner-product"
+        self._least = -1.0 if self._is_linear else 0.0  # of a kernel's values
         counts, unit = self.released.statistics["count"], self._params["count_unit"]
         self._class_counts = counts.values / unit, counts.variance / unit**2
         self._structure: GridSums | FeatureSums = (
@@ -83,10 +84,15 @@ class DensityReader(PointReader):
             confidence: The chance that the interval holds the exact answer.
             bandwidth: With `method: grid`, any from the job's upward. The default is the job's.
         """
-        queries, single = self._queries(points)
-        value, margin = self._sums(queries, self._classes(label), confidence, bandwidth)
+        (queries, single), classes = self._queries(points), self._classes(label)
         least = -math.inf if self._is_linear else 0
-        return bounded_estimate(value, margin, confidence, single, least)
+
+        def sums(reader: DensityReader, confidence: float) -> Estimate:
+            value, margin = reader._sums(queries, classes, confidence, bandwidth)
+            return bounded_estimate(value, margin, confidence, single, least)
+
+        ones = np.ones(len(queries))
+        return self._recorded_sums(sums, confidence, classes, lambda: (self._least * ones, ones))
 
     def density(
         self,
@@ -104,16 +110,18 @@ class DensityReader(PointReader):
             confidence: The chance that the interval holds the exact answer.
             bandwidth: With `method: grid`, any from the job's upward. The default is the job's.
         """
-        queries, single = self._queries(points)
-        classes = self._classes(label)
-        sums, sum_margin = self._sums(queries, classes, confidence, bandwidth)
-        count, count_margin = self._count(classes, self._deviations(confidence))
-        least = -1 if self._is_linear else 0
-        value = np.clip(sums / max(count, count_margin, 1), least, 1)
-        margin: Any = math.inf
-        if count > count_margin:
-            margin = (sum_margin + np.abs(value) * count_margin) / (count - count_margin)
-        return bounded_estimate(value, margin, confidence, single, least, 1)
+        (queries, single), classes = self._queries(points), self._classes(label)
+
+        def means(reader: DensityReader, confidence: float) -> Estimate:
+            sums, sum_margin = reader._sums(queries, classes, confidence, bandwidth)
+            count, count_margin = reader._count(classes, reader._deviations(confidence))
+            value = np.clip(sums / max(count, count_margin, 1), self._least, 1)
+            margin: Any = math.inf
+            if count > count_margin:
+                margin = (sum_margin + np.abs(value) * count_margin) / (count - count_margin)
+            return bounded_estimate(value, margin, confidence, single, self._least, 1)
+
+        return self._recorded_means(means, confidence, classes, self._least, 1.0)
 
     def mmd(
         self, other: "DensityReader", label: Any = None, confidence: float = DEFAULT_CONFIDENCE

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from hushsketch.core.estimate import Estimate
 from hushsketch.sketches.distance.tree import coefficients
 from hushsketch.sketches.points.vectors import Floats
 
@@ -62,6 +63,17 @@ class Distribution:
     def _margins(self, q: float) -> Floats:
         variance = self._squares - 2 * q * self._cross + q**2 * self._squares[-1]
         return self._reach * np.sqrt(np.maximum(variance, 0)) + 1e-9
+
+
+def place_of(q: float, shares: Estimate) -> Floats:
+    """A quantile's value and ends, from 0 to 1, given shares at the cells' middles, in columns."""
+    cells = len(shares.value)
+    middles = np.concatenate([[-0.5], np.arange(cells) + 0.5, [cells + 0.5]])
+    value = [np.interp(q, [0, *np.sort(column), 1], middles) for column in shares.value.T]
+    ends = np.ones((1, len(value)), bool)
+    low = np.argmax(np.vstack([shares.high >= q, ends]), axis=0)
+    high = cells - np.argmax(np.vstack([(shares.low <= q)[::-1], ends]), axis=0)
+    return np.array([value, low, high]) / cells
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
+from hushsketch.core.event_correction import Ends, clipped, recorded, surer
 from hushsketch.core.intervals import deviations
 from hushsketch.core.question import Question
 from hushsketch.core.reader import Answer, Reader
@@ -31,6 +33,7 @@ class Classifier(Protocol):
 
 
 class PointReader(Reader):
+    CORRECTS_ITSELF = True
     GRAMMAR: ClassVar[PointQuestions]
     SEPARATION: ClassVar[str]  # the question that `compare` takes, and the method that answers it
 
@@ -52,8 +55,13 @@ class PointReader(Reader):
             label: One of the job's classes. The default is all of them together.
             confidence: The chance that the interval holds the exact answer.
         """
-        value, margin = self._count(self._classes(label), self._deviations(confidence))
-        return bounded_estimate(np.array([value]), margin, confidence, single=True)
+        classes = self._classes(label)
+
+        def counted(reader: Self, confidence: float) -> Estimate:
+            value, margin = reader._count(classes, reader._deviations(confidence))
+            return bounded_estimate(np.array([value]), margin, confidence, single=True)
+
+        return self._recorded_sums(counted, confidence, classes, lambda: (1.0, 1.0))
 
     def classify(self, points: ArrayLike) -> Any:
         """For each point, the class whose points resemble it most, as the job file wrote it.
@@ -124,17 +132,62 @@ class PointReader(Reader):
         """The root of a quadratic form, which is at most `most`. An empty set may be anywhere."""
         params = [name for name in self.PARAMS or () if name not in _NOT_COMPARED]
         other = comparable(self, other, params)
-        each = (1 + check_confidence(confidence)) / 2  # of the counts, and of all else
-        reach = max(reader._deviations(each) for reader in (self, other))
-        sides = []
-        for reader, own in with_labels([self, other], label):
-            classes = reader._classes(own)
-            sides.append(Side(reader.released, classes, *reader._count(classes, reach)))
-        ends = np.array([0, 0, most])
-        if all(side.count > side.count_margin + 0.5 for side in sides):
-            ends = measure(Sides(sides[0], sides[1], each, reach)).roots().clip(0, most)
-        value, low, high = map(float, ends)
-        return Estimate(value, low, high, confidence, kept=least_kept([self, other]))
+        sides = [
+            (reader, reader._classes(own)) for reader, own in with_labels([self, other], label)
+        ]
+        first = _apart(sides, check_confidence(confidence), measure, most)
+        first = replace(first, kept=least_kept([self, other]))
+        if not (self._correction or other._correction):
+            return first
+        # By the triangle inequality, each side's lost events move it by at most their shift.
+        shifts = np.array([reader._shifts(classes, confidence) for reader, classes in sides])
+        slack = most * shifts.sum(axis=0)
+        value, low, high = first.value, first.low - slack[0], first.high + slack[0]
+        if self._second or other._second:
+            seconds = [(reader._second or reader, classes) for reader, classes in sides]
+            second = _apart(seconds, surer(confidence), measure, most)
+            least, largest = second.low - slack[1], second.high + slack[1]
+            meet = least <= high and low <= largest
+            low, high = (max(low, least), min(high, largest)) if meet else (least, largest)
+            if not second.low <= value <= second.high:
+                value = second.value
+        return clipped(recorded(first, Ends(np.clip(value, low, high), low, high)), 0, most)
+
+    def _shifts(self, classes: NDArray[Any], confidence: float) -> tuple[float, float]:
+        if not self._correction:
+            return 0.0, 0.0
+        first, second = self._correction.shifts(confidence, self._count(classes, 0)[0])
+        return first, second if self._second else first
+
+    def _recorded_sums(
+        self,
+        answer: Callable[[Self, float], Estimate],
+        confidence: float,
+        classes: NDArray[Any],
+        terms: Callable[[], tuple[Any, Any]],
+    ) -> Estimate:
+        """`terms` gives the least and the most that a point of these classes adds to each sum."""
+        first, second = self._measured(answer, confidence)
+        if not self._correction:
+            return first
+        least, most = (np.reshape(end, np.shape(first.value)) for end in terms())
+        if len(classes) < len(self._class_counts[0]):
+            least = np.minimum(least, 0)
+        found = self._correction.sums(first, second, least, most)
+        return clipped(found, np.where(least < 0, -np.inf, 0))
+
+    def _recorded_means(
+        self,
+        answer: Callable[[Self, float], Estimate],
+        confidence: float,
+        classes: NDArray[Any],
+        least: Any,
+        most: Any,
+    ) -> Estimate:
+        first, second = self._measured(answer, confidence)
+        if not self._correction:
+            return first
+        return self._correction.means(first, second, least, most, self._count(classes, 0)[0])
 
     def _landmarks(self) -> list[Floats]:
         if not self._params["bounds"]:
@@ -180,6 +233,23 @@ class PointReader(Reader):
         if not np.isfinite(queries).all():
             raise QueryError("a query holds NaN or infinity; give finite coordinates")
         return queries, single
+
+
+def _apart(
+    pair: Sequence[tuple[PointReader, NDArray[Any]]],
+    confidence: float,
+    measure: Callable[[Sides], Separation],
+    most: float,
+) -> Estimate:
+    """How far apart the points lie that two readers hold in these classes."""
+    each = surer(confidence)  # of the counts, and of all else
+    reach = max(reader._deviations(each) for reader, _ in pair)
+    sides = [Side(reader.released, own, *reader._count(own, reach)) for reader, own in pair]
+    ends = np.array([0, 0, most])
+    if all(side.count > side.count_margin + 0.5 for side in sides):
+        ends = measure(Sides(sides[0], sides[1], each, reach)).roots().clip(0, most)
+    value, low, high = map(float, ends)
+    return Estimate(value, low, high, confidence)
 
 
 def in_steps(answer: Callable[[Floats], NDArray[Any]], queries: Floats, width: int) -> Floats:

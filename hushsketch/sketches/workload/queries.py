@@ -38,6 +38,10 @@ class Boxes:
     def largest_weights(self) -> Floats:
         return np.ones(1)
 
+    def weight_ranges(self) -> Floats:
+        """The least and the most that an event adds to each answer, in two rows."""
+        return count_ranges(self.count, all(span.kind == "total" for span in self.spans))
+
     def matrix(self) -> Floats:
         factors = (
             np.ones((1, span.size)) if span.kind == "total" else span.answer(np.eye(span.size))
@@ -75,6 +79,9 @@ class Listed:
     def largest_weights(self) -> Floats:
         return np.abs(self.weights).max(axis=1)
 
+    def weight_ranges(self) -> Floats:
+        return np.array([self.weights.min(axis=1), self.weights.max(axis=1)])
+
     def matrix(self) -> Floats:
         return self.weights
 
@@ -102,6 +109,10 @@ class Workload:
 
     def matrix(self) -> Floats:
         return np.vstack([block.matrix() for block in self.blocks])
+
+
+def count_ranges(queries: int, is_total: bool) -> Floats:
+    return np.repeat([[float(is_total)], [1.0]], queries, axis=1)
 
 
 def _block(domain: Domain, entry: Mapping[str, Any], constants: Arrays) -> Block:

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, scalars
+from hushsketch.core.event_correction import Ends, recorded
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.sketches.workload.filters import EVERYTHING
 from hushsketch.sketches.workload.fit import HistogramFit
 from hushsketch.sketches.workload.labels import Labels
 from hushsketch.sketches.workload.measurements import MEASUREMENTS
+from hushsketch.sketches.workload.pooling import pooled
 from hushsketch.sketches.workload.questions import ALL_ANSWERS, QUESTIONS
 from hushsketch.sketches.workload.sketch import keeps_tables
 from hushsketch.sketches.workload.tables.fit import TablesFit
@@ -32,6 +35,7 @@ class WorkloadReader(Reader):
         labels: The names of the job's queries, in the order of `answers()`.
     """
 
+    CORRECTS_ITSELF = True
     QUESTIONS = QUESTIONS
     PARAMS = ("attributes", "queries", "strategy")
     VERSION = 2
@@ -47,7 +51,7 @@ class WorkloadReader(Reader):
 
     @cached_property
     def expected_error(self) -> float:
-        """The root mean square error of `answers()`. It doesn't depend on the data."""
+        """The root mean square error of `answers().bounded`. It doesn't depend on the data."""
         total = sum(self._fit.variances(block).sum() for block in self._fit.blocks)
         return math.sqrt(self._noisy.variance * total / len(self.labels))
 
@@ -92,7 +96,25 @@ class WorkloadReader(Reader):
         return self.labels[:: math.ceil(len(self.labels) / _USUAL_ANSWERS)]
 
     def _estimate(self, blocks: Sequence[Any], confidence: float) -> Estimate:
-        check_confidence(confidence)
-        value = np.concatenate([self._fit.answer(block) for block in blocks])
-        width = np.concatenate([self._fit.half_widths(block, confidence) for block in blocks])
-        return Estimate(value, value - width, value + width, confidence, Labels(blocks))
+        def measured(reader: WorkloadReader, confidence: float) -> Estimate:
+            value = np.concatenate([reader._fit.answer(block) for block in blocks])
+            width = np.concatenate([reader._fit.half_widths(block, confidence) for block in blocks])
+            return Estimate(value, value - width, value + width, confidence, Labels(blocks))
+
+        first, second = self._measured(measured, confidence)
+        if not self._correction:
+            return first
+        least, most = np.concatenate([block.weight_ranges() for block in blocks], axis=1)
+        found = self._correction.sums(first, second, least, most)
+        if second is None:
+            return found
+        # Values that were each corrected on their own wouldn't agree with each other.
+        value = np.concatenate([self._pooled_fit.answer(block) for block in blocks])
+        return recorded(first, Ends(value, found.low, found.high))
+
+    @cached_property
+    def _pooled_fit(self) -> Any:
+        assert self._correction and self._second
+        values = pooled(self._correction, self._noisy, self._second._noisy)
+        statistics = {MEASUREMENTS: replace(self._noisy, values=values)}
+        return type(self._fit)(replace(self.released, statistics=statistics))

@@ -23,8 +23,9 @@ from hushsketch.tools.report.plain_sections import ChosenSection, UsualSection
 from hushsketch.tools.report.timeline import MOST_WINDOWS, Timeline
 
 _READING = (
-    "Every number carries noise. Bands and whiskers are 95% intervals, which cover noise and "
-    "approximation, but not records that were bounded, clamped or skipped."
+    "Every number carries noise. Bands and whiskers are 95% intervals, which cover noise, "
+    "approximation and what bounding took, but not records that were clamped or skipped. One that "
+    "runs off its chart has no end on that side."
 )
 
 
@@ -193,15 +194,17 @@ def _sketch(section: ReportSection, timelines: Sequence[Timeline]) -> list[Eleme
 
 
 def _kept(section: ReportSection) -> Iterator[Element]:
-    if kept := section.reader.kept():
-        least, *others = section.reader.released.limits
-        limit = f"limit of {least:g}" + (f" to {others[-1]:g}" if others else "")
-        limit = "tightest limit" if "limits" in section.reader.released.facts else limit
-        text = (
-            f"Its {limit} for each {section.whole.guarantee.unit} kept about "
-            f"{kept.value:.0%} of what was recorded ({kept.low:.0%} to {kept.high:.0%})."
-        )
-        if shortfall(kept):
-            yield tag("p", tag("strong", f"{text} The figures below describe only that part."))
-        else:
-            yield tag("p", text, class_="soft")
+    if not (kept := section.reader.kept()):
+        return
+    if warning := shortfall(kept):
+        yield tag("p", tag("strong", f"{warning[0].upper()}{warning[1:]}."))
+        return
+    released, guarantee = section.reader.released, section.whole.guarantee
+    least, *others = released.limits or [guarantee.max_events]
+    limit = f"limit of {least:g}" + (f" to {others[-1]:g}" if others else "")
+    limit = "tightest limit" if "limits" in released.facts else limit
+    text = (
+        f"Its {limit} for each {guarantee.unit} kept about {kept.value:.0%} of what was recorded "
+        f"({kept.low:.0%} to {kept.high:.0%}). The figures below allow for the rest."
+    )
+    yield tag("p", text, class_="soft")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.filters import Runs, filter_row
-from hushsketch.sketches.workload.queries import Boxes
+from hushsketch.sketches.workload.queries import Boxes, count_ranges
 from hushsketch.sketches.workload.spans import Floats, Span, SpanKind
 
 Axes = tuple[int, ...]  # a set of attributes, in rising order
@@ -55,6 +55,9 @@ class TableQueries:
     @property
     def count(self) -> int:
         return math.prod(line.count for line in self.lines)
+
+    def weight_ranges(self) -> Floats:
+        return count_ranges(self.count, not self.axes)
 
 
 def load_queries(domain: Domain, entries: Sequence[Mapping[str, Any]]) -> list[TableQueries]:
