@@ -159,9 +159,10 @@ class Summarizer:
             if self._summary is None:
                 spec, allowances = self._spec, self._design.allowances
                 with self._change() if spec.privacy.unit else nullcontext():
-                    limited = dict(self._bounding.close(FOREVER))  # of the one undated window
-                    state = limited.popitem()[1] if limited else WindowState(self._design)
-                    state.merge(self._state)
+                    # Of the one undated window.
+                    state, *others = *(s for _, s in self._bounding.close(FOREVER)), self._state
+                    for other in others:
+                        state.merge(other)
                     self._finish(
                         release(
                             state.sketches,

@@ -81,6 +81,37 @@ class Schedule:
         grid = self._grid(tier)
         return grid.boundary(window), min(grid.boundary(window + self.overlaps[tier]), self.end)
 
+    def home_of(self, window: int, tier: int) -> int:
+        """The rollup that holds a window.
+
+        A change of the clock can leave a shorter span across a longer one's end. It joins the one
+        in which it starts, or that one would never close.
+        """
+        if not tier:
+            return window
+        parent = self.parents[tier]
+        return self.window_at(self.span(self.home_of(window, parent), parent)[0], tier)
+
+    def spans_over(self, window: int) -> list[tuple[int, int]]:
+        """The tier and number of each rollup and each whole sliding span that holds a window."""
+        spans = [(tier, self.home_of(window, tier)) for tier in range(1, len(self.grids))]
+        for tier, length in enumerate(self.sliding, len(self.grids)):
+            first, last = window - length + 1, window
+            if self.start != BEGINNING:
+                first = max(first, self.window_at(self.start))
+            if self.end != FOREVER:
+                last = min(last, self.window_at(self.end - 1) - length + 1)
+            spans += [(tier, number) for number in range(first, last + 1)]
+        return spans
+
+    def is_closed(self, tier: int, number: int, horizon: int) -> bool:
+        """Whether all of a span's windows lie before the one that starts at `horizon`."""
+        if horizon in (BEGINNING, FOREVER):
+            return horizon == FOREVER
+        if 0 < tier < len(self.grids):
+            return self.home_of(self.window_at(horizon), tier) > number
+        return self.span(number, tier)[1] <= horizon
+
     def numbers(self, first: int, last: int, tier: int) -> range:
         """Of the tier's spans that meet these two times and those between.
 

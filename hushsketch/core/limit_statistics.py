@@ -14,6 +14,7 @@ OF_LIMIT = "limit/"
 LENGTHS = "limit/lengths"  # units' masses, by the first candidate limit that holds them whole
 KEPT_SIZES = "limit/kept_sizes"  # by what the limit kept of them: of gains, then of any losses
 LOST_SIZES = "limit/lost_sizes"  # likewise by what it took
+KEY_SIZES = "limit/key_sizes"  # by their numbers of keys: those that were sampled, then the rest
 SECOND = "limit/second/"  # before a linear statistic's name: the same, under a higher limit
 
 WHOLE = 1 << 20

@@ -48,6 +48,7 @@ Derived = Annotated[dict[FieldName, Expression], Field(max_length=64)]
 class LimitRequest(NamedTuple):
     value: float | str
     range: tuple[float, float] | None
+    corrects: bool = True  # false for a part that gives no answers
 
 
 class SketchBudget(Protocol):

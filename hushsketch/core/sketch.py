@@ -124,8 +124,12 @@ class Sketch(ABC):
         """Its parts that have a `limit`, where "" is all of it. A type needn't override this."""
         return {}
 
-    def under_limits(self, choices: Mapping[str, int]) -> Self:
+    def under_limits(self, choices: Mapping[str, Any]) -> Self:
         """With these candidates chosen for its `limited_parts`. A type needn't override this."""
+        return self
+
+    def whole(self) -> "Sketch":
+        """The type's own sketch, where this one bounds it. A type needn't override this."""
         return self
 
     def merge(self, other: Self) -> None:
@@ -137,10 +141,11 @@ class Sketch(ABC):
         """The exact state, for checkpoints. It is not private."""
         return _STATE.pack({"blueprint": self.state_fingerprint()}, self.state())
 
-    def merge_bytes(self, data: bytes) -> None:
-        """Adds what `to_bytes` wrote."""
+    def merge_bytes(self, data: bytes, checked: bool = True) -> None:
+        """Adds what `to_bytes` wrote. Unless `checked`, the caller knows that it fits."""
         header, state = _STATE.unpack(data)
-        self._require_same(header["blueprint"])
+        if checked:
+            self._require_same(header["blueprint"])
         self.absorb(state)
 
     def state_fingerprint(self) -> str:

@@ -11,8 +11,9 @@ from hushsketch.pipeline.stored_caps import take_caps
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
 from hushsketch.privacy.bounding.limiter import Cell, Limiter
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.window import WindowState
+from hushsketch.privacy.publication.window import Route, WindowState
 from hushsketch.support.grouping import groups
+from hushsketch.support.instants import BEGINNING
 from hushsketch.support.store import Store
 
 # Each names a shard's keys in the store, so saved state depends on them.
@@ -32,7 +33,9 @@ class BoundingStage:
     ) -> None:
         self._design, self._counts = design, counts
         bounders = design.bounders() if shards else {}
-        self._limiters = [Limiter(design.schedule, bounders, store, name) for name in shards]
+        self._limiters = [
+            Limiter(design.schedule, bounders, store, name, design.change_shares) for name in shards
+        ]
         self._backlog = Backlog(len(shards))
         if caps := take_caps(store, design.job):
             horizon, admitted = caps
@@ -40,8 +43,11 @@ class BoundingStage:
                 for shard, rows in groups(shards_of(units, len(shards))):
                     self._limiters[shard].charge(period, units[rows], taken[rows])
             for limiter in self._limiters:
-                limiter.due(horizon)
+                limiter.start_at(horizon)
             self.save()
+        self._summed_before = max(
+            (each.summed_before for each in self._limiters), default=BEGINNING
+        )
 
     @property
     def limiters(self) -> list[Limiter]:
@@ -57,23 +63,35 @@ class BoundingStage:
         self._deal(self._backlog.drain())
 
     def close(self, sealed: int) -> Iterator[tuple[int, WindowState]]:
-        """What units add to each window that the seal closes."""
-        for window, cells in groupby(self.contributions(sealed), lambda pair: pair[0].window):
-            state = WindowState(self._design)
+        """What units add to each span that the seal closes, with that span's number."""
+        if self._summed_before > BEGINNING:
+            yield 0, WindowState(self._design, route=Route(summed_before=self._summed_before))
+            self._summed_before = BEGINNING  # the releaser keeps it
+        for (_, number), cells in groupby(
+            self.contributions(sealed), lambda pair: (pair[0].tier, pair[0].window)
+        ):
+            states: dict[int | None, WindowState] = {}
             for cell, contributions in cells:
-                state.add(cell.sketch, cell.part, contributions)
-            yield window, state
+                if (tier := None if cell.part == CAPPED else cell.tier) not in states:
+                    states[tier] = WindowState(self._design, route=Route(tier))
+                states[tier].add(cell.sketch, cell.part, contributions)
+            yield from ((number, state) for state in states.values())
 
     def contributions(self, sealed: int) -> Iterator[tuple[Cell, Contributions]]:
         """Counts as "capped" the most events that `max_events` left out of any one sketch."""
-        for window in sorted({n for limiter in self.limiters for n in limiter.due(sealed)}):
-            for limiter in self._limiters:
+        due = [limiter.due(sealed) for limiter in self.limiters]
+        for span in sorted(set().union(*due)):
+            for limiter in (
+                each for each, own in zip(self._limiters, due, strict=True) if span in own
+            ):
                 lost = Counter[str]()
-                for cell, contributions in limiter.close(window):
+                for cell, contributions in limiter.close(*span):
                     if cell.part == CAPPED:
                         lost[cell.sketch] += int(contributions.kept_and_lost[1])
                     yield cell, contributions
                 self._counts["capped"] += max(lost.values(), default=0)
+        for limiter in self._limiters:
+            limiter.forget_closed()
 
     def save(self) -> None:
         for limiter in self.limiters:

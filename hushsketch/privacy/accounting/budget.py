@@ -33,6 +33,7 @@ class Allowance:
     multiplicity: int = 1  # how many times its declared sensitivity a unit can move a statistic
     selection_delta: Fraction = Fraction(0)  # pays for naming keys
     periods: int = 1  # the budget periods in one span, at most; naming allows for them all
+    spans: int = 1  # under a limit: the most spans of a series that get a unit's keys in a period
 
     def split(self, shares: Mapping[str, float]) -> dict[str, "Allowance"]:
         """Divide `amount`. Each part carries all of `selection_delta`: only one may spend it."""

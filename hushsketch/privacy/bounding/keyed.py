@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.sketch import Sensitivity, Sketch
 
-KEPT_SHARE = 0.06
 NAME_WEIGHT = 1 << 16  # the Euclidean length of all that a unit gives to names in a period
-NAMED_KEYS = 256  # among at most this many keys
+NAMED_KEYS = 1024  # in one span, among at most this many keys
+MISSED_STEPS = 256  # in one key, in the column `missed`
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Keying:
         naming: Whether it wants weights for naming keys.
         only_sampled: Whether keys that aren't sampled get nothing.
         once: Whether a unit's total for a key counts as one entry step, whatever it is.
-        kept_share: How much of its budget tells what the limit kept.
+        rows: How many keys it publishes, if they are public and so known.
+        finds_rows: Whether its noisy counts decide which rows a table has.
+        is_ratio: Whether its answers are means or quantiles, and not totals.
     """
 
     step: float
@@ -38,7 +40,9 @@ class Keying:
     naming: bool = False
     only_sampled: bool = False
     once: bool = False
-    kept_share: float = KEPT_SHARE
+    rows: int | None = None
+    finds_rows: bool = False
+    is_ratio: bool = False
 
 
 class Entries(NamedTuple):
@@ -57,7 +61,9 @@ class KeyedSketch(Sketch):
 
     The columns are `key`, from `entries`; `amount`, in steps; `sampled`, the number of units that
     chose the key; `sampled_amount`, their part of `amount`; `unsampled`, the sum of the other
-    units' magnitudes; and `naming`, a weight.
+    units' magnitudes; and `naming`, a weight. The first candidate limit brings each unit's keys
+    once, and later ones bring some again, with more. Only the first has the column `missed`: over
+    the units that chose the key, the sum of how many keys they have for each one that they chose.
     """
 
     keying: Keying
@@ -75,7 +81,7 @@ class KeyedSketch(Sketch):
 
     @abstractmethod
     def unit_sensitivity(self, length: int, total: int) -> dict[str, Sensitivity]:
-        """The most that a unit moves each statistic over all its windows.
+        """The most that a unit moves each statistic over all the spans of a series.
 
         In steps, its amounts have at most this Euclidean `length` and this `total` of magnitudes.
         """

@@ -1,10 +1,11 @@
-"""Holds units' totals until their window closes, and what they spent until their period ends."""
+"""Holds units' totals until their spans close, and what they spent until their period ends."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -12,8 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.schedule import Schedule
+from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.ingest.batch import Parsed
-from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, Contributions, events_spent
+from hushsketch.privacy.bounding.accounts import Accounts
+from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, Contributions
+from hushsketch.privacy.bounding.inherited import events_spent, inherited_spending
+from hushsketch.privacy.bounding.pacing import Pace
+from hushsketch.privacy.bounding.series import pace_of, series_of
 from hushsketch.privacy.bounding.unit_totals import UnitTotals, contributors
 from hushsketch.support.delta_log import DeltaLog
 from hushsketch.support.grouping import groups
@@ -21,25 +27,34 @@ from hushsketch.support.instants import BEGINNING
 from hushsketch.support.packing import Container
 from hushsketch.support.store import Store
 
-_INDEX = Container(b"HSLI", 2, "index of units' totals")
+_INDEX = Container(b"HSLI", 3, "index of units' totals")
+_INHERITED = "inherited"  # in place of a series: spending that counts in all of them
 _WAITING_BYTES = 4 << 20
 _WAITING_PIECES = 2000
 
-Spender = tuple[int, str, str]  # a period, a sketch and a part
+Spender = tuple[int, str, str, str]  # a period, a sketch, a part and a series
 Summing = Callable[[list[UnitTotals]], UnitTotals]
 
 
 class Cell(NamedTuple):
-    """The events of one part of a sketch that share a window and a budget period."""
+    """The events of one part of a sketch that share a span and a budget period."""
 
-    window: int
+    window: int  # the span's number in its tier
     period: int
     sketch: str
     part: str
+    tier: int = 0
 
 
 class Limiter:
-    """All of a unit's records must reach the same limiter. Its keys in the store start `prefix`."""
+    """All of a unit's records must reach the same limiter. Its keys in the store start `prefix`.
+
+    A window's totals join each of its rollups' when it closes, and stay while a sliding span needs
+    them. `changing` names the sketches that have `changes`.
+
+    Attributes:
+        summed_before: Windows before this time were bounded by version 0.1.0.
+    """
 
     def __init__(
         self,
@@ -47,18 +62,24 @@ class Limiter:
         bounders: Mapping[tuple[str, str], Bounder],
         store: Store,
         prefix: str,
+        changing: Collection[str] = (),
     ) -> None:
-        self._schedule, self._bounders = schedule, bounders
+        self._schedule, self._bounders, self._changing = schedule, bounders, changing
         self._store, self._prefix = store, prefix
         saved = store.get(prefix)
         index = _INDEX.header(saved) if saved else {}
         self._horizon: int = index.get("horizon", BEGINNING)
-        cells = (Cell(*cell) for cell in index.get("cells", ()))
-        self._cells = {cell for cell in cells if cell[2:] in self._bounders}  # unless it is undone
-        self._spent = {(period, name, part) for period, name, part in index.get("spent", ())}
+        self.summed_before: int = index.get("summed_before", self._horizon)
+        self._spans: dict[tuple[int, int], set[Cell]] = {}  # by tier and number
+        for cell in (Cell(*cell) for cell in index.get("cells", ())):
+            if (cell.sketch, cell.part) in bounders:  # unless its edit is undone
+                self._spans.setdefault((cell.tier, cell.window), set()).add(cell)
+        self._spent: set[Spender] = set()
         self._logs: dict[str, DeltaLog] = {}
         self._waiting: defaultdict[Cell, list[UnitTotals]] = defaultdict(list)
         self._waiting_bytes = self._waiting_pieces = 0
+        for spender in map(tuple, index.get("spent", ())):
+            self._spent.add(spender) if len(spender) == 4 else self._inherit(*spender)
 
     def add(self, parsed: Parsed, only: str | None = None) -> None:
         """To every part, or `only` that one. Records of a window that it has closed are dropped."""
@@ -76,54 +97,119 @@ class Limiter:
 
     def charge(self, period: int, units: NDArray[np.uint64], counts: NDArray[np.int64]) -> None:
         """Takes these numbers of events from what `max_events` leaves these units."""
-        spent = events_spent(contributors(units, period), counts).to_bytes()
-        for spender in ((period, name, part) for name, part in self._bounders if part == CAPPED):
-            self._spent.add(spender)
-            self._log(spender).append(spent)
+        for (name, part), bounder in self._bounders.items():
+            if part == CAPPED:
+                spent = events_spent(contributors(units, period), counts, bounder.steps[0])
+                self._spend((period, name, part, _INHERITED), spent)
+
+    def start_at(self, horizon: int) -> None:
+        """Where version 0.1.0 had got to, in a job that had only `max_events`."""
+        self.summed_before = self._horizon = max(self._horizon, self._schedule.open_from(horizon))
 
     def held(self) -> Iterator[tuple[Cell, UnitTotals]]:
         """The totals of the open windows, which `hold` adds to another limiter."""
-        return ((cell, self._totals(cell)) for cell in sorted(self._cells))
+        return ((cell, self._totals(cell)) for cell in self._cells)
 
-    def due(self, sealed: int) -> list[int]:
-        """The windows that a seal closes, among those that it holds anything for."""
-        self._horizon = max(self._horizon, self._schedule.open_from(sealed))
-        windows = sorted({cell.window for cell in self._cells})
-        return [window for window in windows if self._schedule.span(window)[1] <= self._horizon]
+    def due(self, sealed: int) -> set[tuple[int, int]]:
+        """The tier and number of each span that a seal closes, and that it holds anything for."""
+        schedule, before = self._schedule, self._horizon
+        self._horizon = max(before, schedule.open_from(sealed))
+        if self._horizon == before:
+            return set()
+        spans = set(self._spans)
+        for tier, window in self._spans:
+            spans.update(() if tier else schedule.spans_over(window))
+        return {
+            span
+            for span in spans
+            if schedule.is_closed(*span, self._horizon) and not schedule.is_closed(*span, before)
+        }
 
-    def close(self, window: int) -> Iterator[tuple[Cell, Contributions]]:
-        """Call it for each window that is `due`, in order."""
-        for cell in sorted(cell for cell in self._cells if cell.window == window):
-            bounder, totals = self._bounders[cell.sketch, cell.part], self._totals(cell)
-            self._cells.remove(cell)
-            self._waiting.pop(cell, None)
-            self._discard(cell)
-            if bounder.limit.auto:
-                if self._schedule.place_in_period(window, cell.period) < bounder.limit.windows:
-                    yield cell, bounder.bound(totals, (), last=True)
-                continue
-            spender = cell[1:]
-            earlier = self._log(spender).read() if spender in self._spent else ()
-            # The job's end is pinned by its saved state, so it ends a period too.
-            period_end = min(self._schedule.period_end(cell.period), self._schedule.end)
-            last = period_end <= self._schedule.span(window)[1]
-            contributions = bounder.bound(totals, map(UnitTotals.from_bytes, earlier), last)
-            if not last:
-                self._spent.add(spender)
-                self._log(spender).append(contributions.spent.to_bytes())
-            yield cell, contributions
+    def close(self, tier: int, number: int) -> Iterator[tuple[Cell, Contributions]]:
+        """Call it for each span that is `due`, tier by tier and in order."""
+        length, parts = self._schedule.overlaps[tier], defaultdict[Cell, list[Cell]](list)
+        for window in range(number, number + length):
+            for cell in self._spans.get((tier if length == 1 else 0, window), ()):
+                parts[cell._replace(window=number, tier=tier)].append(cell)
+        for _, cells in groupby(sorted(parts, key=itemgetter(2, 3, 1)), itemgetter(2, 3)):
+            yield from self._close_part({cell: parts[cell] for cell in cells})
+
+    def forget_closed(self) -> None:
+        """Call it once all that was `due` is closed."""
+        schedule, sliding = self._schedule, max(self._schedule.sliding, default=1)
+        for tier, number in list(self._spans):
+            # The last sliding span to hold a window starts with it.
+            if schedule.is_closed(tier, number + (0 if tier else sliding - 1), self._horizon):
+                for cell in list(self._spans[tier, number]):
+                    self._drop(cell)
 
     def save(self) -> None:
         """Forgets the periods that are over, and stores what has changed."""
         self._write_waiting()
+        periods = {cell.period for cell in self._cells}
         for spender in sorted(self._spent):
-            over = self._schedule.period_end(spender[0]) <= self._horizon
-            if over and not any(cell.period == spender[0] for cell in self._cells):
+            if self._schedule.period_end(spender[0]) <= self._horizon and spender[0] not in periods:
                 self._spent.remove(spender)
                 self._discard(spender)
-        cells, spent = sorted(self._cells), sorted(self._spent)
-        index = {"horizon": self._horizon, "cells": cells, "spent": spent}
-        self._store.put(self._prefix, _INDEX.pack(index))
+        index = {"horizon": self._horizon, "summed_before": self.summed_before}
+        lists = {"cells": self._cells, "spent": sorted(self._spent)}
+        self._store.put(self._prefix, _INDEX.pack(index | lists))
+
+    @property
+    def _cells(self) -> list[Cell]:
+        return sorted(chain(*self._spans.values()))
+
+    def _close_part(self, cells: Mapping[Cell, list[Cell]]) -> Iterator[tuple[Cell, Contributions]]:
+        """One part of one span, a period at a time. Each cell comes with those that hold it."""
+        schedule, (first, *others) = self._schedule, cells
+        bounder = self._bounders[first.sketch, first.part]
+        is_once = bool(others and bounder.keying and bounder.keying.once)
+        counted: list[UnitTotals] = []
+        for cell, holders in cells.items():
+            totals = bounder.summed([part for each in holders for part in self._pieces(each)])
+            if cell.part != CAPPED and not cell.tier:
+                for tier in range(1, len(schedule.grids)):
+                    self.hold(
+                        cell._replace(window=schedule.home_of(cell.window, tier), tier=tier), totals
+                    )
+            if holders == [cell] and (cell.tier or cell.part == CAPPED or not schedule.sliding):
+                self._drop(cell)
+            spender = (*cell[1:4], series_of(schedule, cell.tier, cell.window))
+            logs = (each for each in (spender, (*spender[:3], _INHERITED)) if each in self._spent)
+            earlier = map(UnitTotals.from_bytes, chain(*(self._log(each).read() for each in logs)))
+            accounts = Accounts(totals, earlier, self._pace(cell))
+            before = [
+                replace(each, units=contributors(each.units, cell.period)) for each in counted
+            ]
+            contributions = bounder.bound(totals, accounts, before if is_once else None)
+            if (more := contributions.counted) is not None:
+                counted.append(replace(more, units=contributors(more.units, -cell.period)))
+            # The job's end is pinned by its saved state, so it ends a period too.
+            period_end = min(schedule.period_end(cell.period), schedule.end)
+            if period_end > schedule.span(cell.window, cell.tier)[1]:
+                self._spend(spender, contributions.spent)
+            yield cell, contributions
+
+    def _pace(self, cell: Cell) -> Pace:
+        schedule, limit = self._schedule, self._bounders[cell.sketch, cell.part].limit
+        has_changes = cell.sketch in self._changing
+        pace = pace_of(schedule, cell.tier, cell.window, cell.period, limit, has_changes)
+        since = self.summed_before
+        if limit.auto and schedule.start < since < schedule.end:  # see `inherited.py`
+            passed = max(schedule.place_in_period(schedule.window_at(since), cell.period), 0)
+            return replace(pace, whole=WHOLE * max(limit.windows - passed, 0) // limit.windows)
+        return pace
+
+    def _inherit(self, period: int, sketch: str, part: str) -> None:
+        log = DeltaLog(self._store, self._prefix + json.dumps([period, sketch, part]), b"".join)
+        if bounder := self._bounders.get((sketch, part)):
+            old = UnitTotals.summed([*map(UnitTotals.from_bytes, log.read())])
+            self._spend((period, sketch, part, _INHERITED), inherited_spending(bounder, old))
+        log.clear()
+
+    def _spend(self, spender: Spender, spent: UnitTotals) -> None:
+        self._spent.add(spender)
+        self._log(spender).append(spent.to_bytes())
 
     def _add(self, window: int, period: int, parsed: Parsed, only: str | None) -> None:
         assert parsed.units is not None
@@ -139,7 +225,7 @@ class Limiter:
                     self._wait(Cell(window, period, sketch, part), totals)
 
     def _wait(self, cell: Cell, totals: UnitTotals) -> None:
-        self._cells.add(cell)
+        self._spans.setdefault((cell.tier, cell.window), set()).add(cell)
         self._waiting[cell].append(totals)
         self._waiting_bytes += totals.size
         self._waiting_pieces += 1
@@ -149,11 +235,18 @@ class Limiter:
         if self._waiting_bytes > _WAITING_BYTES or self._waiting_pieces > _WAITING_PIECES:
             self._write_waiting()
 
+    def _pieces(self, cell: Cell) -> list[UnitTotals]:
+        return [*map(UnitTotals.from_bytes, self._log(cell).read()), *self._waiting.get(cell, ())]
+
     def _totals(self, cell: Cell) -> UnitTotals:
-        stored = map(UnitTotals.from_bytes, self._log(cell).read())
-        return self._bounders[cell.sketch, cell.part].summed(
-            [*stored, *self._waiting.get(cell, ())]
-        )
+        return self._bounders[cell.sketch, cell.part].summed(self._pieces(cell))
+
+    def _drop(self, cell: Cell) -> None:
+        self._spans[span := (cell.tier, cell.window)].remove(cell)
+        if not self._spans[span]:
+            del self._spans[span]
+        self._waiting.pop(cell, None)
+        self._discard(cell)
 
     def _write_waiting(self) -> None:
         self._waiting_bytes = self._waiting_pieces = 0
@@ -176,7 +269,8 @@ class Limiter:
         del self._logs[self._key(label)]
 
     def _key(self, label: Cell | Spender) -> str:
-        return self._prefix + json.dumps(label)
+        is_window = isinstance(label, Cell) and not label.tier  # whose key has no tier
+        return self._prefix + json.dumps(label[:4] if is_window else label)
 
 
 def _merged(summed: Summing, parts: Iterable[bytes]) -> bytes:

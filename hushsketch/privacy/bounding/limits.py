@@ -1,84 +1,92 @@
-"""A sketch's `limit`: the most that one unit adds in one budget period, and how `auto` chooses.
+"""A sketch's `limit`, and the candidates that a release may choose among.
 
-Under `auto` the sketch is kept for every candidate limit. A release first publishes a noisy count
-of units by size, picks a candidate from that alone, and adds the noise that this candidate needs.
-Whichever is picked, the second step costs the same, so the two costs simply add.
+The sketch is kept for every candidate. A release first publishes a noisy histogram of units by
+length, and makes a `Choice` from that alone: a first limit, and perhaps a higher one at which the
+linear statistics are measured again, for a part of their own budget. Whatever is chosen, those
+steps together cost the same, so the costs simply add. Under `auto` any candidate may come first.
 """
 
 import math
 from dataclasses import dataclass
-
-import numpy as np
+from fractions import Fraction
 
 from hushsketch.config.schedule import Schedule
-from hushsketch.core.released import Noisy
 from hushsketch.core.settings import LimitRequest
-from hushsketch.core.sketch import Sensitivity
-from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.bounding.keyed import auto_range
 
-# Standard deviations at which a size class is taken to hold units. Laplace noise has long tails.
-_CLEAR = {"gaussian": 2.8, "laplace": 5.5}
-# Raising a limit adds noise to every answer, and helps only the units above it. For about a
-# hundred answers, the two balance when this many deviations' worth of units are above it.
-_UNITS_ABOVE = 50
+LEAST_SHARE = Fraction(1, 16)  # that either of two measurements gets
+
 _MOST_EVENTS = 100_000
+_DOUBLINGS = 6  # of a limit that the job sets, for the second
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Places among the candidates, and the second limit's part of the linear statistics' budget."""
+
+    first: int = 0
+    second: int | None = None
+    second_share: Fraction = Fraction(1, 4)
+
+    def __post_init__(self) -> None:
+        assert LEAST_SHARE <= self.second_share <= 1 - LEAST_SHARE
+        assert self.second is None or self.second >= self.first
 
 
 @dataclass(frozen=True)
 class Limit:
     """Attributes:
-    values: The limit, or the candidates in rising order.
+    values: The candidates, in rising order.
     pure: Whether lengths are sums of magnitudes, as Laplace noise needs.
-    windows: Under `auto`, each window is bounded alone, and a period may fill this many.
+    auto: Whether any candidate may come first, and not only the least.
+    windows: Under `auto`, how many windows a budget period may meet.
     counts_events: Whether it samples events, and doesn't scale totals by key.
-    fixed: The candidate that `auto` takes whatever the data, for tools that must know the noise.
+    corrects: Whether anyone reads its answers, and so needs to know what it took.
+    is_cap: Whether it is `max_events`, which bounds windows, and leaves longer spans their sums.
+    fixed: What is chosen whatever the data, for tools that must know the noise.
     """
 
     values: tuple[float, ...]
     pure: bool
+    auto: bool = False
     windows: int = 1
     counts_events: bool = True
-    fixed: int | None = None
+    corrects: bool = True
+    is_cap: bool = False
+    fixed: Choice | None = None
 
     @classmethod
     def of(cls, request: LimitRequest, schedule: Schedule, pure: bool) -> "Limit":
         value, counts_events = request.value, request.range is None
+        usual = auto_range(None, counts=True)
         if not isinstance(value, str):
             if counts_events and (value % 1 or value > _MOST_EVENTS):
                 raise ValueError(
                     f"`limit` counts events here, so give a whole number from 1 to {_MOST_EVENTS:,}"
                 )
-            return cls((value,), pure, 1, counts_events)
+            # Correlated noise can't change its scale from window to window, as a choice would.
+            doublings = _DOUBLINGS if request.corrects and not schedule.running else 0
+            higher = (value * 2**power for power in range(1, doublings + 1))
+            values = value, *(each for each in higher if not counts_events or each <= usual[1])
+            return cls(values, pure, counts_events=counts_events, corrects=request.corrects)
         if (windows := schedule.windows_in_a_period()) is None:
             raise ValueError(
                 "`limit: auto`, the default, can't share a budget among endless windows; give "
                 "`limit` a number, or `privacy.unit.per` a length"
             )
-        rungs = ladder(*request.range or auto_range(None, counts=True))
+        rungs = ladder(*request.range or usual)
         values = tuple(each for each in rungs if not (counts_events and each % 1))
-        return cls(values, pure, windows, counts_events)
+        return cls(values, pure, True, windows, counts_events)
 
     @property
-    def auto(self) -> bool:
-        return len(self.values) > 1
+    def firsts(self) -> int:
+        """How many of the candidates may come first."""
+        return len(self.values) if self.auto else 1
 
-    def choose(self, sizes: Noisy, allowance: Allowance) -> int:
-        """`sizes[i]` counts the units that are too large for candidate i - 1, and not for i."""
-        if self.fixed is not None:
-            return self.fixed
-        wanted = _UNITS_ABOVE * math.sqrt(allowance.noise(Sensitivity(1, 1)).variance)
-        least = _CLEAR[sizes.noises[0].distribution] * math.sqrt(sizes.variance)
-        clear = np.flatnonzero(sizes.values > least)
-        if not len(clear):
-            return 0
-        # The classes far past the last clear one hold more noise than units.
-        counts = sizes.values[: clear[-1] + 3].astype(float)
-        above = np.append(np.cumsum(counts[::-1])[::-1][1:], 0)
-        choice = int(np.argmax(above <= wanted))
-        if choice and above[choice - 1] * max(above[choice], wanted / 2) < wanted**2:
-            choice -= 1  # the one before misses by less
-        return min(choice, int(clear[-1]), len(self.values) - 1)
+    @property
+    def largest(self) -> float:
+        """Of those."""
+        return self.values[self.firsts - 1]
 
 
 def ladder(least: float, most: float) -> tuple[float, ...]:

@@ -81,6 +81,11 @@ def dither(totals: UnitTotals) -> NDArray[np.float64]:
     return (_mixed(totals.seeds) & np.uint64(0xFFFFFF)) / 2.0**24
 
 
+def unit_dither(totals: UnitTotals) -> NDArray[np.float64]:
+    """Likewise by unit."""
+    return (_mixed(totals.units[:, 0].copy()) & np.uint64(0xFFFFFF)) / 2.0**24
+
+
 @helper
 def _mixed(word: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finaliser."""

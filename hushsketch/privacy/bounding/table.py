@@ -15,8 +15,10 @@ from hushsketch.core.events import Events, Keys
 from hushsketch.core.registry import empty_sketch
 from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch
 from hushsketch.core.tokens import Integers, sums_by
+from hushsketch.privacy.bounding.capped import of_an_event
 from hushsketch.privacy.bounding.keyed import KeyedSketch
-from hushsketch.privacy.bounding.limited import Limited, sharing
+from hushsketch.privacy.bounding.limited import Limited, UnitSizes, beside, sharing
+from hushsketch.privacy.bounding.limits import Choice
 from hushsketch.support.packing import Arrays, under
 
 KEYS = "keys"  # the statistic that counts the keys, where they aren't public
@@ -63,17 +65,20 @@ class TableSketch(Sketch):
         self.selecting_rows = f"{selecting}/{ROWS}"
         self._shares, self._keys_share = shares, keys_share
         self._limited: Mapping[str, Limited] = {}  # each takes the place of its measure
-        self._multiplicities: Mapping[str, int] = dict.fromkeys(measures, 1)
+        self._max_events = 1
+        self.cap_sizes: UnitSizes | None = None
         self._rows: Keys | None = None
 
-    def bound(self, limited: Mapping[str, Limited], multiplicities: Mapping[str, int]) -> None:
-        """From here on its sensitivities are a unit's, whichever way each measure is bounded."""
-        self._limited, self._multiplicities = limited, multiplicities
+    def bound(
+        self, limited: Mapping[str, Limited], cap_sizes: UnitSizes | None, max_events: int
+    ) -> None:
+        """With any `limited`, its sensitivities are a unit's from here on, and not an event's."""
+        self._limited, self.cap_sizes, self._max_events = limited, cap_sizes, max_events
 
     def limited_parts(self) -> Mapping[str, Limited]:
         return {name: self._limited[name] for name in self.measures if name in self._limited}
 
-    def under_limits(self, choices: Mapping[str, int]) -> Self:
+    def under_limits(self, choices: Mapping[str, Choice]) -> Self:
         chosen = copy.copy(self)
         chosen._limited = {n: self._limited[n].under_limits({"": at}) for n, at in choices.items()}
         return chosen
@@ -111,10 +116,14 @@ class TableSketch(Sketch):
         for name, part in self._parts.items():
             share = (1 - self._keys_share) * self._shares[name] / total
             for label, each in sharing(part.sensitivity(), share).items():
-                bounds[f"{name}/{label}"] = each.times(self._multiplicities[name])
+                bounds[f"{name}/{label}"] = each.times(self._multiplicity(name))
         if self.selecting is not None:
-            bounds[KEYS] = Sensitivity(1, 1, self._keys_share).times(self.most_keys_of_a_unit)
-        return bounds
+            # Each bound has its own account, and a unit may spend each in other spans.
+            keys = self._keys_by_bound
+            bounds[KEYS] = Sensitivity(sum(keys), sum(each**2 for each in keys), self._keys_share)
+        if self.cap_sizes is None:
+            return bounds
+        return beside(bounds, of_an_event(self.cap_sizes, 1 if self._limited else self._max_events))
 
     def naming(self) -> Naming | None:
         if (name := self.selecting) is None:
@@ -128,42 +137,65 @@ class TableSketch(Sketch):
 
     @property
     def most_keys_of_a_unit(self) -> int:
-        return max(map(self._keys_of_a_unit, self.measures))
+        return sum(self._keys_by_bound)
+
+    @property
+    def _keys_by_bound(self) -> list[int]:
+        """For each limit, and for `max_events`."""
+        capped = sorted(self.measures.keys() - self._limited.keys())
+        return [self._keys_of_a_unit(name) for name in [*self._limited, *capped[:1]]]
 
     def key_count(self) -> Integers:
         """A unit moves the largest of the measures' counts no further than it moves any."""
-        return np.array([max(self._whole(name).key_count() for name in self.measures)], np.int64)
+        measured = (self._second(name) or self._whole(name) for name in self.measures)
+        return np.array([max(each.key_count() for each in measured)], np.int64)
 
     def statistics(self) -> Statistics:
         statistics: Statistics = {}
         for name in self.measures:
-            if self._rows is None:
-                own = self._whole(name).statistics()
-            else:
-                own = {} if name == self.selecting else self._whole(name).rows(self._rows)
-            own |= self._limited[name].kept_statistics() if name in self._limited else {}
+            own = {} if name == self.selecting else self._published(self._whole(name))
+            if name in self._limited:
+                own = self._limited[name].with_its_own(own, self._published(self._second(name)))
             statistics |= {f"{name}/{label}": values for label, values in own.items()}
-        return statistics
+        return statistics | (self.cap_sizes.statistics(0) if self.cap_sizes else {})
 
     def state(self) -> Arrays:
         return {
             f"{name}/{label}": array
             for name, part in self._parts.items()
             for label, array in part.state().items()
-        }
+        } | (self.cap_sizes.state() if self.cap_sizes else {})
 
     def absorb(self, state: Arrays) -> None:
         for name, part in self._parts.items():
             part.absorb(under(f"{name}/", state))
+        if self.cap_sizes:
+            self.cap_sizes.add(state)
 
     @property
     def _parts(self) -> dict[str, Sketch]:
         return {**self.measures, **self._limited}
 
     def _keys_of_a_unit(self, name: str) -> int:
-        """How many keys a unit can give anything to, counting each window's apart."""
-        keys = self.measures[name].keying.sampled_keys if name in self._limited else 1
-        return self._multiplicities[name] * keys
+        """How many keys a unit can give anything to with the whole of its account."""
+        return (
+            self.measures[name].keying.sampled_keys
+            if name in self._limited
+            else self._multiplicity(name)
+        )
+
+    def _multiplicity(self, name: str) -> int:
+        return self._max_events if self._limited and name not in self._limited else 1
+
+    def _published(self, measure: RowSketch | None) -> Statistics:
+        if measure is None:
+            return {}
+        return measure.statistics() if self._rows is None else measure.rows(self._rows)
+
+    def _second(self, name: str) -> RowSketch | None:
+        return (
+            cast(RowSketch | None, self._limited[name].second()) if name in self._limited else None
+        )
 
     def _whole(self, name: str) -> RowSketch:
         limited = self._limited.get(name)

@@ -129,6 +129,17 @@ class UnitTotals:
         columns = key_numbers, self.amounts[pairs], joined(self.keys[used])
         return UnitTotals(self.units[rows], self.tallies[rows], lengths, *columns)
 
+    def amounts_in(self, others: Sequence["UnitTotals"], columns: int) -> Integers:
+        """For each of its own pairs, the sum of their amounts for the same unit and key."""
+        marks = np.zeros((len(self.amounts), 1 + columns), np.int64)
+        marks[:, 0] = np.arange(1, len(marks) + 1)
+        parts = [replace(self, amounts=marks)]
+        parts += [replace(each, amounts=np.pad(each.amounts, ((0, 0), (1, 0)))) for each in others]
+        sums, found = UnitTotals.summed(parts).amounts, np.zeros_like(marks[:, 1:])
+        own = sums[sums[:, 0] > 0]
+        found[own[:, 0] - 1] = own[:, 1:]
+        return found
+
     def to_bytes(self) -> bytes:
         names = "units", "tallies", "lengths", "key_numbers", "amounts"
         keys = {"keys": self.keys.data, "key_lengths": self.keys.ends - self.keys.starts}

@@ -6,7 +6,8 @@ Why the budget covers them:
    event's sensitivity, the sum over both: twice one difference's L1 bound b, and twice its b^2.
 2. A unit with c_i events in window i moves difference i by at most (c_i + c_(i-1)) b. If the c_i
    add up to C, those moves add up to 2 C b, and their squares to at most 2 C^2 b^2. So the usual
-   multiplicity covers it. Under a `limit` the same holds of a unit's sampled keys.
+   multiplicity covers it. Under a `limit` the same holds of a unit's sampled keys, whose account
+   is then of their sum, and not of their squares (`bounding/series.py`).
 3. Under `limit: auto` each window is taken at the candidate that it was published with. Those
    choices are already paid for, and the bound is the same for every candidate.
 4. Only windows have changes, and the first of a run, or after an edit, has none. That budget is
@@ -52,8 +53,7 @@ class Predecessor:
         """The exact statistics of a sketch's change, and its facts. Call it once a window."""
         if not change_share(sketch.sensitivity()):
             return {}, {}
-        limited = sketch.limited_parts().get("")
-        whole = cast(WindowDifferences, limited.whole() if limited else sketch)
+        whole = cast(WindowDifferences, sketch.whole())
         since = self.ids.get(name)
         statistics = {} if since is None else whole.changes_since(self.kept[name])
         self.ids[name], self.kept[name] = secrets.token_hex(16), whole.kept_for_next()

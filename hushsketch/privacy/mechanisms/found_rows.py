@@ -35,8 +35,8 @@ def is_full(table: TableSketch, allowance: Allowance, key_count: Noisy) -> bool:
     Whether it did depends on everyone, so a noisy count that comes near that many names none
     either. Only if the noise is improbably low does the forgetting show.
     """
-    # A unit reaches no more windows than keys, and could tip each of them.
-    windows = allowance.multiplicity * table.most_keys_of_a_unit
+    # A unit could tip each span that it gives keys to, under any of the measures.
+    windows = allowance.multiplicity * table.most_keys_of_a_unit * allowance.spans
     delta = allowance.selection_delta * FULL_DELTA / windows
     reach = math.sqrt(2 * (math.log(delta.denominator) - math.log(delta.numerator)))
     return bool(key_count.values[0] >= tables.MOST_ROWS - 1 - reach * key_count.noises[0].scale)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from hushsketch.core.limit_statistics import SECOND
 from hushsketch.core.released import Noise, Noisy
 from hushsketch.core.sketch import Sensitivity, Sketch
 from hushsketch.privacy.accounting.budget import Allowance
@@ -41,12 +42,22 @@ class Prepaid:
 
 
 def mechanisms_of(sketch: Sketch, allowance: Allowance) -> dict[str, Mechanism]:
-    """A sketch's allowance, divided among the statistics that it declares, by their shares."""
+    """A sketch's allowance, divided among the statistics that it declares, by their shares.
+
+    A statistic that is measured again, under a second limit, gives that a part of its own slice.
+    """
     bounds = sketch.sensitivity()
-    return {
+    mechanisms = {
         name: Mechanism(name, bounds[name], budget)
         for name, budget in allowance.slices(bounds).items()
     }
+    for part, limited in sketch.limited_parts().items():
+        prefix, share = part and f"{part}/", limited.choice.second_share
+        for name, bound in limited.second_sensitivity().items():
+            first, again = mechanisms[prefix + name], prefix + SECOND + name
+            mechanisms[again] = Mechanism(again, bound, first.part(share).budget)
+            mechanisms[first.statistic] = first.part(1 - share)
+    return mechanisms
 
 
 class Meter:

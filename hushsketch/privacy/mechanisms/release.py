@@ -2,24 +2,26 @@
 
 A sketch's release has three steps, which share its allowance through one `Meter`:
 
-1. Under `limit: auto`, a noisy count of units by size chooses the limit (`bounding/limits.py`).
+1. A noisy histogram of units by length chooses the limits (`bounding/limits.py`).
 2. Keys that aren't public are named by noisy counts (`selection.py`; for a table, `found_rows.py`).
 3. Every other statistic gets noise, which under `time.running` is correlated (`running.py`).
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
-from hushsketch.core.bounding_loss import SIZES
+from hushsketch.core.limit_statistics import CANDIDATES, LENGTHS, SECOND_LIMITS
 from hushsketch.core.registry import sketch_type
 from hushsketch.core.released import RUNNING, Noisy, Released
-from hushsketch.core.sketch import Sketch
+from hushsketch.core.sketch import Sensitivity, Sketch
 from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.privacy.accounting.budget import Allowance
+from hushsketch.privacy.bounding.limits import Choice
 from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.found_rows import found_rows
@@ -52,20 +54,15 @@ def release(
     released = {}
     for name, sketch in sketches.items():
         meter, span = Meter(allowances[name]), running.of(name, sketch) if running else None
-        sketch, sizes, limits = _choose_limits(sketch, meter, span)
+        sketch, lengths = _choose_limits(sketch, meter, span)
         if finds_rows(sketch):
             rows = cast(RunningRows, span).found_rows if span else found_rows
             own = rows(sketch, meter)
         else:
             own = _measure(name, sketch, meter, span, predecessor)
-        by_measure = {measure: [limit] for measure, limit in limits.items() if measure}
-        facts = {"limits": by_measure, **own.facts} if by_measure else dict(own.facts)
-        released[name] = replace(
-            own,
-            statistics={**sizes, **own.statistics},
-            limits=tuple(sorted(set(limits.values()))),
-            facts=facts | ({RUNNING: running.facts(name)} if running else {}),
-        )
+        statistics = {**lengths, **own.statistics}
+        facts = {**own.facts, RUNNING: running.facts(name)} if running else own.facts
+        released[name] = _with_limits(replace(own, statistics=statistics, facts=facts), sketch)
     if running:
         running.advance(released)
     return Summary(job, start, end, tier, guarantee, released, titles=titles or {})
@@ -73,23 +70,36 @@ def release(
 
 def _choose_limits(
     sketch: Sketch, meter: Meter, span: RunningSketch | None
-) -> tuple[Sketch, dict[str, Noisy], dict[str, float]]:
-    """The sketch under its chosen limits, the noisy sizes that chose them, and each part's limit.
-
-    Every candidate has the same shares, so a choice changes only the later steps' noise scales.
-    """
-    parts, sizes, choices = sketch.limited_parts(), {}, {}
+) -> tuple[Sketch, dict[str, Noisy]]:
+    """The sketch under its chosen limits, and the noisy lengths that chose them."""
+    parts, lengths, choices = sketch.limited_parts(), {}, {}
     mechanisms = mechanisms_of(sketch, meter.allowance) if parts else {}
     for name, part in parts.items():
-        limit, prefix, choices[name] = part.bounder.limit, name and f"{name}/", 0
-        if limit.auto:
-            sizes[prefix + SIZES] = noisy = meter.measure(mechanisms[prefix + SIZES], part.sizes())
+        prefix, choices[name] = name and f"{name}/", Choice()
+        if part.has_choice:
+            label = prefix + LENGTHS
+            lengths[label] = noisy = meter.measure(mechanisms[label], part.lengths())
             own = (each.budget.amount for key, each in mechanisms.items() if key.startswith(prefix))
-            budget = Allowance(meter.allowance.pure, sum(own, Fraction()), limit.windows)
-            choose = partial(limit.choose, allowance=budget)
+            count = replace(meter.allowance, amount=sum(own, Fraction())).noise(Sensitivity(1, 1))
+            choose = partial(part.choose, deviation=count.variance**0.5, may_measure_twice=not span)
             choices[name] = span.choice(name, noisy, choose) if span else choose(noisy)
-    limits = {name: float(parts[name].bounder.limit.values[at]) for name, at in choices.items()}
-    return sketch.under_limits(choices), sizes, limits
+    return sketch.under_limits(choices), lengths
+
+
+def _with_limits(released: Released, sketch: Sketch) -> Released:
+    """Says which limits were chosen, and among which."""
+    firsts, facts = {}, defaultdict[str, dict[str, Any]](dict)
+    for name, part in sketch.limited_parts().items():
+        values = [*map(float, part.bounder.limit.values)]
+        firsts[name] = values[part.choice.first]
+        if name:
+            facts["limits"][name] = [firsts[name]]
+        if part.has_choice:
+            facts[CANDIDATES][name] = values
+        if part.choice.second is not None:
+            facts[SECOND_LIMITS][name] = values[part.choice.second]
+    limits = tuple(sorted(set(firsts.values())))
+    return replace(released, limits=limits, facts={**facts, **released.facts})
 
 
 def _measure(

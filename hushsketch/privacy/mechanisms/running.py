@@ -8,6 +8,7 @@ import numpy as np
 
 from hushsketch.core.released import Noise, Noisy
 from hushsketch.core.sketch import add_counters
+from hushsketch.privacy.bounding.limits import Choice
 from hushsketch.privacy.mechanisms.correlated import Correlated, Filter, Integers, Measuring
 from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter
 from hushsketch.support.packing import Arrays, under
@@ -37,18 +38,20 @@ class RunningSketch:
     stretches: dict[str, list[Stretch]] = field(default_factory=dict)  # by statistic
     states: dict[str, Correlated] = field(default_factory=dict)
     choices: dict[str, int] = field(default_factory=dict)  # by limited part
-    sizes: dict[str, Integers] = field(default_factory=dict)  # their noisy sizes, summed
+    lengths: dict[str, Integers] = field(default_factory=dict)  # their noisy lengths, summed
 
-    def choice(self, part: str, sizes: Noisy, choose: Callable[[Noisy], int]) -> int:
-        """For `auto`, from the mean of the noisy sizes so far.
+    def choice(self, part: str, lengths: Noisy, choose: Callable[[Noisy], Choice]) -> Choice:
+        """For `auto`, from the mean of the noisy lengths so far.
 
         A change restarts the correlation, so it is looked at only as the windows double.
         """
-        add_counters(self.sizes.setdefault(part, np.zeros_like(sizes.values)), sizes.values)
-        if (count := self.place + 1).bit_count() == 1:
-            noise = Noise("gaussian", sizes.noises[0].scale / count**0.5)
-            self.choices[part] = choose(Noisy(np.rint(self.sizes[part] / count), (noise,)))
-        return self.choices[part]
+        is_first = part not in self.lengths
+        add_counters(self.lengths.setdefault(part, np.zeros_like(lengths.values)), lengths.values)
+        if is_first or (self.place + 1).bit_count() == 1:
+            count = 1 if is_first else self.place + 1
+            noise = Noise("gaussian", lengths.noises[0].scale / count**0.5)
+            self.choices[part] = choose(Noisy(np.rint(self.lengths[part] / count), (noise,))).first
+        return Choice(self.choices[part])
 
     def stretch(self, mechanism: Mechanism) -> Stretch:
         """The one that this window is in."""
@@ -85,7 +88,7 @@ class RunningSketch:
     def written(self) -> tuple[dict[str, Any], Arrays]:
         stretches = {name: [*map(Stretch.written, each)] for name, each in self.stretches.items()}
         arrays = {f"state/{name}": state.layers for name, state in self.states.items()}
-        arrays |= {f"sizes/{part}": sizes for part, sizes in self.sizes.items()}
+        arrays |= {f"limit_lengths/{part}": lengths for part, lengths in self.lengths.items()}
         return {"place": self.place, "stretches": stretches, "choices": self.choices}, arrays
 
     def restore(self, fields: Mapping[str, Any], arrays: Arrays) -> None:
@@ -93,4 +96,4 @@ class RunningSketch:
             self.stretches[name] = [*map(Stretch.from_written, stretches)]
         self.place, self.choices = fields["place"], fields["choices"]
         self.states = {name: Correlated(each) for name, each in under("state/", arrays).items()}
-        self.sizes = under("sizes/", arrays)
+        self.lengths = under("limit_lengths/", arrays)

@@ -104,7 +104,7 @@ class RunningRows(RunningSketch):
 
     def rule(self, table: TableSketch, allowance: Allowance, windows: int) -> NamingRule:
         """For totals over the span's first so many windows, once the last has its `stretch`."""
-        mechanism, alone = naming_mechanism(table, allowance)
+        mechanism, alone = naming_mechanism(table, replace(allowance, spans=1))  # see `chances`
         self.widest = max(mechanism.sensitivity.l2_squared, self.widest)
         self.least_delta = min(alone.delta, self.least_delta)
         stretches = _lengths(self.stretches[mechanism.statistic], windows)
@@ -185,6 +185,8 @@ class RunningRows(RunningSketch):
         super().restore(fields, arrays)
         self.widest, self.closed = fields["widest"], fields["closed"]
         self.noisiest, self.least_delta = fields["noisiest"], Fraction(fields["least_delta"])
+        if under("sizes/", arrays):  # version 1, whose `auto` renewed a unit's keys in each window
+            self.least_delta /= self.filter.windows
         self.keys = tokens_in(arrays["keys"], arrays["lengths"])
         self.totals, self.named = arrays["totals"], arrays["named"]
         self.past.absorb(under("past/", arrays))

@@ -11,6 +11,8 @@ threshold from an `Exposure`: what one unit could hold alone. A sketch's `Naming
 
 - Most counts are weights, of Euclidean length W over at most K keys (the weighted Gaussian of Gopi
   et al. 2020). The i-th largest is at most W / sqrt(i). A table's are one of its own measures.
+- Under a `limit`, each span has its own W and its own noise. So each gets an equal part of delta,
+  among the most spans of a series that a unit can give keys to (`bounding/pacing.py`).
 - Without a limit, `top_keys` counts a bounded sample, in which an event puts at most one name in
   and pushes at most one out. A unit of C events adds 1 to at most C counts, and pushes out at most
   C entries, which may all bear one name: C + C^2 in squared length. It holds at most C names alone,
@@ -91,7 +93,9 @@ def naming_mechanism(sketch: Sketch, allowance: Allowance) -> tuple[Mechanism, E
         )
         return mechanism, Exposure(mechanism.noise, delta, times, times, max(naming.sample, times))
     length = times * math.isqrt(mechanism.sensitivity.l2_squared)
-    return mechanism, Exposure(mechanism.noise, delta, length, times * naming.keys)
+    return mechanism, Exposure(
+        mechanism.noise, delta / allowance.spans, length, times * naming.keys
+    )
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from hushsketch.privacy.publication.design import Design
 from hushsketch.support.packing import Container
 from hushsketch.support.store import Store
 
-_CURSOR = Container(b"HSCU", 2, "release cursor")
+_CURSOR = Container(b"HSCU", 3, "release cursor")
 
 
 @dataclass
@@ -18,6 +18,7 @@ class Cursor:
     previous: list[str | None]  # the latest release id of each tier
     counts: dict[str, int] = field(default_factory=dict)
     met_end: bool | None = None  # whether any reader has reached `time.end`; version 1 didn't say
+    summed_before: int | None = None  # as the limiters have it, if version 0.1.0 began the job
 
     @classmethod
     def load(cls, design: Design, store: Store, first: int) -> "Cursor":

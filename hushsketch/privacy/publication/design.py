@@ -25,10 +25,13 @@ from hushsketch.privacy.accounting.budget import (
     sketch_allowances,
 )
 from hushsketch.privacy.accounting.periods import periods_in_a_summary
-from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBounder, KeyedBounder
+from hushsketch.privacy.bounding.capped import Capped
+from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBounder
 from hushsketch.privacy.bounding.keyed import KeyedSketch
-from hushsketch.privacy.bounding.limited import Limited
-from hushsketch.privacy.bounding.limits import Limit
+from hushsketch.privacy.bounding.keyed_bounder import KeyedBounder
+from hushsketch.privacy.bounding.limited import Limited, UnitSizes
+from hushsketch.privacy.bounding.limits import LEAST_SHARE, Choice, Limit
+from hushsketch.privacy.bounding.series import most_visits
 from hushsketch.privacy.bounding.table import KEYS, TableSketch, finds_rows
 from hushsketch.privacy.mechanisms.changes import change_share
 from hushsketch.privacy.mechanisms.correlated import Filter
@@ -131,9 +134,12 @@ class Design(Generic[S]):
             try:
                 limits = _limits(sketch, schedule, slices[name].pure)
                 design.limits.update({name: limits} if limits else {})
-                multiplicity = _multiplicity(job.guarantee, limits)
                 design.allowances[name] = replace(
-                    slices[name], multiplicity=multiplicity, periods=periods
+                    slices[name],
+                    # With a limit, `empty_sketch` states a unit's sensitivity, and not an event's.
+                    multiplicity=1 if limits else job.guarantee.max_events,
+                    periods=periods,
+                    spans=most_visits(schedule, 0) if limits else 1,
                 )
                 expected = replace(slices[name], multiplicity=_events(job.guarantee, limits))
                 design.blueprints[name] = kept.get(name) or sketch.blueprint(expected)
@@ -151,14 +157,19 @@ class Design(Generic[S]):
     def _require_room(self, name: str) -> dict[str, Sensitivity]:
         """Refuses too much noise now, and not at the first release. Gives the sensitivities."""
         sketch = self.empty_sketch(name)
-        sketch = sketch.under_limits(dict.fromkeys(sketch.limited_parts(), -1))  # the largest
+        noisiest = {
+            part: Choice(each.firsts - 1, len(each.values) - 1 or None, LEAST_SHARE)
+            for part, each in self.limits.get(name, {}).items()
+        }
+        sketch = sketch.under_limits(noisiest)
         bounds = sketch.sensitivity()
         for tier in range(self.schedule.tiers):
-            noises = self.allowances_in(tier)[name].noises(bounds)
+            mechanisms = mechanisms_of(sketch, self.allowances_in(tier)[name])
+            noises = {label: each.noise for label, each in mechanisms.items()}
             if finds_rows(sketch) and noises[KEYS].scale > _MOST_KEYS_NOISE:
                 raise ValueError(
-                    "its budget is too thin to find keys; list public `keys`, give `limit` a "
-                    "number in place of `auto`, or give it a larger `share`"
+                    "its budget is too thin to find keys; list public `keys`, or give it a "
+                    "larger `share`"
                 )
         if self.schedule.running:
             for each in mechanisms_of(sketch, self.allowances[name]).values():
@@ -171,17 +182,24 @@ class Design(Generic[S]):
         """What each sketch may spend on one span of a tier."""
         place = _tier_shares(self.job), tier, self.schedule.overlaps[tier]
         periods = periods_in_a_summary(self.schedule)[tier]
+        spans = dict.fromkeys(self.limits, most_visits(self.schedule, tier))
         return {
-            name: replace(in_tier(each, *place), periods=periods)
+            name: replace(in_tier(each, *place), periods=periods, spans=spans.get(name, 1))
             for name, each in self.allowances.items()
         }
 
-    def with_fixed_limits(self, choice: int) -> Self:
-        """Every `auto` takes its candidate at this place, for tools that must know the noise."""
-        limits = {
-            name: {p: replace(each, fixed=choice) if each.auto else each for p, each in own.items()}
-            for name, own in self.limits.items()
-        }
+    def with_fixed_limits(self, first: int, further: int | None = None) -> Self:
+        """For tools that must know the noise.
+
+        Every `auto` takes its candidate at this place, and any second limit lies that much further.
+        """
+
+        def fixed(limit: Limit) -> Limit:
+            place, last = min(first, limit.firsts - 1), len(limit.values) - 1
+            second = min(place + further, last) if further and last else None
+            return replace(limit, fixed=Choice(place, second))
+
+        limits = {name: {p: fixed(own[p]) for p in own} for name, own in self.limits.items()}
         return replace(self, limits=limits)
 
     def trial_span(self) -> RunningSpan | None:
@@ -203,28 +221,34 @@ class Design(Generic[S]):
         sketch, limits = empty_sketch(self.blueprints[name]), self.limits.get(name, {})
         if "" in limits:
             return Limited(sketch.blueprint, self._bounder(name, sketch, limits[""]))
-        if limits:
-            table, cap = cast(TableSketch, sketch), self.job.guarantee.max_events
-            measures = table.measures
-            limited = {
-                part: Limited(measures[part].blueprint, self._bounder(name, measures[part], limit))
-                for part, limit in limits.items()
-            }
-            table.bound(limited, {n: limits[n].windows if n in limits else cap for n in measures})
+        cap, max_events = self._cap(name), self.job.guarantee.max_events
+        cap_sizes = UnitSizes(cap) if cap else None
+        if not isinstance(sketch, TableSketch):
+            return Capped(sketch, cap_sizes, max_events) if cap_sizes else sketch
+        measures = sketch.measures
+        limited = {
+            part: Limited(measures[part].blueprint, self._bounder(name, measures[part], limit))
+            for part, limit in limits.items()
+        }
+        sketch.bound(limited, cap_sizes, max_events)
         return sketch
 
     def bounders(self) -> dict[tuple[str, str], Bounder]:
         """By sketch and part, for a job with a unit. Each sketch's are together."""
-        bounders, guarantee = dict[tuple[str, str], Bounder](), self.job.guarantee
+        bounders = dict[tuple[str, str], Bounder]()
         for name in self.blueprints:
-            sketch = self.empty_sketch(name)
-            bounders |= {
-                (name, part): each.bounder for part, each in sketch.limited_parts().items()
-            }
-            if self.job.sketches[name].is_capped:
-                cap = Limit((guarantee.max_events,), pure=guarantee.delta == 0)
-                bounders[name, CAPPED] = self._bounder(name, sketch, cap)
+            parts = self.empty_sketch(name).limited_parts()
+            bounders |= {(name, part): each.bounder for part, each in parts.items()}
+            if cap := self._cap(name):
+                bounders[name, CAPPED] = cap
         return bounders
+
+    def _cap(self, name: str) -> Bounder | None:
+        sketch, guarantee = self.job.sketches[name], self.job.guarantee
+        if not (guarantee.unit and sketch.is_capped):
+            return None
+        cap = Limit((guarantee.max_events,), pure=guarantee.delta == 0, is_cap=True)
+        return EventBounder(cap, sketch.columns())
 
     def _bounder(self, name: str, sketch: Sketch, limit: Limit) -> Bounder:
         if limit.counts_events:
@@ -270,19 +294,10 @@ def _limits(sketch: SketchConfig, schedule: Schedule, pure: bool) -> dict[str, L
     return {part: Limit.of(request, schedule, pure) for part, request in sketch.limits().items()}
 
 
-def _multiplicity(guarantee: Guarantee, limits: Mapping[str, Limit]) -> int:
-    """How many times a unit can move a sketch by the sensitivity that `empty_sketch` states."""
-    if not limits:
-        return guarantee.max_events  # of a unit or, under `input.each`, of a record
-    if "" in limits:
-        return limits[""].windows  # `auto` bounds each of a period's windows alone
-    return 1  # a table has already multiplied each measure's, as `empty_sketch` told it to
-
-
 def _events(guarantee: Guarantee, limits: Mapping[str, Limit]) -> int:
     """How many events' worth of noise a sketch should expect. It only guides the sketch's shape."""
     if (whole := limits.get("")) is None:
-        return max([guarantee.max_events, *(each.windows for each in limits.values())])
+        return guarantee.max_events
     if not whole.counts_events:
         return whole.windows
     return whole.windows * _USUAL_EVENTS if whole.auto else int(whole.values[0])

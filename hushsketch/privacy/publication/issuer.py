@@ -2,9 +2,10 @@
 
 import secrets
 from dataclasses import replace
+from typing import Any
 
 from hushsketch.config.terms import terms_of
-from hushsketch.core.bounding_loss import MID_PERIOD
+from hushsketch.core.limit_statistics import LOSS_UNSEEN, PERIODS
 from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import Spending
@@ -43,12 +44,19 @@ class Issuer:
             self._store.put(RUNNING_KEY, self._running.to_bytes())
         self._running = None
 
-    def issue(self, state: WindowState, tier: int, start: int, end: int) -> Release:
+    def issue(
+        self, state: WindowState, tier: int, start: int, end: int, summed_before: int | None = None
+    ) -> Release:
+        """Version 0.1.0 bounded any windows that lie before `summed_before`."""
         edition = self._design.edition_at(start)
         design, job, names = edition.design, edition.design.job, edition.names
         bounds = [None if edge in (BEGINNING, FOREVER) else edge for edge in (start, end)]
         dates = [None if edge is None else from_millis(edge) for edge in bounds]
         allowances = {names[name]: each for name, each in design.allowances_in(tier).items()}
+        if summed_before is not None and start < summed_before:  # see `bounding/inherited.py`
+            for name, limits in design.limits.items():
+                windows = max(limit.windows for limit in limits.values())
+                allowances[names[name]] = replace(allowances[names[name]], multiplicity=windows)
         summary = release(
             {version: state.sketches[version] for version in names.values()},
             allowances if tier else self._to_date(allowances, state, start, end),
@@ -64,9 +72,9 @@ class Issuer:
         if predecessor:
             self._store.put(_PREDECESSOR_KEY, predecessor.to_bytes())
         sketches = {name: summary.sketches[version] for name, version in names.items()}
-        for name in self._in_mid_period(design, start):
-            facts = {**sketches[name].facts, MID_PERIOD: True}
-            sketches[name] = replace(sketches[name], facts=facts)
+        for name, released in sketches.items() if job.privacy.unit else ():
+            facts = self._bounding_facts(design, name, start, end, summed_before)
+            sketches[name] = replace(released, facts={**released.facts, **facts})
         summary = replace(summary, sketches=sketches, edition=edition.number)
         if self._schedule.periods:
             if edition.number not in self._spendings:
@@ -104,13 +112,23 @@ class Issuer:
             for name, each in allowances.items()
         }
 
-    def _in_mid_period(self, design: Design, start: int) -> list[str]:
-        """The sketches whose limits earlier windows have drawn on. The schedule alone decides."""
-        if not design.limits or start <= self._schedule.start:
-            return []
-        before, own = periods_between(self._schedule, start - 1, start + 1)
-        limits = design.limits if before == own else {}
-        return [name for name in limits if not all(each.auto for each in limits[name].values())]
+    def _bounding_facts(
+        self, design: Design, name: str, start: int, end: int, summed_before: int | None
+    ) -> dict[str, Any]:
+        """No record has a say in these."""
+        first, last = periods_between(self._schedule, start, end)
+        facts: dict[str, Any] = {PERIODS: last - first + 1} if last > first else {}
+        if summed_before is None or summed_before <= self._first:
+            return facts
+        # Units that had used up their bounds have no mass left for the rest of that period.
+        limits = design.limits.get(name, {}).values()
+        has_tallies = design.job.sketches[name].is_capped or not all(each.auto for each in limits)
+        period_end = self._schedule.period_end(first)
+        is_begun = has_tallies and (
+            not self._schedule.periods
+            or self._schedule.periods.boundary(first) < summed_before < period_end
+        )
+        return facts | ({LOSS_UNSEEN: True} if start < summed_before or is_begun else {})
 
     def _span_of(self, state: WindowState, start: int) -> RunningSpan:
         if self._running is None and (saved := self._store.get(RUNNING_KEY)):

@@ -9,7 +9,7 @@ from hushsketch.privacy.publication.cursor import Cursor
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.issuer import Issuer
 from hushsketch.privacy.publication.ledger import changed_terms
-from hushsketch.privacy.publication.window import WindowState
+from hushsketch.privacy.publication.window import Route, WindowState
 from hushsketch.support.errors import JobError
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import Store
@@ -55,10 +55,16 @@ class Releaser:
         """Record counts for the operator's terminal. They are saved here, and never released."""
         return self._cursor.counts
 
-    def absorb(self, window: int, partial: WindowState | bytes) -> None:
-        if self._schedule.span(window)[0] < max(self._cursor.released_until, self._cursor.first):
+    def absorb(self, number: int, partial: WindowState | bytes) -> None:
+        """A part of the window with this number, or of the span that its `Route` names."""
+        schedule, cursor, (tier, summed_before) = self._schedule, self._cursor, Route.of(partial)
+        if summed_before is not None:
+            cursor.summed_before = summed_before
             return
-        state = self._state(0, window)
+        is_late = schedule.is_closed(tier or 0, number, schedule.open_from(cursor.released_until))
+        if is_late or schedule.span(number, tier or 0)[0] < cursor.first:
+            return
+        state = self._state(_key(0, number) if tier is None else _bounded_key(tier, number))
         if isinstance(partial, WindowState):
             state.merge(partial)
         else:
@@ -88,45 +94,54 @@ class Releaser:
 
         A span across an edit holds events of two budgets, and isn't released.
         """
-        schedule, closed = self._schedule, dict[int, tuple[int, WindowState]]()
+        schedule, closed = self._schedule, dict[int, WindowState]()
         first = max(self._cursor.first, self._design.edition_at(start).start)
+        window = schedule.window_at(start)
         for tier, parent in enumerate(schedule.parents):
-            if tier and parent not in closed:
-                continue
-            # A change of the clock can leave a rollup across a longer one's end. It joins the
-            # one in which it starts, or that one would never close.
-            window = schedule.window_at(closed[parent][0] if tier else start, tier)
-            span = schedule.span(window, tier)
+            number = schedule.home_of(window, tier)
+            span = schedule.span(number, tier)
             if span[0] < first:
-                self._forget(tier, window)
-                continue
-            state = self._state(tier, window)
-            if tier:
-                state.merge(closed[parent][1])
-            if span[1] <= end:
-                self._forget(tier, window)
-                closed[tier] = span[0], state
-                yield self._issuer.issue(state, tier, span[0], end)
-        if schedule.sliding and closed:
-            yield from self._slide(closed[0][1], schedule.window_at(start), first, end)
+                self._forget(_key(tier, number), _bounded_key(tier, number))
+            elif not tier or parent in closed:
+                state = self._state(_key(tier, number))
+                if tier:
+                    state.merge(closed[parent])
+                if span[1] <= end:
+                    self._forget(_key(tier, number))
+                    closed[tier] = state
+                    yield self._issue(state, tier, number, end)
+        if schedule.sliding:
+            yield from self._slide(closed.get(0), window, first, end)
 
-    def _slide(self, state: WindowState, window: int, first: int, end: int) -> Iterator[Release]:
+    def _slide(
+        self, state: WindowState | None, window: int, first: int, end: int
+    ) -> Iterator[Release]:
         """Grows the window's state backwards, through each sliding span in turn."""
         schedule, held = self._schedule, 1
-        self._store.put(_recent_key(window), state.to_bytes())
+        if state:
+            self._store.put(_recent_key(window), state.to_bytes())
         tiers = enumerate(schedule.sliding, len(schedule.grids))
         for tier, length in sorted(tiers, key=lambda each: each[1]):
-            start = schedule.span(window - length + 1)[0]
-            if start < first:
-                break
+            if not state or schedule.span(window - length + 1)[0] < first:
+                self._forget(_bounded_key(tier, window - length + 1))
+                continue
             for back in range(held, length):
                 state.merge_bytes(self._store.get(_recent_key(window - back)) or b"")
             held = length
-            yield self._issuer.issue(state, tier, start, end)
+            yield self._issue(state, tier, window - length + 1, end)
         self._store.remove(_recent_key(window - max(schedule.sliding) + 1))
 
-    def _state(self, tier: int, window: int) -> WindowState:
-        key = _key(tier, window)
+    def _issue(self, summed: WindowState, tier: int, number: int, end: int) -> Release:
+        """`summed` is left as it is, for the longer spans."""
+        state = summed
+        if self._design.limits:
+            state = self._state(key := _bounded_key(tier, number))
+            self._forget(key)
+            state.merge(summed)
+        start = self._schedule.span(number, tier)[0]
+        return self._issuer.issue(state, tier, start, end, self._cursor.summed_before)
+
+    def _state(self, key: str) -> WindowState:
         state = self._loaded.pop(key, None) or WindowState(self._design, self._store.get(key))
         if len(self._loaded) >= _WINDOWS_IN_MEMORY + self._schedule.tiers:
             oldest = next(iter(self._loaded))
@@ -141,15 +156,21 @@ class Releaser:
             self._store.put(key, self._loaded[key].to_bytes())
             self._changed.remove(key)
 
-    def _forget(self, tier: int, window: int) -> None:
-        key = _key(tier, window)
-        self._loaded.pop(key, None)
-        self._changed.discard(key)
-        self._store.remove(key)
+    def _forget(self, *keys: str) -> None:
+        for key in keys:
+            self._loaded.pop(key, None)
+            self._changed.discard(key)
+            self._store.remove(key)
 
 
-def _key(tier: int, window: int) -> str:
-    return f"window-{tier}-{window}"
+def _key(tier: int, number: int) -> str:
+    """Of the sum of a span's windows."""
+    return f"window-{tier}-{number}"
+
+
+def _bounded_key(tier: int, number: int) -> str:
+    """Of what limits leave of a span."""
+    return f"bounded-{tier}-{number}"
 
 
 def _recent_key(window: int) -> str:

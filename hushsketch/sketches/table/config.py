@@ -163,7 +163,7 @@ class TableConfig(SketchConfig):
             if (limit := measure.limit or self.limit)
         }
         if requests and self._selecting() == FINDER:
-            requests[FINDER] = LimitRequest(_FINDER_LIMIT, auto_range(None, counts=True))
+            requests[FINDER] = LimitRequest(_FINDER_LIMIT, auto_range(None, counts=True), False)
         return requests
 
     def with_limit(self, part: str, limit: float) -> Self:
@@ -180,7 +180,7 @@ class TableConfig(SketchConfig):
             share = min(sum(each.share for each in measures.values()) / 2, 1e6)
             counted = "units" if self.limits() else "events"
             measures[FINDER] = MeasureConfig.model_validate({"count": counted, "share": share})
-        layouts = [self._layout(name, each, name == selecting) for name, each in measures.items()]
+        layouts = [self._layout(name, each) for name, each in measures.items()]
         if (cells := len(self.rows) * sum(each.cells for each in layouts)) > _MOST_CELLS:
             raise ValueError(
                 f"its keys and measures make {cells:,} cells, and the limit is {_MOST_CELLS:,}; "
@@ -205,16 +205,13 @@ class TableConfig(SketchConfig):
         ]
         return min(counts)[1] if counts else FINDER
 
-    def _layout(self, name: str, measure: MeasureConfig, selects: bool) -> MeasureLayout:
+    def _layout(self, name: str, measure: MeasureConfig) -> MeasureLayout:
         request, unit_keys = self.limits().get(name), 0
         if request:
             assert request.range
             most = request.range[1] if isinstance(request.value, str) else request.value
             step = step_under(most, 21)
-            if self.selects_names():
-                # The fewer keys a unit can hold, the lower the threshold for naming one.
-                unit_keys = min(max(math.ceil(16 * most**2), 128), _UNIT_KEYS)
-                unit_keys = unit_keys if selects else _UNIT_KEYS
+            unit_keys = _UNIT_KEYS * self.selects_names()
         elif measure.sum:
             step = step_under(measure.largest or 1, 21)
         else:
@@ -226,9 +223,7 @@ class TableConfig(SketchConfig):
         )
 
     def _keys_share(self, layouts: list[MeasureLayout], allowance: SketchBudget) -> float:
-        keys, times = max(each.unit_keys for each in layouts), allowance.multiplicity
-        is_auto = any(isinstance(each.value, str) for each in self.limits().values())
-        keys = keys * times if is_auto else max(keys, times)
+        keys = max(math.hypot(*(each.unit_keys for each in layouts)), allowance.multiplicity)
         needed = (keys / _KEYS_NOISE) ** 2 / 2 / float(allowance.amount)
         return min(2.0 ** math.ceil(math.log2(max(needed, 1e-4))), 0.25)
 

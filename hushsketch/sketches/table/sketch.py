@@ -25,7 +25,7 @@ from hushsketch.core.tokens import (
     tokens_of,
 )
 from hushsketch.privacy.bounding import table as tables
-from hushsketch.privacy.bounding.keyed import KEPT_SHARE, Entries, Keying
+from hushsketch.privacy.bounding.keyed import Entries, Keying
 from hushsketch.privacy.bounding.table import ROWS, RowSketch, Statistics, TableSketch
 from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, key_fields, measures_of
 from hushsketch.support.packing import Arrays
@@ -65,7 +65,9 @@ class MeasureSketch(RowSketch):
             sampled_keys=layout.unit_keys,
             only_sampled=bool(layout.unit_keys),
             once=layout.kind == "units",
-            kept_share=KEPT_SHARE / (2 if layout.name == params["selecting"] else 1),
+            rows=None if params["keys"] is None else len(params["keys"]),
+            finds_rows=layout.name == params["selecting"],
+            is_ratio=layout.kind in ("mean", "quantiles"),
         )
         most = max(map(abs, layout.bounds or [0])) if layout.kind == "sum" else 1
         self.largest = math.ceil(most / layout.step)

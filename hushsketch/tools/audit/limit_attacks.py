@@ -9,6 +9,7 @@ import numpy as np
 from hushsketch.core.registry import empty_sketch
 from hushsketch.ingest.parser import Parser
 from hushsketch.privacy.bounding.keyed import KeyedSketch
+from hushsketch.privacy.bounding.limits import Choice
 from hushsketch.tools.audit.records import Record, RecordMaker
 from hushsketch.tools.audit.rig import Rig
 
@@ -22,7 +23,10 @@ def against_limits(rig: Rig, maker: RecordMaker) -> Iterator[tuple[list[Record],
     sizes = set()
     for name, parts in design.limits.items():
         for limit in parts.values():
-            sizes.add(size := min(int(limit.values[limit.fixed or 0]) + 1, _MOST_EVENTS // 8))
+            choice = limit.fixed or Choice()
+            for place in {choice.first, choice.second or choice.first}:
+                sizes.add(min(int(limit.values[place]) + 1, _MOST_EVENTS // 8))
+            size = min(int(limit.values[choice.first]) + 1, _MOST_EVENTS // 8)
         if "" in parts and not parts[""].counts_events:
             sketch = cast(KeyedSketch, empty_sketch(design.blueprints[name]))
             for keys in _colliding(rig, maker, name, sketch, record):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from hushsketch.core.bounding_loss import SIZES
+from hushsketch.core.limit_statistics import LENGTHS
 from hushsketch.core.events import Keys
 from hushsketch.core.released import BEFORE, Noise, Released
 from hushsketch.core.sketch import Sketch
@@ -58,7 +58,7 @@ class Residuals:
         for name, sketch in self._design.empty_sketches().items():
             exact = {key: np.resize(values, _DRAWS) for key, values in _rows(sketch).items()}
             for key, noisy in self._released(name, exact, {}).statistics.items():
-                if key not in exact and not key.endswith(SIZES) and key != KEYS:
+                if key not in exact and not key.endswith(LENGTHS) and key != KEYS:
                     continue  # it is noised as keys are found
                 for side in (-1, 1):
                     residuals = noisy.values - exact.get(key, 0)  # the sizes of no units
@@ -127,7 +127,7 @@ class Residuals:
         stand_in.candidates = lambda: (Keys.of(counts), np.fromiter(counts.values(), np.int64))
         stand_in.key_count = zeros = lambda: np.zeros(_DRAWS if statistics else 1, np.int64)
         for part in stand_in.limited_parts().values():
-            part.sizes = zeros
+            part.lengths = zeros
         job = self._design.job
         summary = release({name: stand_in}, self._design.allowances, job.guarantee, job.name)
         return summary.sketches[name]

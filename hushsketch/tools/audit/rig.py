@@ -61,7 +61,7 @@ class Rig:
     def __init__(self, job: Job, *, expressions: bool = False) -> None:
         """Unless `expressions` are kept, records hold derived fields themselves, and all count."""
         short, self._times = _shortened(job if expressions else _without_expressions(job))
-        self.design = Design.of(short).with_fixed_limits(_AUTO_CHOICE)
+        self.design = Design.of(short).with_fixed_limits(_AUTO_CHOICE, further=2)
         self._fields = Fields.of(short)
         boundless = {
             name: replace(allowance, amount=_BOUNDLESS)

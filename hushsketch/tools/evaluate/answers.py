@@ -30,7 +30,7 @@ def exact_answers(
     def answers(window: Window, sketch: str) -> Answers:
         events, oracle = usable_events(sample.offered.within(window), sketch), oracles[sketch]
         if limited:
-            limits = {part: each.values[-1] for part, each in design.limits.get(sketch, {}).items()}
+            limits = {part: each.largest for part, each in design.limits.get(sketch, {}).items()}
             events = given.events(sketch, window, limits, oracle)
         truth = oracle.truth(events, limited)
         return {

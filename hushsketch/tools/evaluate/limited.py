@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,18 +19,23 @@ from hushsketch.support.store import MemoryStore
 from hushsketch.tools.evaluate.sample import RecordsByTime, Window, usable_events
 
 
+class _Given(NamedTuple):
+    tier: int
+    start: int
+    contributions: Contributions
+
+
 class LimitedSample:
     def __init__(self, design: Design, offered: RecordsByTime) -> None:
         self._design, self._offered = design, offered
         self.counts = Counter[str]()
-        # By sketch and part: what it was given, with the start of each window.
-        self._given = defaultdict[tuple[str, str], list[tuple[int, Contributions]]](list)
+        self._given = defaultdict[tuple[str, str], list[_Given]](list)  # by sketch and part
         if design.job.privacy.unit:
             stage = BoundingStage(design, MemoryStore(), self.counts)
             stage.add(offered.parsed)
             for cell, contributions in stage.contributions(FOREVER):
-                start = design.schedule.span(cell.window)[0]
-                self._given[cell.sketch, cell.part].append((start, contributions))
+                start = design.schedule.span(cell.window, cell.tier)[0]
+                self._given[cell.sketch, cell.part].append(_Given(cell.tier, start, contributions))
 
     def fill(self, state: WindowState, window: Window) -> None:
         if self._design.job.privacy.unit is None:
@@ -39,12 +45,12 @@ class LimitedSample:
                 state.add(sketch, part, contributions)
 
     def kept_share(self, sketch: str, part: str) -> float:
-        sums = [contributions.kept_and_lost for _, contributions in self._given[sketch, part]]
+        sums = [each.contributions.kept_and_lost for each in self._given[sketch, part] if not each.tier]
         kept, lost = np.sum([(0, 0), *sums], axis=0)
         return float(kept / (kept + lost)) if lost else 1.0
 
     def holds_every_unit_whole(self, sketch: str, part: str) -> bool:
-        return not any(contributions.sizes[-1] for _, contributions in self._given[sketch, part])
+        return not any(each.contributions.lengths[1:].any() for each in self._given[sketch, part])
 
     def events(
         self, sketch: str, window: Window, limits: Mapping[str, float], oracle: Oracle
@@ -71,8 +77,11 @@ class LimitedSample:
         return oracle.restored(parts, recorded, capped) if is_keyed else parts[""]
 
     def _within(self, sketch: str, part: str, window: Window) -> Iterable[Contributions]:
-        for start, contributions in self._given[sketch, part]:
-            if not (window.start and window.end) or (
-                to_millis(window.start) <= start < to_millis(window.end)
-            ):
+        for tier, start, contributions in self._given[sketch, part]:
+            if not (window.start and window.end):
+                yield contributions
+            elif part == CAPPED:  # a longer span is the sum of its windows
+                if to_millis(window.start) <= start < to_millis(window.end):
+                    yield contributions
+            elif (tier, start) == (window.tier, to_millis(window.start)):
                 yield contributions

@@ -50,7 +50,7 @@ def sweep(
                 errors += _errors(summary[sketch], asked, truth)
         if not errors:
             break
-        (limit,) = design.limits[sketch][part].values
+        limit = design.limits[sketch][part].largest
         tried.append(Tried(limit, given.kept_share(sketch, part), median(errors)))
         past_the_best = tried[-1].error > _HOPELESS * min(each.error for each in tried)
         if given.holds_every_unit_whole(sketch, part) or (past_the_best and tried[-1].kept > 0.5):

@@ -1,0 +1,89 @@
+"""What units have spent of their bounds in one series of spans, and what they may spend now."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushsketch.core.events import Keys
+from hushsketch.core.limit_statistics import WHOLE
+from hushsketch.core.tokens import Integers
+from hushsketch.privacy.bounding.pacing import Pace
+from hushsketch.privacy.bounding.sampling import unit_dither
+from hushsketch.privacy.bounding.unit_totals import UnitTotals
+
+
+class Spent(IntEnum):
+    """The tallies that are stored. Each account holds a sum of powers, as `pacing.py` says."""
+
+    LIMIT = 0  # of a limit that the job sets
+    MASS = 1
+    KEYS = 2
+    VISITS = 3
+    FORFEITED = 4  # of every account, out of WHOLE; see `inherited.py`
+
+
+class Accounts:
+    """Of the units in `totals`. `added` is what this span takes.
+
+    Attributes:
+        masses: Each unit's weight in this span, out of WHOLE.
+        earlier: What they spent before, in the same order.
+    """
+
+    def __init__(self, totals: UnitTotals, earlier: Iterable[UnitTotals], pace: Pace) -> None:
+        self.pace, self._dither = pace, unit_dither(totals)
+        self.earlier = _of_units(totals, earlier)
+        self._before = self.earlier.tallies
+        self._whole = np.maximum(pace.whole - self._before[:, Spent.FORFEITED], 0)
+        self.added = np.zeros_like(self._before)
+        self.masses = pace.steady(self._whole, *self._before.T[[Spent.MASS, Spent.VISITS]])
+        self.added[:, Spent.MASS], self.added[:, Spent.VISITS] = self.masses**pace.power, 1
+
+    def left_of_cap(self, cap: int) -> Integers:
+        """`max_events` holds nothing back for later."""
+        return cap - self._before[:, Spent.LIMIT]
+
+    def limits(self, limit: int) -> Integers:
+        used = self._before[:, Spent.LIMIT]
+        return self.pace.affordable(self._part_of(limit), used, self.pace.power, self._dither)
+
+    def limits_to_date(self, limit: int) -> Integers:
+        """For the sum of what the period's spans have been given, this one included."""
+        whole = self._part_of(limit)
+        return whole if self.pace.later is None else self.pace.affordable(whole, 0, 2, self._dither)
+
+    def charge_limits(self, taken: Integers) -> None:
+        self.added[:, Spent.LIMIT] = taken**self.pace.power
+
+    def key_quotas(self, keys: int) -> Integers:
+        used, pace = self._before[:, Spent.KEYS], self.pace
+        return self.may_name * pace.affordable(
+            self._part_of(keys), used, pace.key_power, self._dither
+        )
+
+    def charge_keys(self, taken: Integers) -> None:
+        self.added[:, Spent.KEYS] = taken**self.pace.key_power
+
+    @property
+    def may_name(self) -> NDArray[np.bool_]:
+        return self._before[:, Spent.VISITS] < self.pace.most_visits
+
+    def _part_of(self, bound: int) -> Integers:
+        return bound * self._whole // WHOLE
+
+
+def spent_of(units: NDArray[np.uint64], tallies: Integers) -> UnitTotals:
+    """With no pairs."""
+    none = np.zeros(0, np.int64)
+    return UnitTotals(
+        units, tallies, np.zeros(len(units), np.int64), none, none[:, None], Keys.of([])
+    )
+
+
+def _of_units(totals: UnitTotals, earlier: Iterable[UnitTotals]) -> UnitTotals:
+    """The sum of what these units spent, in their order."""
+    none = spent_of(totals.units, np.zeros((len(totals.units), len(Spent)), np.int64, "F"))
+    parts = [part.among(totals.units) for part in earlier]
+    return UnitTotals.summed([none, *parts]) if parts else none

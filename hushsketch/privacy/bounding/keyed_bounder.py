@@ -1,0 +1,248 @@
+"""What units add to a sketch of totals by key. With its portion p and its mass m, a unit gives:
+
+- totals within p times the limit, in the length that `scaling.py` states. Under `time.running` and
+  a limit that the job sets, that length is of the sum of all the period's windows so far;
+- keys marked as sampled, from an account of `sampled_keys`. Under `only_sampled`, no other key gets
+  anything;
+- naming weights of Euclidean length at most NAME_WEIGHT m / WHOLE, for at most NAMED_KEYS keys.
+
+A span may meet several budget periods, and a count of units should count a person once. So it
+takes, for each key, the largest of what that person's periods would each give. Removing one period
+changes that by no more than what the period would give.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushsketch.core.compiled import kernel
+from hushsketch.core.events import Events
+from hushsketch.core.limit_statistics import KEPT_SIZES, KEY_SIZES, LOST_SIZES, WHOLE
+from hushsketch.core.sketch import Sensitivity, Sketch
+from hushsketch.core.tokens import Integers
+from hushsketch.privacy.bounding.accounts import Accounts
+from hushsketch.privacy.bounding.contributions import Bounder, Contributions
+from hushsketch.privacy.bounding.keyed import (
+    MISSED_STEPS,
+    NAME_WEIGHT,
+    NAMED_KEYS,
+    Entries,
+    KeyedSketch,
+    Keying,
+)
+from hushsketch.privacy.bounding.limits import Limit
+from hushsketch.privacy.bounding.sampling import Lottery
+from hushsketch.privacy.bounding.scaling import MOST_KEYS, MOST_STEPS, Scaler, widest
+from hushsketch.privacy.bounding.sizes import Floats, histogram
+from hushsketch.privacy.bounding.unit_totals import UnitTotals
+
+_COLUMNS = ("amount", "sampled", "sampled_amount", "unsampled")  # see KeyedSketch
+
+
+class KeyedBounder(Bounder):
+    keying: Keying
+
+    def __init__(self, limit: Limit, sketch: KeyedSketch) -> None:
+        self.sketch, self.keying = sketch, (keying := sketch.keying)
+        steps = [int(value / keying.step) for value in limit.values]
+        if not 0 < steps[0] <= steps[limit.firsts - 1] <= MOST_STEPS:
+            raise ValueError("`limit` is out of the range that this sketch can count in")
+        super().__init__(limit, steps, MOST_KEYS + 1)
+        self.histograms = dict.fromkeys(
+            [KEPT_SIZES, LOST_SIZES] * limit.corrects, 1 + keying.signed
+        )
+        if keying.sampled_keys and not keying.only_sampled:
+            self.histograms[KEY_SIZES] = 2
+
+    def sensitivity(self, sketch: Sketch, steps: int) -> dict[str, Sensitivity]:
+        return self.sketch.unit_sensitivity(steps, widest(steps, self.limit.pure))
+
+    def entries(self, events: Events) -> Entries:
+        return self.sketch.entries(events)
+
+    def summed(self, parts: list[UnitTotals]) -> UnitTotals:
+        return super().summed(list(map(_by_sign, parts)) if self.keying.signed else parts)
+
+    def bound(
+        self, totals: UnitTotals, accounts: Accounts, counted: list[UnitTotals] | None = None
+    ) -> Contributions:
+        keying, (totals, offered) = self.keying, self._netted(totals)
+        made = self._nothing(totals, accounts)
+        is_to_date = accounts.pace.is_running and not self.limit.auto
+        totals, amounts, present, spent = _beside(totals, accounts.earlier if is_to_date else None)
+        lottery = Lottery.of_keys(totals, present)
+        sampled = lottery.at_most(accounts.key_quotas(keying.sampled_keys))
+        accounts.charge_keys(keys := totals.by_unit(sampled))
+        once = {"naming": _naming(totals, lottery, accounts)} if keying.naming else {}
+        if KEY_SIZES in made.sizes:
+            missed = totals.by_unit(present) - keys
+            made.sizes[KEY_SIZES][:] = histogram(np.stack([keys, missed], axis=1), accounts.masses)
+            once["missed"] = (missed * MISSED_STEPS // np.maximum(keys, 1))[totals.owners] * sampled
+        amounts = amounts * sampled if keying.only_sampled else amounts
+        ratio, cells = keying.entry_step / keying.step, self.sketch.cells(totals.keys)
+        scaler = Scaler(totals, amounts, ratio, spent, cells, self.limit.pure)
+        if is_to_date:
+            portions, whole = accounts.limits_to_date(self.steps[0]), self.steps[0]
+        else:
+            portions, whole = self._portions(accounts, scaler.needs())
+        layering = _Layering(totals, np.sign(amounts), sampled, counted, len(self.steps))
+        sizes = _Sizes(made, offered, totals.lengths, accounts.masses)
+        units, pairs = np.arange(len(portions)), np.arange(len(amounts))  # those still cut
+        for place, steps in enumerate(self.steps):
+            factors = np.zeros(len(portions))
+            factors[units] = scaler.factors(steps * portions[units] // whole, units)
+            magnitudes = (scaler.wanted[pairs] * factors[totals.owners[pairs]]).astype(np.int64)
+            made.layers.append(layering.next(pairs, magnitudes, {} if place else once))
+            is_whole = factors[units] == 1
+            made.lengths[place] = accounts.masses[units[is_whole]].sum()
+            if place < self.limit.firsts:
+                sizes.note(place, units, layering.kept[units, : 1 + keying.signed], is_whole)
+            units, pairs = units[~is_whole], pairs[factors[totals.owners[pairs]] < 1]
+        made.lengths[-1], made.counted = accounts.masses[units].sum(), layering.counted()
+        if is_to_date:
+            given = layering.magnitudes
+            made.spent = replace(totals, tallies=accounts.added, amounts=given[:, None])
+            made.spent = made.spent.with_pairs(given > 0)
+        return made
+
+    def _netted(self, totals: UnitTotals) -> tuple[UnitTotals, Floats]:
+        """With one amount for each pair. Then each unit's gains, and any losses, in steps."""
+        keying = self.keying
+        if keying.signed:
+            totals = replace(totals, amounts=totals.amounts[:, :1] - totals.amounts[:, 1:])
+        if keying.once:
+            totals = replace(totals, amounts=np.ones_like(totals.amounts))
+        signs = [1, -1][: 1 + keying.signed]
+        offered = totals.by_unit(np.maximum(totals.amounts * signs, 0)).astype(float)
+        if (crowded := totals.lengths > MOST_KEYS).any():
+            totals = totals.with_pairs(Lottery.of_keys(totals).at_most(MOST_KEYS))
+            if not keying.once:  # their other keys are forgotten, but for the sum of magnitudes
+                held = np.maximum(offered[crowded].sum(axis=1), 1)
+                offered[crowded] *= (totals.tallies[crowded, 0] / held)[:, None]
+        return totals, offered * (keying.entry_step / keying.step)
+
+
+class _Layering:
+    """Turns each candidate's magnitudes into what it adds to the one before.
+
+    Attributes:
+        magnitudes: By pair, under the latest candidate.
+        kept: Likewise each unit's sum of gains, and of losses.
+    """
+
+    def __init__(
+        self,
+        totals: UnitTotals,
+        signs: Integers,
+        sampled: NDArray[np.bool_],
+        counted: list[UnitTotals] | None,
+        candidates: int,
+    ) -> None:
+        self._totals, self._signs, self._sampled, self._place = totals, signs, sampled, 0
+        self.magnitudes = np.zeros(len(signs), np.int64)
+        self.kept = np.zeros((len(totals.units), 2), np.int64)
+        self._before = None if counted is None else totals.amounts_in(counted, candidates)
+        self._beyond = None if self._before is None else np.zeros_like(self._before)
+
+    def next(
+        self, pairs: Integers, magnitudes: Integers, once: dict[str, Integers]
+    ) -> Events | None:
+        """`once` has more columns, by pair."""
+        totals, place, more = self._totals, self._place, magnitudes - self.magnitudes[pairs]
+        self.magnitudes[pairs], self._place = magnitudes, place + 1
+        _add_by_unit(totals.owners, pairs, self._signs, more, self.kept)
+        if self._before is not None and self._beyond is not None:
+            self._beyond[:, place] = np.maximum(self.magnitudes - self._before[:, place], 0)
+            more = self._beyond[:, place] - (self._beyond[:, place - 1] if place else 0)
+            pairs = np.arange(len(more))
+        if place:
+            pairs, more = pairs[more != 0], more[more != 0]
+            if not len(pairs):
+                return None
+        sums = np.zeros((len(_COLUMNS), len(totals.keys)), np.int64)
+        _add_by_key(totals.key_numbers, pairs, self._signs[pairs] * more, self._sampled, sums)
+        columns = {"naming": np.zeros_like(sums[0]), **dict(zip(_COLUMNS, sums, strict=True))}
+        columns |= {name: totals.by_key(values) for name, values in once.items()}
+        events = Events({"key": totals.keys, **columns})
+        return events[np.flatnonzero(sums.any(axis=0))] if place else events
+
+    def counted(self) -> UnitTotals | None:
+        return None if self._beyond is None else replace(self._totals, amounts=self._beyond)
+
+
+class _Sizes:
+    """Fills the histograms of what was kept and lost, without going over settled units again."""
+
+    def __init__(
+        self, made: Contributions, offered: Floats, keys: Integers, masses: Integers
+    ) -> None:
+        self._made, self._offered, self._keys, self._masses = made, offered, keys, masses
+        self._settled = np.zeros(2)
+
+    def note(
+        self, place: int, units: Integers, kept: Integers, is_whole: NDArray[np.bool_]
+    ) -> None:
+        """A unit that is whole is the same under every later candidate."""
+        lost = np.maximum(self._offered[units] - kept, 0)
+        lost[is_whole & (lost.sum(axis=1) <= self._keys[units])] = 0  # only rounding
+        for name, amounts in (KEPT_SIZES, kept), (LOST_SIZES, lost):
+            if (rows := self._made.sizes.get(name)) is not None:
+                rows[place:] += histogram(amounts[is_whole], self._masses[units[is_whole]])
+                rows[place] += histogram(amounts[~is_whole], self._masses[units[~is_whole]])
+        all_kept, all_lost = self._settled + np.array([kept.sum(dtype=float), lost.sum()])
+        self._made.kept_and_lost = all_kept, all_lost
+        self._settled += kept[is_whole].sum(dtype=float), lost[is_whole].sum()
+
+
+def _by_sign(totals: UnitTotals) -> UnitTotals:
+    """With gains and losses in a column each. Sums of one sign saturate alike in any order."""
+    if totals.amounts.shape[1] == 2:
+        return totals
+    return replace(totals, amounts=np.maximum(totals.amounts * [1, -1], 0))
+
+
+def _beside(
+    totals: UnitTotals, earlier: UnitTotals | None
+) -> tuple[UnitTotals, Integers, NDArray[np.bool_], Integers]:
+    """The same units, with their pairs of earlier windows too.
+
+    Then by pair: its amount, whether it is this window's, and what earlier windows were given.
+    """
+    amounts = totals.amounts[:, 0]
+    if earlier is None or not len(earlier.amounts):
+        return totals, amounts, np.ones(len(amounts), bool), np.zeros(len(amounts), np.int64)
+    now = replace(totals, tallies=earlier.tallies, amounts=amounts[:, None] * [1, 0, 0] + [0, 1, 0])
+    both = UnitTotals.summed([now, replace(earlier, amounts=earlier.amounts * [0, 0, 1])])
+    amounts, present, spent = np.ascontiguousarray(both.amounts.T)
+    return both, amounts, present > 0, spent
+
+
+def _naming(totals: UnitTotals, lottery: Lottery, accounts: Accounts) -> Integers:
+    """By pair. A unit's keys get equal weights."""
+    chosen = lottery.at_most(NAMED_KEYS * accounts.may_name)
+    length, keys = NAME_WEIGHT * accounts.masses // WHOLE, totals.by_unit(chosen)
+    # One less than the floor, in case the quotient was rounded up to a whole number.
+    weights = np.maximum((length / np.sqrt(np.maximum(keys, 1))).astype(np.int64) - 1, 0)
+    return weights[totals.owners] * chosen
+
+
+@kernel
+def _add_by_unit(
+    owners: Integers, pairs: Integers, signs: Integers, more: Integers, sums: Integers
+) -> None:
+    for at in range(len(pairs)):
+        sums[owners[pairs[at]], int(signs[pairs[at]] < 0)] += more[at]
+
+
+@kernel
+def _add_by_key(
+    keys: Integers, pairs: Integers, amounts: Integers, sampled: NDArray[np.bool_], sums: Integers
+) -> None:
+    """A unit adds less than 2^29 to each, so none overflows."""
+    for at in range(len(pairs)):
+        key, amount, is_sampled = np.uintp(keys[pairs[at]]), amounts[at], sampled[pairs[at]]
+        sums[0, key] += amount
+        sums[1, key] += is_sampled
+        sums[2, key] += amount * is_sampled
+        sums[3, key] += abs(amount) * (not is_sampled)

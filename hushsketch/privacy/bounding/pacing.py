@@ -1,0 +1,82 @@
+"""How a unit's bounds last through a budget period.
+
+A unit has accounts of its own in each series of spans that don't overlap: the windows, each rollup,
+and each of the N sets into which sliding spans of N windows fall. A series has its own part of the
+budget. If a unit moves the i-th span's statistic by a part p_i of its sensitivity, that costs p_i^2
+of the statistic's rho, or p_i of its epsilon, whatever noise that span's release goes on to choose.
+So an account holds the sum of the p_i to that power at or under 1. Correlated noise isn't paid for
+span by span, and takes the first power too.
+
+Privacy rests only on that sum. The rest is how to divide it before the later spans are known. Each
+of them keeps a reserve, so that none is starved, and a unit that is seldom active gets more.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushsketch.core.limit_statistics import WHOLE
+from hushsketch.core.tokens import Integers
+
+# What each later span is sure of, as a part of an equal share.
+_RESERVE, _STEADY_RESERVE = 1 / 2, 2 / 3
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Where a span stands among those of its series that meet one budget period.
+
+    Attributes:
+        earlier: How many came before it.
+        later: How many follow, or None if they never end.
+        most_visits: A unit gives keys to at most this many, which naming's delta is spread over.
+        power: For a unit's lengths and masses.
+        key_power: For its numbers of sampled keys.
+        is_running: Whether the spans' noise is correlated.
+        whole: What units have of their accounts at the start, out of WHOLE.
+    """
+
+    earlier: int = 0
+    later: int | None = 0
+    most_visits: int = 1
+    power: int = 1
+    key_power: int = 1
+    is_running: bool = False
+    whole: int = WHOLE
+
+    def affordable(
+        self, totals: Integers, used: Integers | int, power: int, dither: NDArray[np.float64]
+    ) -> Integers:
+        """The most that each unit may take now, where it will be charged for what it does take.
+
+        `dither` rounds the reserve, so that units with one event to give don't all pick one span.
+        """
+        left = totals**power - used
+        if self.later is None:
+            return _root(left - left // 2, power)
+        reserve = totals**power * (_RESERVE * self._later_share) + dither * (self.later > 0)
+        return _root(left - reserve.astype(np.int64), power)
+
+    def steady(self, totals: Integers, used: Integers, visits: Integers) -> Integers:
+        """What each unit is given and charged, whatever its size.
+
+        It divides what is left among the spans that the unit can be expected to visit.
+        """
+        left = totals**self.power - used
+        if self.later is None:
+            return _root(left // (2 * visits + 4), self.power)
+        expected = 1 + self.later * np.minimum((visits + 1) / (self.earlier + 1.5), 1)
+        reserve = totals**self.power * (_STEADY_RESERVE * self._later_share)
+        return _root(np.minimum(left / expected, left - reserve).astype(np.int64), self.power)
+
+    @property
+    def _later_share(self) -> float:
+        assert self.later is not None
+        return self.later / (self.earlier + 1 + self.later)
+
+
+def _root(room: Integers, power: int) -> Integers:
+    """Rounded down. A room is under 2^44, where a float's square root can't cross an integer."""
+    room = np.maximum(room, 0)
+    return room if power == 1 else np.sqrt(room).astype(np.int64)
