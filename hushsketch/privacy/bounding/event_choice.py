@@ -8,7 +8,7 @@ from hushsketch.privacy.bounding.limits import Choice, Limit
 
 
 def choose_for_events(
-    lengths: Noisy, limit: Limit, deviation: float, may_measure_twice: bool
+    lengths: Noisy, limit: Limit, deviation: float, may_measure_twice: bool, entries: int
 ) -> Choice:
     """`deviation` is the noise on a count of sensitivity 1, with all of the sketch's budget."""
     above = units_above(lengths)

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from hushsketch.core.limit_statistics import LENGTHS
 from hushsketch.core.events import Keys
+from hushsketch.core.limit_statistics import LENGTHS
 from hushsketch.core.released import BEFORE, Noise, Released
 from hushsketch.core.sketch import Sketch
 from hushsketch.privacy.bounding.table import KEYS, finds_rows

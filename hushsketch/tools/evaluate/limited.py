@@ -45,7 +45,9 @@ class LimitedSample:
                 state.add(sketch, part, contributions)
 
     def kept_share(self, sketch: str, part: str) -> float:
-        sums = [each.contributions.kept_and_lost for each in self._given[sketch, part] if not each.tier]
+        sums = [
+            each.contributions.kept_and_lost for each in self._given[sketch, part] if not each.tier
+        ]
         kept, lost = np.sum([(0, 0), *sums], axis=0)
         return float(kept / (kept + lost)) if lost else 1.0
 
