@@ -71,7 +71,7 @@ def statistics(summary):
 
 
 def total(summarizer):
-    return summarizer.release()["items"].total().value
+    return summarizer.release()["items"].total().bounded.value
 
 
 def through_the_pipeline(settings, rows):
@@ -311,7 +311,8 @@ def test_a_saved_summarizer_keeps_the_defaults_that_it_was_made_under(noiseless,
     """Each holds 40 users, with weights of 3, -1 and 2 on one key."""
     restored = hs.Summarizer.restore(GOLDEN.with_name(f"summarizer-{file}.bin"))
     summary = restored.update(pd.DataFrame({"user": [0], "k": "a", "x": -5})).release()
-    assert {name: summary[name].count("a").value for name in summary} == pytest.approx(counts)
+    kept = {name: summary[name].count("a").bounded.value for name in summary}
+    assert kept == pytest.approx(counts)
 
 
 def test_a_damaged_or_missing_file_is_named_as_such(tmp_path):

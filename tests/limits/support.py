@@ -15,9 +15,9 @@ WEIGHTS = {**COUNTS, "weight": "x", "max_weight": 1e4}
 SKETCHES = {**EVERY_TYPE, "keys": {**COUNTS, "top_keys": True}, "weights": WEIGHTS}
 
 
-def limited(sketches, limit, hours=None, per=None, **privacy):
+def limited(sketches, limit, hours=None, per=None, spans=None, **privacy):
     sketches = {name: {**each, "limit": limit} for name, each in sketches.items()}
-    time = hourly(hours) if hours else None
+    time = hourly(hours, **spans or {}) if hours else None
     return design_of(time, {"field": "user", "per": per}, sketches, **privacy)
 
 
@@ -41,10 +41,21 @@ def parsed(design, users, keys, values=1.0, hours=0.0):
 
 def windows(design, *batches, shards=1):
     """Each window's exact sketches."""
+    return {
+        n: each for (tier, n), each in spans(design, *batches, shards=shards).items() if not tier
+    }
+
+
+def spans(design, *batches, shards=1):
+    """By tier and number, in a job that has either limits or `max_events`."""
     limiters = BoundingStage(design, MemoryStore(), Counter(), LOCAL_SHARDS[:shards])
     for batch in batches:
         limiters.add(batch)
-    return {window: state.sketches for window, state in limiters.close(FOREVER)}
+    return by_span(limiters.close(FOREVER))
+
+
+def by_span(closed):
+    return {(state.route.tier or 0, number): state.sketches for number, state in closed}
 
 
 def plain(sketches):

@@ -8,20 +8,36 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from hushsketch.config.schedule import Schedule
+from hushsketch.core.events import Keys
+from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.privacy.accounting.budget import Allowance
-from hushsketch.privacy.bounding import contributions
+from hushsketch.privacy.bounding import contributions, keyed_bounder, series
+from hushsketch.privacy.bounding.accounts import Accounts
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS
+from hushsketch.privacy.bounding.limits import Choice
+from hushsketch.privacy.bounding.pacing import Pace
+from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.mechanisms.selection import naming_mechanism, naming_rule
 from hushsketch.support.instants import FOREVER
 from hushsketch.support.store import MemoryStore
-from tests.limits.support import COUNTS, SKETCHES, WEIGHTS, limited, parsed, plain, windows
+from tests.limits.support import (
+    COUNTS,
+    SKETCHES,
+    WEIGHTS,
+    by_span,
+    limited,
+    parsed,
+    plain,
+    spans,
+    windows,
+)
 from tests.pipeline.support import at
 
 CELLS = {"cells": SKETCHES["cells"]}
+USERS = {"users": {"type": "table", "by": "k", "measures": {"n": {"count": "units"}}}}
 
 
 def reader(design, sketches, name):
@@ -29,7 +45,10 @@ def reader(design, sketches, name):
 
 
 def counts_of(design, batch, keys):
-    return [reader(design, each, "s").count(keys).value for each in windows(design, batch).values()]
+    return [
+        reader(design, each, "s").count(keys).bounded.value
+        for each in windows(design, batch).values()
+    ]
 
 
 @pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
@@ -50,10 +69,10 @@ def test_a_large_unit_is_scaled_and_a_small_one_left_alone(delta, weights, expec
 
 
 @pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
-def test_later_windows_get_what_the_period_has_left(noiseless):
-    design = limited({"s": WEIGHTS}, 5, hours=4, per="3h")
-    batch = parsed(design, [1] * 4, list("abba"), [3, -10, 1, 9], hours=[0, 1, 2, 3])
-    expected = [[3, 0], [0, -4], [0, 0], [5, 0]]
+def test_a_window_leaves_each_later_one_half_of_an_equal_share(noiseless):
+    design = limited({"s": WEIGHTS}, 6, hours=4, per="3h")
+    batch = parsed(design, [1] * 4, list("abba"), [3, -10, 9, 9], hours=[0, 1, 2, 3])
+    expected = [[3, 0], [0, -math.sqrt(36 - 9 - 6)], [0, math.sqrt(6)], [6, 0]]
     assert np.allclose(counts_of(design, batch, ["a", "b"]), expected, atol=1e-3)
 
 
@@ -65,56 +84,85 @@ def stream(design, seed, count=6000):
 
 @pytest.mark.parametrize("limit", [3, "auto"])
 def test_order_batches_shards_and_restarts_leave_no_trace(limit, monkeypatch):
-    monkeypatch.setattr(contributions, "MOST_KEYS", 40)  # so that some units' state is thinned
-    design = limited(SKETCHES, limit, hours=4, per="2h")
+    for module in contributions, keyed_bounder:
+        monkeypatch.setattr(module, "MOST_KEYS", 40)  # so that some units' state is thinned
+    design = limited(SKETCHES | USERS, limit, 4, "2h", {"rollups": ["4h"], "sliding": ["3h"]})
     batch = stream(design, 0, 3000)
-    expected = {n: plain(each) for n, each in windows(design, batch).items()}
-    assert len(expected) == 4
+    expected = {n: plain(each) for n, each in spans(design, batch).items()}
+    assert len(expected) == 4 + 1 + 2
 
     order = np.random.default_rng(1).permutation(len(batch))
-    assert {n: plain(s) for n, s in windows(design, batch[order], shards=2).items()} == expected
+    assert {n: plain(s) for n, s in spans(design, batch[order], shards=2).items()} == expected
 
     store, found = MemoryStore(), {}
     for rows in np.array_split(np.argsort(batch.times), 14):
         limiters = BoundingStage(design, store, Counter())
         limiters.add(batch[rows[::-1]])
         sealed = FOREVER if batch.times.argmax() in rows else int(batch.times[rows].max())
-        found |= {n: plain(state.sketches) for n, state in limiters.close(sealed)}
+        found |= {n: plain(each) for n, each in by_span(limiters.close(sealed)).items()}
         limiters.save()
     assert found == expected
     assert list(store.entries) == ["limit"]
 
 
-def assert_within_sensitivity(design, without, present):
-    """For the windows apart, and for a rollup of them all."""
-    for name in design.blueprints:
-        empty = design.empty_sketch(name)
-        apart = [[each.get(n, {name: empty})[name] for n in present] for each in (without, present)]
-        rolled = [[design.empty_sketch(name)] for _ in apart]
-        for (whole,), parts in zip(rolled, apart, strict=True):
-            for part in parts:
-                whole.merge(part)
-        times, candidates = design.limits[name][""].windows, len(design.limits[name][""].values)
-        for tier in (apart, rolled):
-            for choice in {0, candidates // 3}:
-                before, after = (
-                    [s.under_limits({"": choice}).statistics() for s in side] for side in tier
-                )
-                for label, bound in empty.under_limits({"": choice}).sensitivity().items():
-                    if label in before[0]:
-                        moves = [
-                            (a[label] - b[label]).ravel()
-                            for a, b in zip(after, before, strict=True)
-                        ]
-                        moves = [
-                            abs(int(move))
-                            for move in np.concatenate(moves).compress(np.concatenate(moves))
-                        ]
-                        assert sum(moves) <= times * bound.l1, (name, label)
-                        assert sum(m**2 for m in moves) <= times**2 * bound.l2_squared, (
-                            name,
-                            label,
-                        )
+def moved(empty, before, after, choice):
+    """By statistic: its move in L1 and in squares, as parts of its sensitivity."""
+    choices = dict.fromkeys(empty.limited_parts(), choice)
+    bounds, sides = empty.under_limits(choices).sensitivity(), []
+    for sketch in before, after:
+        sketch, lengths = sketch.under_limits(choices), {}
+        for part, each in sketch.limited_parts().items():
+            lengths[f"{part}/limit/lengths".removeprefix("/")] = each.lengths()
+        if finds_rows(sketch):
+            keys, counts = sketch.candidates()
+            rows = np.bincount(np.array(keys.tolist(), int), counts, 2000).astype(np.int64)
+            lengths |= {"n/rows": rows, "keys": sketch.key_count()}
+        sides.append(sketch.statistics() | lengths)
+    for label in bounds.keys() & sides[0].keys():
+        moves = (sides[1][label] - sides[0][label]).ravel()
+        moves, bound = [abs(int(move)) for move in moves[moves != 0]], bounds[label]
+        yield (
+            label,
+            Fraction(sum(moves), bound.l1),
+            Fraction(sum(m**2 for m in moves), bound.l2_squared),
+        )
+
+
+def costs_of(design, without, present):
+    """By statistic and series, if each span chose the limit at which the unit costs most."""
+    costs, schedule = Counter(), design.schedule
+    for name, limits in design.limits.items():
+        empty, (limit,) = design.empty_sketch(name), limits.values()
+        for (tier, number), sketches in present.items():
+            worst, before = Counter(), without.get((tier, number), {name: empty})[name]
+            for place in {0, len(limit.values) // 3, len(limit.values) - 1}:
+                # Past its firsts, a candidate gives only the linear statistics of a second limit.
+                if place < limit.firsts:
+                    found = moved(empty, before, sketches[name], Choice(place))
+                else:
+                    found = second_moved(empty, before, sketches[name], place)
+                for label, l1, squares in found:
+                    worst[label] = max(worst[label], l1 if limit.pure else squares)
+            for label, cost in worst.items():
+                costs[name, label, (tier, number % schedule.overlaps[tier])] += cost
+    return costs
+
+
+def second_moved(empty, before, after, place):
+    for part, own in empty.limited_parts().items():
+        choice = {"": Choice(0, place)}
+        sides = [
+            each.limited_parts()[part].under_limits(choice).second() for each in (before, after)
+        ]
+        keys = Keys.of([str(key) for key in range(2000)])
+        rows = [side.rows(keys) if part else side.statistics() for side in sides]
+        for label, bound in own.under_limits(choice).second_sensitivity().items():
+            moves = np.abs(rows[1][label] - rows[0][label]).astype(object)
+            l1, squares = (
+                Fraction(moves.sum(), bound.l1),
+                Fraction((moves**2).sum(), bound.l2_squared),
+            )
+            yield f"{part}/{label}".removeprefix("/"), l1, squares
 
 
 @pytest.mark.parametrize("delta", [0, 1e-6])
@@ -126,32 +174,49 @@ def test_a_million_events_on_colliding_keys_stay_within_the_sensitivity(delta):
     assert len(colliding) > 150
     others = stream(design, 2)
     unit = parsed(design, np.full(10**6, 777), np.resize(colliding, 10**6))
-    without, present = windows(design, others), windows(design, others, unit)
-    assert_within_sensitivity(design, without, present)
-    moved = present[0]["s"].statistics()["counters"] - without[0]["s"].statistics()["counters"]
-    assert moved.any()
+    costs = costs_of(design, spans(design, others), spans(design, others, unit))
+    assert max(costs.values()) <= 1
+    assert costs["s", "counters", (0, 0)] > 0
 
 
 @pytest.mark.parametrize("limit", [2, 9, "auto"])
 @pytest.mark.parametrize("delta", [0, 1e-6])
-def test_no_unit_passes_the_sensitivity_in_any_tier(limit, delta):
-    sketches = {"counts": COUNTS, "weights": WEIGHTS, **CELLS}
-    design, rng = limited(sketches, limit, hours=4, per="4h", delta=delta), np.random.default_rng(4)
-    without = windows(design, others := stream(design, 3, 100))
+def test_no_unit_passes_the_sensitivity_in_any_series(limit, delta):
+    """The unit that is added has events in two periods, and so is two neighbours in turn."""
+    sketches = {"counts": COUNTS, "weights": WEIGHTS, **CELLS, **(USERS if delta else {})}
+    time = {"rollups": ["2h", "4h"], "sliding": ["2h"]}
+    design, rng = limited(sketches, limit, 4, "3h", time, delta=delta), np.random.default_rng(4)
+    others, most = stream(design, 3, 100), Counter()
     for count, keys, size in [(3, 1, 1), (30, 5, 2), (400, 400, 0.1), (2000, 60, 1e5)]:
         values, hours = rng.normal(size / 2, size, count), rng.uniform(0, 4, count)
         unit = parsed(design, [777] * count, rng.integers(0, keys, count), values, hours)
-        assert_within_sensitivity(design, without, windows(design, others, unit))
+        without, present = spans(design, others, unit[hours >= 3]), spans(design, others, unit)
+        most |= costs_of(design, without, present)
+    assert max(most.values()) <= 1
+    assert most["counts", "counters", (0, 0)] > 0.9 < most["counts", "counters", (2, 0)]
 
 
-@pytest.mark.parametrize("keys", [1, 7, 1000])
+@pytest.mark.parametrize("limit", [3, "auto"])
+def test_under_running_a_units_windows_add_up_to_one_limit(limit):
+    design = limited({"s": COUNTS}, limit, 4, spans={"running": "4h"})
+    hours = np.arange(4000) % 4
+    found = windows(design, parsed(design, [1] * 4000, np.arange(4000) % 12, hours=hours))
+    counters = [np.abs(each["s"].statistics()["counters"]) for each in found.values()]
+    assert all(each.any() for each in counters)
+    bound = design.empty_sketch("s").sensitivity()["counters"].l2_squared
+    assert (sum(counters) ** 2).sum() <= bound
+    masses = [each["s"].statistics()["limit/lost_sizes"].sum() for each in found.values()]
+    assert 0.99 * WHOLE < sum(masses) <= WHOLE
+
+
+@pytest.mark.parametrize("keys", [1, 7, 2000])
 def test_a_units_weights_for_names_are_bounded_over_its_windows(keys):
     design = limited({"s": SKETCHES["keys"]}, 40, hours=3, per="3h")
     places = np.arange(3 * keys)
     batch = parsed(design, [1] * len(places), places % keys, hours=places // keys)
     weights = [each["s"].candidates()[1] for each in windows(design, batch).values()]
-    assert sum(map(len, weights)) <= NAMED_KEYS
-    assert 0.7 * NAME_WEIGHT < sum(map(np.linalg.norm, weights)) <= NAME_WEIGHT
+    assert max(map(len, weights)) == min(keys, NAMED_KEYS)
+    assert 0.9 * NAME_WEIGHT < np.linalg.norm(np.concatenate(weights)) <= NAME_WEIGHT
 
 
 @pytest.mark.parametrize(("delta", "windows"), [(1e-3, 1), (1e-9, 1), (1e-6, 3)])
@@ -195,11 +260,11 @@ def test_a_closed_window_takes_no_more_records():
     assert not list(limiters.close(FOREVER))
 
 
-def test_auto_never_fills_more_windows_than_its_noise_covers(monkeypatch):
-    monkeypatch.setattr(Schedule, "windows_in_a_period", lambda _: 2)
-    design = limited({"s": COUNTS}, "auto", hours=4, per="4h")
+def test_a_unit_gives_keys_to_no_more_windows_than_delta_is_spread_over(monkeypatch):
+    monkeypatch.setattr(series, "most_visits", lambda *_: 2)
+    design = limited(USERS, "auto", hours=4, per="4h")
     found = windows(design, parsed(design, [1] * 4, ["a"] * 4, hours=np.arange(4)))
-    assert {window: each["s"].sizes().sum() for window, each in found.items()} == {0: 1, 1: 1}
+    assert [len(each["users"].candidates()[0]) for each in found.values()] == [1, 1, 0, 0]
 
 
 def test_totals_that_saturate_are_the_same_in_any_order():
@@ -212,5 +277,6 @@ def test_totals_that_saturate_are_the_same_in_any_order():
     for _ in range(23):  # eight million events of each sign
         gain, loss = bounder.summed([gain, gain]), bounder.summed([loss, loss])
     orders = permutations([gain, gain, loss])
-    amounts = [bounder.bound(bounder.summed(list(each)), (), True).layers[0] for each in orders]
+    totals = [bounder.summed(list(each)) for each in orders]
+    amounts = [bounder.bound(each, Accounts(each, (), Pace())).layers[0] for each in totals]
     assert len({int(each.array("amount").sum()) for each in amounts}) == 1

@@ -24,9 +24,11 @@ def test_people_who_view_before_they_buy_are_counted_as_buyers_too():
     summary = hs.Summarizer({"privacy": privacy, "sketches": sketches}).update(frame).release()
     # The sample is fixed by hashes. A fair one strays by 53.
     for counts in summary["all"].count(["view", "buy"]), summary["table"].measure("n"):
-        assert counts.value.sum() == pytest.approx(15_000)
-        assert counts.value[1] == pytest.approx(15_000 / 4, abs=200)
-    assert summary["buys"].count("buy").value == 15_000
+        assert counts.bounded.value.sum() == pytest.approx(15_000)
+        assert counts.bounded.value[1] == pytest.approx(15_000 / 4, abs=200)
+        assert counts.value == pytest.approx([45_000, 15_000], abs=800)
+        assert counts.low[1] <= 15_000 <= counts.high[1]
+    assert summary["buys"].count("buy").value == pytest.approx(15_000)
 
 
 def test_neither_order_nor_another_units_flood_decides_which_events_count():

@@ -1,6 +1,8 @@
 import json
+import warnings
 from dataclasses import replace
 
+from hushsketch import BoundingWarning
 from hushsketch.config.loading import load_job
 from hushsketch.ingest.batch import Records
 from hushsketch.pipeline.clock import Clock
@@ -43,14 +45,15 @@ def event(hours, key="a", user=1):
 
 
 def totals(releases):
-    """(tier, starting hour, events) of each release of a noiseless job."""
+    """(tier, starting hour, events that were kept) of each release of a noiseless job."""
     return [
         (r.claim.tier, (r.claim.start - at(0)) // (HOUR * 1000), _events_in(r)) for r in releases
     ]
 
 
 def _events_in(release):
-    return round(decode(release.summary)["keys"].total().value)
+    with warnings.catch_warnings(action="ignore", category=BoundingWarning):
+        return round(decode(release.summary)["keys"].total().bounded.value)
 
 
 def counters(summary):

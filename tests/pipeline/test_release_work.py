@@ -74,7 +74,8 @@ def test_the_first_record_makes_a_release_load_no_kernel_and_no_module(tmp_path)
         pipeline.add(batch([event(2)]))
         assert len([*pipeline.seal(at(3), most_windows=0)]) == 0
         pipeline.save()
-        window = store.get(f"window-0-{design.schedule.window_at(at(2))}")
+        kind = "bounded" if design.limits else "window"
+        window = store.get(f"{kind}-0-{design.schedule.window_at(at(2))}")
         (tmp_path / str(number)).write_bytes(window)
     assert printed_by(f"release_a_first_record({str(tmp_path)!r})") == "[]\n"
 

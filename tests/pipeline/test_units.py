@@ -65,13 +65,13 @@ def test_a_million_events_of_one_user_move_no_statistic_past_the_cap():
         for records in batches:
             pipeline.add(records)
         summaries.append(decode(next(pipeline.seal()).summary))
-    without, flooded = summaries
     for name, sketch in design.empty_sketches().items():
         for statistic, bound in sketch.sensitivity().items():
             a, b = (each.sketches[name].statistics[statistic] for each in summaries)
             slack = 12 * np.sqrt(a.variance * a.values.size)
             assert np.linalg.norm(a.values - b.values) <= 5 * bound.l2_squared**0.5 + slack
-    assert flooded["keys"].total().value - without["keys"].total().value == pytest.approx(5)
+    before, after = (each["keys"].total().bounded.value for each in summaries)
+    assert after - before == pytest.approx(5)
 
 
 def test_a_fresh_run_leaves_out_the_rest_of_a_partly_published_period(tmp_path):

@@ -44,7 +44,7 @@ from hushsketch.support.instants import BEGINNING, FOREVER, to_millis
 S = TypeVar("S", bound=Spec, default=Job, covariant=True)
 Given = TypeVar("Given", bound=Spec)
 
-_MOST_KEYS_NOISE = 270_000  # so that a table never takes 5 million keys for MOST_ROWS
+_MOST_KEYS_NOISE = 500_000  # so that a table never takes a million keys for MOST_ROWS
 _USUAL_EVENTS = 8  # what a sketch's shape is chosen for, under `auto`
 
 

@@ -225,7 +225,8 @@ class TableConfig(SketchConfig):
     def _keys_share(self, layouts: list[MeasureLayout], allowance: SketchBudget) -> float:
         keys = max(math.hypot(*(each.unit_keys for each in layouts)), allowance.multiplicity)
         needed = (keys / _KEYS_NOISE) ** 2 / 2 / float(allowance.amount)
-        return min(2.0 ** math.ceil(math.log2(max(needed, 1e-4))), 0.25)
+        least = 1e-3 if self.limits() else 1e-4  # leaves room for thinner tiers, and for edits
+        return min(2.0 ** math.ceil(math.log2(max(needed, least))), 0.25)
 
     def _values(self) -> list[tuple[str, ...]]:
         """Each field's distinct public values."""
