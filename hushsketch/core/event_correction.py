@@ -248,7 +248,7 @@ def shrunk(gap: Any, noise: Any, own: Any, usual: Any, unusual: Any) -> tuple[An
     return gap * (1 - noise * precision), gap * (1 - (noise - own) * precision)
 
 
-def likelihood(gaps: Floats, noise: float, usual: Floats, unusual: Floats) -> float:
+def likelihood(gaps: Floats, noise: float, usual: Any, unusual: Any) -> float:
     """The logarithm of the gaps' density under the prior of `shrunk`, but for a constant."""
     narrow, wide = (
         math.log(chance) - (np.log(real + noise) + gaps**2 / (real + noise)) / 2
