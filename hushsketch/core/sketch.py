@@ -112,6 +112,14 @@ class Sketch(ABC):
     def absorb(self, state: Arrays) -> None:
         """Add the `state()` of a sketch with the same blueprint."""
 
+    def fineness(self) -> float:
+        """About how many typical answers the events are spread over, by the blueprint alone.
+
+        Noise of one event's worth is this share of an answer, divided by the number of events. The
+        finer a sketch is, the lower the limit that `auto` gives it.
+        """
+        return sum(values.size for values in self.statistics().values())
+
     def naming(self) -> Naming | None:
         """None unless it names keys from an unknown domain. It depends on the blueprint alone."""
         return None

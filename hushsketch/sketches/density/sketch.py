@@ -45,6 +45,10 @@ class FourierSketch(VectorSketch):
         sums = np.hstack([cosines, (packed - cosines) >> 32])
         self.absorb({"count": self.class_counts(labels), "features": sums})
 
+    def fineness(self) -> float:
+        """Features serve kernels that are wide enough to reach about a tenth of the points."""
+        return max(super().fineness(), 10 * self.classes)
+
     def sensitivity(self) -> dict[str, Sensitivity]:
         """Whatever its phases, an event adds one row of the table for each frequency."""
         pairs = self.params["features"] // 2
@@ -74,6 +78,10 @@ class InnerProductSketch(VectorSketch):
             weighted[np.cumsum(np.arange(1, dimension + 1)) - 1] = 5 * np.diag(products)
             sums["moments"] = weighted.astype(np.int64)
         self.absorb(sums)
+
+    def fineness(self) -> float:
+        """The noise of every coordinate adds to that of the mean vector."""
+        return max(super().fineness(), 2 * math.sqrt(self.params["dimension"]))
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         """An event adds to one count, and at most a unit vector to one sum."""

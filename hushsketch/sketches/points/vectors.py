@@ -76,6 +76,10 @@ class VectorSketch(Sketch):
             block = np.ascontiguousarray(points[rows], precision)
             self.add(block, np.ascontiguousarray(labels[rows], np.int64))
 
+    def fineness(self) -> float:
+        """Every point adds to a sum, but classes differ only in the directions of their means."""
+        return 4 * self.classes * (math.sqrt(self.params["dimension"]) if self.classes > 1 else 1)
+
     def class_counts(self, labels: Integers) -> Integers:
         return np.bincount(labels, minlength=self.classes) * COUNT_UNIT
 

@@ -111,6 +111,21 @@ class Workload:
         return np.vstack([block.matrix() for block in self.blocks])
 
 
+def fineness_of(entries: Sequence[Mapping[str, Any]], shape: Sequence[int]) -> float:
+    """See `Sketch.fineness`. Blocks share the budget, and a range holds a fair part of its axis."""
+    counts, parts = list[int](), list[float]()
+    for entry in entries:
+        if "spans" in entry:
+            sizes = [shape[axis] for axis in entry.get("axes", range(len(shape)))]
+            spans = [Span(*pair) for pair in zip(entry["spans"], sizes, strict=True)]
+            counts.append(math.prod(span.count for span in spans))
+            parts.append(math.prod(s.size if s.kind == "cells" else min(s.count, 5) for s in spans))
+        else:
+            counts.append(len(entry.get("names", ())) or min(math.prod(shape), 100))
+            parts.append(4 * math.sqrt(counts[-1]))
+    return float(np.average(parts, weights=np.array(counts, float))) * math.sqrt(len(entries))
+
+
 def count_ranges(queries: int, is_total: bool) -> Floats:
     return np.repeat([[float(is_total)], [1.0]], queries, axis=1)
 

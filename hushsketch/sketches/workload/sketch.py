@@ -11,6 +11,7 @@ from hushsketch.core.events import Events
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.measurements import MEASUREMENTS
+from hushsketch.sketches.workload.queries import fineness_of
 from hushsketch.sketches.workload.strategies import Strategy, load_strategy
 from hushsketch.support.packing import Arrays
 
@@ -31,6 +32,9 @@ class WorkloadSketch(Sketch):
     def sensitivity(self) -> dict[str, Sensitivity]:
         # An event adds 1 to one cell, so the measurements move by one column of the strategy.
         return {MEASUREMENTS: self._strategy.sensitivity}
+
+    def fineness(self) -> float:
+        return fineness_of(self.blueprint.params["queries"], self._domain.shape)
 
     def statistics(self) -> dict[str, NDArray[np.int64]]:
         # No partial sum exceeds the number of events times the largest weight. Where that could

@@ -28,6 +28,10 @@ class GridSketch(VectorSketch):
         _share_among_corners(points, labels, low, high, cells, nodes)
         add_counters(self.counters["count"], self.class_counts(labels))
 
+    def fineness(self) -> float:
+        """A kernel reaches about three nodes along each axis, and points fill part of the box."""
+        return max(self.counters["nodes"].size / 3 ** self.params["dimension"] / 4, 10)
+
     def sensitivity(self) -> dict[str, Sensitivity]:
         """An event adds to one count, and to the corners of one cell of its class's grid.
 

@@ -12,6 +12,7 @@ from hushsketch.core.events import Events
 from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Sensitivity, Sketch, add_counters
 from hushsketch.sketches.workload.domain import Domain
 from hushsketch.sketches.workload.measurements import MEASUREMENTS
+from hushsketch.sketches.workload.queries import fineness_of
 from hushsketch.sketches.workload.strategies.base import Integers
 from hushsketch.sketches.workload.tables.queries import Axes, homes, load_queries, summed_to
 from hushsketch.sketches.workload.tables.union import TableUnion
@@ -63,6 +64,9 @@ class TablesSketch(Sketch):
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         return {MEASUREMENTS: self._layout.union.sensitivity}
+
+    def fineness(self) -> float:
+        return fineness_of(self.blueprint.params["queries"], self._layout.domain.shape)
 
     def statistics(self) -> dict[str, Integers]:
         # No partial sum passes the events times a column's norm before centring, which can cancel
