@@ -75,7 +75,8 @@ def costs(design, others, canary):
         (None, {"label": LABEL}, [1], 0.999),
         (UNIT, {}, [1] * 9, 0.999),
         (UNIT, {}, [1, 2, 1, 2, 3], 0.2),
-        (UNIT, {"limit": 4, "sampled_keys": 4}, [1] * 4, 0.999),
+        (UNIT, {"limit": 4, "sampled_keys": 4}, [1] * 4, 0.5),  # it saves some for later windows
+        (UNIT | {"per": "1h"}, {"limit": 4, "sampled_keys": 4}, [1] * 4, 0.999),
         (UNIT, {"limit": 4, "sampled_keys": 4, "label": LABEL}, [1, 1, 2, 2] * 9, 0.1),
         (UNIT | {"per": "2h"}, {"limit": "auto", "sampled_keys": 2}, [0, 1] * 9, 0.1),
         (UNIT, {"limit": 3, "weight": "x", "sampled_keys": 1}, [1] * 900, 0.2),
@@ -228,4 +229,7 @@ def test_a_saved_predecessor_of_version_1_goes_on():
     payloads = [path.read_bytes() for path in GOLDEN.glob("*.hush")]
     summaries = hs.Summaries.from_payloads(payloads + [each.summary for each in pipeline.seal()])
     for later in 1, 2:
-        assert is_tight(moved(summaries, later), np.abs(WINDOWS[later] - WINDOWS[later - 1]).sum())
+        with pytest.warns(hs.BoundingWarning):
+            change = moved(summaries, later)
+        assert is_tight(change.bounded, np.abs(WINDOWS[later] - WINDOWS[later - 1]).sum())
+        assert (change.low, change.high) == (0, np.inf)

@@ -98,7 +98,7 @@ def test_segments_are_compared_with_each_other_and_with_the_whole(limit):
         (whole.compare(again, "inner-product@de", 0.999)[0].result, german @ german),
     ]:
         assert answer.value == pytest.approx(truth, rel=0.05) and holds(answer, truth)
-        assert (answer.kept is None) == (limit is None)
+        assert holds(answer.bounded, truth) and answer.kept == pytest.approx(1, abs=0.02)
     assert holds((whole - again).total(0.999, label="fr"), 0)
     assert holds((whole - again).norm("l2", 0.999), 0)
 

@@ -29,7 +29,7 @@ TYPE = SketchType(
     exact=f"{__name__}.exact:FrequencyOracle",
     forecast=f"{__name__}.forecast:forecast",
     report=f"{__name__}.report:FrequencySection",
-    nonlinear=("level_sets", "depths", "change"),
+    nonlinear=("level_sets", "depths", "holders", "change"),
     examples={
         "frequency": {**_SMALL, "weight": "amount", "max_weight": 3},
         "top_keys": {**_SMALL, "top_keys": True, "name_sample": 1024},

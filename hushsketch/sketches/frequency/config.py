@@ -161,7 +161,7 @@ class FrequencyConfig(SketchConfig):
     shares: Shares | None = None
     """Weights in this sketch's budget. A part that is left out gets nothing."""
     sampled_keys: int | None = Field(None, ge=1, le=4096, strict=True)
-    """With a `limit`: how many of a unit's keys `distinct` sees in a period; 16 or fewer."""
+    """With a `limit`: how many of a unit's keys the level sets see in a period; 16 or fewer."""
     universes: int | None = Field(None, ge=1, le=_MAX_UNIVERSES, strict=True)
     """More rows, for 1/4, 1/16, ... of the keys. They help to read medium keys among very many."""
     changes: bool = Field(False, strict=True)
@@ -194,10 +194,7 @@ class FrequencyConfig(SketchConfig):
         if self.accuracy and (self.width or self.sample or self.universes):
             raise ValueError("`accuracy` sets `width`, `sample` and `universes`; give it or them")
         if self.universes and not self._reads_level_sets():
-            raise ValueError(
-                "`universes` needs a share for `level_sets`, and with a unit `max_events` in place "
-                "of a `limit`; drop it"
-            )
+            raise ValueError("`universes` needs a share for `level_sets`; give it one, or drop it")
         if self.changes and self.shares and not self.shares.level_sets:
             raise ValueError("`changes` needs a share for `level_sets`; give it one, or drop it")
         return self
@@ -207,7 +204,7 @@ class FrequencyConfig(SketchConfig):
         return (self.key,) if isinstance(self.key, str) else self.key
 
     def _reads_level_sets(self) -> bool:
-        return self.limit is None and not (self.shares and self.shares.level_sets == 0)
+        return not (self.shares and self.shares.level_sets == 0)
 
     def columns(self) -> dict[str, Column]:
         columns: dict[str, Column] = {

@@ -44,15 +44,20 @@ class CounterCurve(ExcessCurve):
     ) -> None:
         self._counters, self._total, self._keys, self._least = counters, total, keys, least
         self._head = head = Head(counters.values.astype(np.float64))
+        self.seam = _SEAM * head.blur
         spread = np.geomspace(1, max(head.ceiling, 2), 400)
         self._thresholds = np.union1d([0, *spread], head.thresholds())
 
     @cached_property
     def centre(self) -> Profile:
-        band, seam = self.band(0.95), _SEAM * self._head.blur
-        thresholds = np.append(seam, self._thresholds[self._thresholds > seam])
-        high = Profile.under(thresholds, self._head.centre(thresholds, band.smallest.largest))
-        return band.holding(high.followed_by(self._tail(high, seam)))
+        return self.band(0.95).holding(self.head.followed_by(self._tail(self.head, self.seam)))
+
+    @cached_property
+    def head(self) -> Profile:
+        """The keys above the `seam`."""
+        sure = self.band(0.95).smallest.largest
+        thresholds = np.append(self.seam, self._thresholds[self._thresholds > self.seam])
+        return Profile.under(thresholds, self._head.centre(thresholds, sure))
 
     def _tail(self, high: Profile, seam: float) -> Profile:
         """A power law under the seam, with the squares that are left, and the sum or the keys."""
@@ -81,7 +86,7 @@ class CounterCurve(ExcessCurve):
     def _band(self, confidence: float) -> Band:
         miss = (1 - confidence) / STRETCHES
         thresholds, reach = self._thresholds, deviations(miss, self._counters)
-        _, least, most = self._total(miss)
+        most = self._total(miss)[2]
         low = np.zeros_like(thresholds)
         high = np.minimum(
             squared_length(self._counters, miss)[2] / (4 * np.maximum(thresholds, 0.25)), most
@@ -89,7 +94,12 @@ class CounterCurve(ExcessCurve):
         visible = thresholds >= self._head.floor
         low[visible], head_high = self._head.bounds(thresholds[visible], reach)
         high[visible] = np.minimum(high[visible], head_high)
-        low = tightened(low, thresholds)
+        return self.bounded_by_sums(thresholds, tightened(low, thresholds), high, miss)
+
+    def bounded_by_sums(self, thresholds: Floats, low: Floats, high: Floats, miss: float) -> Band:
+        """The band of these edges, narrowed by the L1 norm and the number of keys."""
+        _, least, most = self._total(miss)
+        high = np.minimum(high, most)
         low[0], high[-1] = max(low[0], least), 0
         fewest, keys = self._keys(miss)
         keys = min(keys, most)  # each takes a step or more

@@ -38,10 +38,18 @@ def add_to_universes(
     weights: NDArray[np.int64],
     layout: FrequencyLayout,
 ) -> None:
-    """A key is in the universe of share s if s <= u < 2 s, for u from its hash: in one at most."""
-    places = (hashes[:, 0] & np.uint64(2**32 - 1)) / 2**32
-    for row, share in enumerate(layout.universe_shares):
-        chosen = np.flatnonzero((share <= places) & (places < 2 * share))
+    universes = universes_of(hashes, layout)
+    for row in range(len(counters)):
+        chosen = np.flatnonzero(universes == row + 1)
         own = hashes[chosen]
         own[:, 1] += np.uint64(layout.rows) * own[:, 0]  # placed as in one more row of `counters`
         add_to_counters(counters[row : row + 1], own, weights[chosen])
+
+
+def universes_of(hashes: NDArray[np.uint64], layout: FrequencyLayout) -> NDArray[np.int64]:
+    """From 1, or 0 for none. A key is in that of share s if s <= u < 2 s, for u from its hash."""
+    places = (hashes[:, 0] & np.uint64(2**32 - 1)) / 2**32
+    universes = np.zeros(len(places), np.int64)
+    for number, share in enumerate(layout.universe_shares, 1):
+        universes[(share <= places) & (places < 2 * share)] = number
+    return universes

@@ -27,7 +27,7 @@ class DifferenceVector(KeyVector):
 
     @cached_property
     def curve(self) -> ExcessCurve:
-        if not self._has_sample:
+        if not self.has_sample:
             return self._counter_curve()
         unsampled = sum(most for _, most in self._unsampled(_SURE))
         return ChangeCurve(self.released, self.layout, self._counter_curve(), unsampled)
@@ -35,7 +35,7 @@ class DifferenceVector(KeyVector):
     def total(self, miss: float) -> Floats:
         if not self.layout.limit_step:
             return super().total(miss)
-        # What a limit kept is read from its layers by a rule that isn't linear.
+        # What a limit kept is read from its histogram by a rule that isn't linear.
         ours, theirs = (side.total(miss / 2) for side in self._sides)
         return ours - theirs[[0, 2, 1]]
 

@@ -70,22 +70,27 @@ def sample_statistics(sample: KeySample, layout: FrequencyLayout) -> dict[str, N
     if not layout.has_level_sets:
         return {}
     tags, totals = sample.items()
-    return {"level_sets": _level_sets(totals, layout.sample), "depths": _depths(tags)}
+    return {"level_sets": level_sets(totals, layout.sample), "depths": _depths(tags)}
 
 
-def _level_sets(totals: NDArray[np.int64], places: int) -> NDArray[np.int64]:
-    """Each key's mass, split between the knots on either side of it; last, the vacancies'.
+def level_sets(totals: NDArray[np.int64], places: int) -> NDArray[np.int64]:
+    """The keys' masses by magnitude; last, the vacancies'."""
+    masses = masses_at(KNOTS, np.minimum(np.abs(totals), COUNTER_LIMIT))
+    return np.append(masses, (places - len(totals)) * SLOT_MASS)
 
-    The nearer knot gets more, so that the split keeps the key's magnitude on average.
+
+def masses_at(knots: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each key's mass, split between the knots on either side of its size.
+
+    The nearer knot gets more, so that the split keeps the key's size on average.
     """
-    magnitudes, keys = np.unique(np.minimum(np.abs(totals), COUNTER_LIMIT), return_counts=True)
-    below = np.searchsorted(KNOTS, magnitudes, side="right") - 1
-    way_up = (magnitudes - KNOTS[below]) / np.diff(KNOTS)[below]
+    sizes, keys = np.unique(sizes, return_counts=True)
+    below = np.minimum(np.searchsorted(knots, sizes, side="right"), len(knots) - 1) - 1
+    way_up = (sizes - knots[below]) / np.diff(knots)[below]
     upper = np.rint(way_up * SLOT_MASS).astype(np.int64)
-    masses = np.zeros(len(KNOTS) + 1, np.int64)
+    masses = np.zeros(len(knots), np.int64)
     np.add.at(masses, below, keys * (SLOT_MASS - upper))
     np.add.at(masses, below + 1, keys * upper)
-    masses[-1] = (places - len(totals)) * SLOT_MASS
     return masses
 
 

@@ -18,6 +18,9 @@ SLOT_MASS = 1 << 16
 DEPTHS = 48
 NETS = "nets"  # with labels and a limit: the statistic of each segment's total
 UNSAMPLED = "unsampled"  # with changes and a limit: the magnitudes that the sample didn't see
+HOLDERS = "holders"  # with a limit: level sets of the number of units that sampled a key
+# Its keys of one unit are counted by how many keys that unit had unsampled, for each sampled one.
+MISSED_KNOTS = np.array([0, *(1 << e for e in range(13))], np.int64)
 # Stands between the start of a long key and its hash.
 ELLIPSIS = "…"
 PARAMS = ("seed", "rows", "width", "sample", "max_weight", "name_sample", "name_bytes", "listed")
@@ -93,6 +96,16 @@ class FrequencyLayout:
     def universe_shares(self) -> list[float]:
         """The part of all keys that each universe holds."""
         return [0.25**number for number in range(1, (self.universes or 0) + 1)]
+
+    @property
+    def counter_rows(self) -> int:
+        """A limit bounds the universes together with the other rows, so there they share noise."""
+        return self.rows + ((self.universes or 0) if self.limit_step else 0)
+
+    @property
+    def least_steps(self) -> float:
+        """The smallest recorded total, other than 0, that a key can have."""
+        return 1 / self.step if self.max_weight is None else 1
 
     @property
     def max_steps(self) -> int:

@@ -10,9 +10,10 @@ from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Naming, Sensitivity
 from hushsketch.core.tokens import compound, joined, prefixes, tokens_of
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.sketches.frequency.changes import SampledChanges
-from hushsketch.sketches.frequency.counters import add_to_counters
+from hushsketch.sketches.frequency.counters import add_to_counters, add_to_universes, universes_of
+from hushsketch.sketches.frequency.holders import holder_masses, tallies
 from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
-from hushsketch.sketches.frequency.layout import SLOT_MASS, UNSAMPLED, FrequencyLayout
+from hushsketch.sketches.frequency.layout import HOLDERS, SLOT_MASS, UNSAMPLED, FrequencyLayout
 from hushsketch.sketches.frequency.name_sample import names_of
 from hushsketch.support.packing import Arrays
 
@@ -32,8 +33,9 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
             sampled_keys=(layout.sampled_keys or 0) * layout.has_level_sets,
             naming=bool(layout.name_sample),
         )
-        self._counters = np.zeros((layout.rows, layout.width), np.int64)
+        self._counters = np.zeros((layout.counter_rows, layout.width), np.int64)
         self._keys = KeySample(layout.sample)
+        self._holders = KeySample(layout.sample)  # of the same tags
         self._names = KeySums("name")
         self._unsampled = np.zeros(1, np.int64)
 
@@ -50,16 +52,31 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
         return Entries(tokens, np.rint(weights / self.keying.entry_step).astype(np.int64))
 
     def cells(self, keys: Keys) -> NDArray[np.int64]:
-        """The columns that `add_to_counters` finds."""
-        first, second = key_hashes(keys).T
-        words = second + np.arange(self._layout.rows, dtype=np.uint64)[:, None] * first
-        return ((words >> 32) * self._layout.width >> 32).astype(np.int64)
+        """The columns that `add_to_counters` finds. One more row stands for all universes."""
+        layout, hashes = self._layout, key_hashes(keys)
+        words = hashes[:, 1] + np.arange(self._rows_moved, dtype=np.uint64)[:, None] * hashes[:, 0]
+        cells = ((words >> 32) * layout.width >> 32).astype(np.int64)
+        if layout.universes:
+            cells[-1] += layout.width * universes_of(hashes, layout)
+        return cells
+
+    @property
+    def _rows_moved(self) -> int:
+        return self._layout.rows + bool(self._layout.universes)
 
     def update(self, events: Events) -> None:
         keys, naming = events.keys("key"), events.array("naming")
         hashes, sampled = key_hashes(keys), events.array("sampled") > 0
-        add_to_counters(self._counters, hashes, events.array("amount"))
-        self._keys.add(hashes[sampled, 0], events.array("sampled_amount")[sampled])
+        rows, amounts, tags = self._layout.rows, events.array("amount"), hashes[sampled, 0]
+        add_to_counters(self._counters[:rows], hashes, amounts)
+        if self._layout.universes:
+            add_to_universes(self._counters[rows:], hashes, amounts, self._layout)
+        self._keys.add(tags, events.array("sampled_amount")[sampled])
+        if "missed" in events.columns:
+            held = tallies(events.array("sampled"), events.array("missed"))[sampled]
+        else:  # a higher limit's share, of units that have been counted
+            held = np.zeros(len(tags), np.int64)
+        self._holders.add(tags, held)
         if self._layout.changes:
             add_counters(self._unsampled, events.array("unsampled").sum(keepdims=True))
         if naming.any():
@@ -70,14 +87,18 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
         """A unit's length is measured over the counters themselves, collisions included.
 
         Each key that it samples changes at most one place in the key sample, as an event does
-        without a limit, and all of them may leave one level set for one other.
+        without a limit, and all of them may leave one level set for one other. A place has the
+        same mass in `holders`, wherever its tally puts that.
         """
-        rows, keys, shares = self._layout.rows, self.keying.sampled_keys, self._layout.shares
+        rows, keys, shares = self._rows_moved, self.keying.sampled_keys, self._layout.shares
         assert shares is not None
         mass, level_sets = keys * SLOT_MASS, shares["level_sets"]
+        # Without weights, how many units have a key says nearly all that its total does.
+        of_totals = 0.1 if self._layout.max_weight is None else 0.4
         bounds = {
             "counters": Sensitivity(rows * total, rows * length**2, shares["counts"]),
-            "level_sets": Sensitivity(2 * mass, 2 * mass**2, 0.8 * level_sets),
+            "level_sets": Sensitivity(2 * mass, 2 * mass**2, of_totals * level_sets),
+            HOLDERS: Sensitivity(2 * mass, 2 * mass**2, (0.8 - of_totals) * level_sets),
             "depths": Sensitivity(2 * keys, 2 * keys**2, 0.2 * level_sets),
             "names": Sensitivity(NAMED_KEYS * NAME_WEIGHT, NAME_WEIGHT**2, shares["names"]),
         }
@@ -86,6 +107,8 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
 
     def statistics(self) -> dict[str, NDArray[np.int64]]:
         sampled = sample_statistics(self._keys, self._layout)
+        if sampled:
+            sampled[HOLDERS] = holder_masses(self._holders.items()[1], self._layout.sample)
         return {"counters": self._counters.copy(), **sampled, **self._missed()}
 
     def _missed(self) -> dict[str, NDArray[np.int64]]:
@@ -102,12 +125,14 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
         """Only the counters that aren't zero, since each shard of units sends its own."""
         (places,), (tags, totals) = np.nonzero(self._counters.ravel()), self._keys.items()
         counters = {"places": places, "counts": self._counters.ravel()[places]}
-        return {**counters, "tags": tags, "totals": totals, **self._names.state(), **self._missed()}
+        sample = {"tags": tags, "totals": totals, HOLDERS: self._holders.items()[1]}
+        return {**counters, **sample, **self._names.state(), **self._missed()}
 
     def absorb(self, state: Arrays) -> None:
         counters, places = self._counters.reshape(-1), state["places"]
         counters[places] = (counters[places] + state["counts"]).clip(-COUNTER_LIMIT, COUNTER_LIMIT)
         self._keys.add(state["tags"], state["totals"])
+        self._holders.add(state["tags"], state.get(HOLDERS, np.zeros_like(state["totals"])))
         self._names.absorb(state)
         if self._layout.changes:
             add_counters(self._unsampled, state[UNSAMPLED])

@@ -9,23 +9,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from hushsketch.core.bounding_loss import Loss, second_of
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.compound import compound_key
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
+from hushsketch.core.limit_statistics import KEY_SIZES, SECOND
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.core.window_changes import CHANGE
-from hushsketch.sketches.frequency.counter_curve import Bounded
 from hushsketch.sketches.frequency.difference import DifferenceVector
 from hushsketch.sketches.frequency.estimators import products
-from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.estimators.run_length import apply_norm
-from hushsketch.sketches.frequency.key_counts import KEY_COUNTS, joined_counts
+from hushsketch.sketches.frequency.key_counts import joined_facts
 from hushsketch.sketches.frequency.layout import (
     DEPTHS,
+    HOLDERS,
     KNOTS,
     LATER_PARAMS,
+    MISSED_KNOTS,
     NETS,
     PARAMS,
     UNSAMPLED,
@@ -39,8 +41,9 @@ from hushsketch.sketches.frequency.questions import (
     parse_comparison,
     parse_question,
 )
-from hushsketch.sketches.frequency.slices import all_segments_of, segment_of
-from hushsketch.sketches.frequency.vector import KeyVector
+from hushsketch.sketches.frequency.recorded import RecordedDifference, RecordedVector
+from hushsketch.sketches.frequency.slices import all_segments_of, segment_of, with_universes
+from hushsketch.sketches.frequency.vector import KeyVector, Vector
 from hushsketch.sketches.points.questions import class_index
 from hushsketch.support.errors import QueryError
 from hushsketch.support.keys import canonical_key
@@ -48,10 +51,13 @@ from hushsketch.support.keys import canonical_key
 # What decides where a key is counted, in what steps, and how it is named.
 _COMPARED = ("seed", "rows", "width", "max_weight", "limit_step", "key_fields", "name_bytes")
 
+Ends = tuple[float, float, float] | Floats  # a value, and its lower and upper bound
+
 
 class FrequencyReader(Reader):
     """Answers about the vector with an entry for each key: its count, or its sum of weights.
 
+    They are about the data as recorded, and each one's `bounded` is about what bounding kept.
     Over a sum of windows, answers that the many small keys decide get wide intervals.
     """
 
@@ -59,14 +65,17 @@ class FrequencyReader(Reader):
     COMPARISONS = COMPARISONS
     PARAMS = (*PARAMS, *LATER_PARAMS)
     VERSION = 2
+    CORRECTS_ITSELF = True
 
     def __init__(self, released: Released) -> None:
         super().__init__(released)
         self._layout = layout = FrequencyLayout.of(released.blueprint)
-        shapes: dict[str, tuple[int, ...]] = {"counters": (layout.rows, layout.width)}
+        shapes: dict[str, tuple[int, ...]] = {"counters": (layout.counter_rows, layout.width)}
         if layout.has_level_sets:
             shapes |= {"level_sets": (len(KNOTS) + 1,), "depths": (DEPTHS,)}
-        if layout.universes:
+        if HOLDERS in released.statistics:
+            shapes[HOLDERS] = (len(KNOTS) + 1 + len(MISSED_KNOTS),)
+        if layout.universes and not layout.limit_step:
             shapes["subsampled"] = (layout.universes, layout.width)
         if not layout.limit_step:
             shapes["sums"] = (2,)
@@ -78,16 +87,19 @@ class FrequencyReader(Reader):
             shapes = {name: (len(layout.labels), *shape) for name, shape in shapes.items()}
         if NETS in released.statistics:
             shapes[NETS] = (len(layout.labels),) if layout.labels else ()
-        self.require_shapes(shapes)
+        optional = {SECOND + name: shape for name, shape in shapes.items()} | {KEY_SIZES: (96,)}
+        self.require_shapes(
+            shapes | {n: s for n, s in optional.items() if n in released.statistics}
+        )
         self.labels = tuple(layout.labels or ())
-        self._vectors: dict[int | None, KeyVector] = {}
+        self._vectors: dict[int | None, Vector] = {}
 
     @classmethod
     def added(cls, parts: Sequence[Released]) -> Released:
         """The sum over disjoint windows, which remembers how many keys each of them had."""
         total = super().added(parts)
         linear = {name: s for name, s in total.statistics.items() if not name.startswith(CHANGE)}
-        return replace(total, statistics=linear, facts={KEY_COUNTS: joined_counts(parts)})
+        return replace(total, statistics=linear, facts=joined_facts(parts))
 
     def norm(
         self,
@@ -110,40 +122,50 @@ class FrequencyReader(Reader):
         if not (isinstance(norm, str) or callable(norm)):
             raise QueryError(f"a norm is a function of a vector, or one of {NORMS}; got {norm!r}")
         measure = parse_norm(norm) if isinstance(norm, str) else partial(apply_norm, norm)
-        band = vector.curve.band(check_confidence(confidence))
-        profiles = vector.curve.centre, band.smallest, band.largest
-        value, low, high = (measure(profile.scaled(self._layout.step)) for profile in profiles)
-        if callable(norm) and low > high * (1 + 1e-6):
-            raise QueryError(
-                "this function shrinks as the vector grows, so it is no norm and has no interval"
-            )
-        if measure == parse_norm("l2"):
-            squares = squared_length(vector.counters, (1 - confidence) / 2)
-            _, least, most = np.sqrt(squares) * self._layout.step
-            low, high = max(low, min(least, high)), min(high, max(most, low))
-            value = min(max(value, low), high)
-        return _estimate(value, low, high, confidence)
+        check_confidence(confidence)
+
+        def ends(each: Vector) -> Ends:
+            band, step = each.curve.band(confidence), self._layout.step
+            profiles = each.curve.centre, band.smallest, band.largest
+            value, low, high = (measure(profile.scaled(step)) for profile in profiles)
+            if callable(norm) and low > high * (1 + 1e-6):
+                raise QueryError(
+                    "this function shrinks as the vector grows, so it is no norm and has no "
+                    "interval"
+                )
+            if measure == parse_norm("l2"):
+                _, least, most = np.multiply(each.length((1 - confidence) / 2), step)
+                low, high = max(low, min(least, high)), min(high, max(most, low))
+            return min(max(value, low), high), low, high
+
+        return _answer(ends, confidence, 0 if vector.least < 0 else None, math.inf, vector)
 
     def distinct(
         self, confidence: float = DEFAULT_CONFIDENCE, nonzero: bool = False, label: Any = None
     ) -> Estimate:
         """How many keys were seen.
 
-        Under a `limit` it sees only `sampled_keys` of a unit's keys. If many units have more, the
-        value is too low, and the interval reaches far above it.
+        Under a `limit` the sketch samples `sampled_keys` of a unit's keys, and estimates how many
+        keys that missed. If a few units have very many keys, the interval reaches far up.
 
         Args:
             confidence: The chance that the interval holds the exact answer.
             nonzero: Leave out the keys whose weights add up to 0.
             label: One of the job's segments. The default is all of them together.
         """
-        if not (vector := self._vector(label)).key_counts:
+        if not (vector := self._vector(label)).bounded.key_counts:
             raise QueryError(
                 "there are no level sets to count keys from; give them a part of the sketch's "
                 "`shares`"
             )
-        value, low, high = vector.keys(check_confidence(confidence), nonzero)
-        return _estimate(value, math.floor(low), math.ceil(high), confidence)
+        check_confidence(confidence)
+
+        def ends(each: Vector) -> Ends:
+            value, low, high = each.keys(confidence, nonzero)
+            return value, math.floor(low), math.ceil(high)
+
+        least = 0 if nonzero and vector.least < 0 else None
+        return _answer(ends, confidence, least, math.inf, vector)
 
     def entropy(self, confidence: float = DEFAULT_CONFIDENCE, label: Any = None) -> Estimate:
         """The Shannon entropy, in nats, of the keys' shares of the L1 norm.
@@ -152,9 +174,12 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: One of the job's segments. The default is all of them together.
         """
-        curve = self._vector(label).curve
-        low, high = curve.band(check_confidence(confidence)).entropies
-        return _estimate(curve.centre.entropy, low, high, confidence)
+        check_confidence(confidence)
+
+        def ends(each: Vector) -> Ends:
+            return each.curve.centre.entropy, *each.curve.band(confidence).entropies
+
+        return _answer(ends, confidence, 0, math.inf, self._vector(label))
 
     def total(self, confidence: float = DEFAULT_CONFIDENCE, label: Any = None) -> Estimate:
         """The number of events, or the signed sum of their weights.
@@ -163,9 +188,9 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: One of the job's segments. The default is all of them together.
         """
-        ends = self._vector(label).total(1 - check_confidence(confidence))
-        value, low, high = ends * self._layout.step
-        return _estimate(value, low, high, confidence)
+        vector, miss = self._vector(label), 1 - check_confidence(confidence)
+        least, step = -math.inf if vector.least < 0 else None, self._layout.step
+        return _answer(lambda each: each.total(miss) * step, confidence, least, math.inf, vector)
 
     def count(
         self, key: Any, confidence: float = DEFAULT_CONFIDENCE, label: Any = None
@@ -183,7 +208,7 @@ class FrequencyReader(Reader):
         many &= not (self._layout.key_fields and isinstance(key, tuple))
         try:
             keys = [self._spelled(one) for one in (key if many else [key])]
-            counts = vector.counts(keys, confidence)
+            counts = _counts(vector, keys, confidence)
         except ValueError as error:
             raise QueryError(str(error)) from None
         return counts if many else scalars(counts)[0]
@@ -204,8 +229,8 @@ class FrequencyReader(Reader):
                 "this sketch names no keys; set `top_keys` in the job file, to true or a public "
                 "list, or ask for the count of a key that you know"
             )
-        names = self._layout.listed or vector.released.names
-        counts = vector.counts(names, confidence)
+        names = self._layout.listed or vector.bounded.released.names
+        counts = _counts(vector, names, confidence)
         largest = np.argsort(-np.abs(counts.value), kind="stable")[: check_top(k)]
         return list(zip((names[row] for row in largest), scalars(counts, largest), strict=True))
 
@@ -226,8 +251,19 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: The segment to take of each side that has segments.
         """
-        ends = self._product(products.inner_product, other, confidence, label)
-        return self._of_both(other, ends * self._layout.step**2, confidence)
+        sides, miss = self._pair(other, label), 1 - check_confidence(confidence)
+
+        def ends(first: Vector, second: Vector) -> Ends:
+            shared = first.shared_counters(second)
+            found = products.inner_product(first.counters, second.counters, shared, miss)
+            reach = 0.0
+            for one, two in (first, second), (second, first):  # by Cauchy and Schwarz
+                reach += (slack := one.slack(miss)) and slack * two.length(miss)[2]
+            widened = np.add(found, [0, -reach, reach])
+            return np.maximum(widened, min(first.least, second.least)) * self._layout.step**2
+
+        least = -math.inf if sides[0].least < 0 else None
+        return self._of_both(other, _answer(ends, confidence, least, math.inf, *sides))
 
     def cosine(
         self, other: "FrequencyReader", confidence: float = DEFAULT_CONFIDENCE, label: Any = None
@@ -239,8 +275,17 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: The segment to take of each side that has segments.
         """
-        ends = self._product(products.cosine, other, confidence, label)
-        return self._of_both(other, ends.clip(-1, 1), confidence)
+        sides, miss = self._pair(other, label), 1 - check_confidence(confidence)
+        least = max(sides[0].least, -1)
+
+        def ends(first: Vector, second: Vector) -> Ends:
+            shared = first.shared_counters(second)
+            found = np.clip(products.cosine(first.counters, second.counters, shared, miss), -1, 1)
+            if turn := first.turn(miss) + second.turn(miss):
+                found = np.cos(np.clip(np.arccos(found) + np.array([0, turn, -turn]), 0, math.pi))
+            return np.maximum(found, least)
+
+        return self._of_both(other, _answer(ends, confidence, least, 1, *sides))
 
     def segment(self, label: Any) -> Self:
         part = copy.copy(self)
@@ -277,14 +322,23 @@ class FrequencyReader(Reader):
         segments = [f"{asked}@{label}" for label in self.labels[:8] for asked in ("total", "l2")]
         return ["l1", "l2", "linf", "top:10", *small, *segments, *named]
 
-    def _vector(self, label: Any) -> KeyVector:
+    def _vector(self, label: Any) -> Vector:
         place = None if label is None else class_index(self.labels, label)
         if place not in self._vectors:
             self._vectors[place] = self._new_vector(place)
         return self._vectors[place]
 
-    def _new_vector(self, place: int | None) -> KeyVector:
-        whole = self.released
+    def _new_vector(self, place: int | None) -> Vector:
+        first, *second = (self._part(whole, place) for whole in self._measurements)
+        loss = self._loss
+        return RecordedVector(first, next(iter(second), None), loss) if loss else first
+
+    @cached_property
+    def _measurements(self) -> list[Released]:
+        """Under the first limit, and under any second."""
+        return [with_universes(each) for each in (self.released, second_of(self.released)) if each]
+
+    def _part(self, whole: Released, place: int | None) -> KeyVector:
         if place is not None:
             return KeyVector(segment_of(whole, place), whole, [place])
         if self.labels:
@@ -296,16 +350,11 @@ class FrequencyReader(Reader):
             raise QueryError("a difference can't be compared again; compare the sketches")
         return comparable(self, other, _COMPARED)
 
-    def _product(
-        self, measure: Callable[..., Bounded], other: object, confidence: float, label: Any
-    ) -> Floats:
-        pair = self, self._matching(other)
-        first, second = (side._vector(own) for side, own in with_labels(pair, label))
-        shared, miss = first.shared_noise(second, "counters"), 1 - check_confidence(confidence)
-        return np.maximum(measure(first.counters, second.counters, shared, miss), first.least)
+    def _pair(self, other: object, label: Any) -> list[Vector]:
+        sides = with_labels((self, self._matching(other)), label)
+        return [side._vector(own) for side, own in sides]
 
-    def _of_both(self, other: Reader, ends: Floats, confidence: float) -> Estimate:
-        answer = _estimate(ends[0], ends[1], ends[2], confidence)
+    def _of_both(self, other: Reader, answer: Estimate) -> Estimate:
         return replace(answer, kept=least_kept([self, other]))
 
     def _spelled(self, key: Any) -> str:
@@ -326,7 +375,7 @@ class FrequencyDifference(FrequencyReader):
     def __init__(self, first: FrequencyReader, second: FrequencyReader) -> None:
         self._sides = first, second
         whole = self._new_vector(None)
-        super().__init__(whole.released)
+        super().__init__(whole.bounded.released)
         self.labels, self._vectors = first.labels or second.labels, {None: whole}
 
     def kept(self, confidence: float = DEFAULT_CONFIDENCE) -> Estimate | None:
@@ -335,13 +384,44 @@ class FrequencyDifference(FrequencyReader):
         )
 
     @cached_property
+    def _loss(self) -> Loss | None:
+        return self._sides[0]._loss or self._sides[1]._loss
+
+    @cached_property
     def _kept(self) -> float | None:
         return least_kept(self._sides)
 
-    def _new_vector(self, place: int | None) -> KeyVector:
+    def _new_vector(self, place: int | None) -> Vector:
         sides = with_labels(self._sides, None if place is None else self.labels[place])
-        return DifferenceVector(*(side._vector(own) for side, own in sides))
+        first, second = (side._vector(own) for side, own in sides)
+        bounded = DifferenceVector(first.bounded, second.bounded)
+        is_whole = first is first.bounded and second is second.bounded
+        return bounded if is_whole else RecordedDifference(bounded, first, second)
 
 
-def _estimate(value: float, low: float, high: float, confidence: float) -> Estimate:
+def _answer(
+    ends: Callable[..., Ends], confidence: float, least: float | None, most: float, *vectors: Vector
+) -> Estimate:
+    """Of the recorded vectors, with that of the bounded ones.
+
+    If bounding may have taken more than shows, the interval opens up to `most`, and down to `least`
+    unless that is None.
+    """
+    bounded = _estimate(*ends(*(each.bounded for each in vectors)), confidence=confidence)
+    if all(each is each.bounded for each in vectors):
+        return bounded
+    value, low, high = ends(*vectors)
+    if not all(each.is_seen for each in vectors):
+        low, high = bounded.low if least is None else least, most
+    return replace(_estimate(value, low, high, confidence=confidence), _bounded=bounded)
+
+
+def _counts(vector: Vector, keys: Sequence[str], confidence: float) -> Estimate:
+    counts = vector.counts(keys, check_confidence(confidence))
+    if vector is vector.bounded:
+        return counts
+    return replace(counts, _bounded=vector.bounded.counts(keys, confidence))
+
+
+def _estimate(value: float, low: float, high: float, *, confidence: float) -> Estimate:
     return Estimate(float(value), float(min(low, value)), float(max(high, value)), confidence)

@@ -88,7 +88,8 @@ class LimitedSegmentedSketch(_Segments, KeyedSketch):
         )
 
     def cells(self, keys: Keys) -> NDArray[np.int64]:
-        return self._segments[0].cells(keys) + labels_of(keys) * self._layout.width
+        stride = self._layout.width * (1 + (self._layout.universes or 0))
+        return self._segments[0].cells(keys) + labels_of(keys) * stride
 
     def update(self, events: Events) -> None:
         keys = events.keys("key")

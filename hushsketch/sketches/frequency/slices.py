@@ -1,14 +1,28 @@
 """A labelled release as one that has no labels: of a segment, or of all of them together."""
 
 from dataclasses import replace
+from itertools import chain
 
-from hushsketch.core.bounding_loss import MID_PERIOD, OF_LIMIT
+import numpy as np
+
 from hushsketch.core.comparing import exact_variance, with_variance
+from hushsketch.core.limit_statistics import OF_LIMIT
 from hushsketch.core.released import Released
-from hushsketch.sketches.frequency.key_counts import KEY_COUNTS, key_counts
+from hushsketch.sketches.frequency.key_counts import BY_PART, by_part
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
 
 COUNTS_ONLY = {"counts": 1.0, "level_sets": 0.0, "names": 0.0}
+_TABLES = ("counters", "subsampled")
+
+
+def with_universes(released: Released) -> Released:
+    """Under a limit they are the last rows of the counters. Here they get their usual name."""
+    layout, counters = FrequencyLayout.of(released.blueprint), released.statistics["counters"]
+    if layout.counter_rows == layout.rows:
+        return released
+    tables = np.split(counters.values, [layout.rows], axis=-2)
+    own = {n: replace(counters, values=t) for n, t in zip(_TABLES, tables, strict=True)}
+    return replace(released, statistics={**released.statistics, **own})
 
 
 def segment_of(released: Released, place: int) -> Released:
@@ -22,8 +36,7 @@ def segment_of(released: Released, place: int) -> Released:
     mark = f"{place}:"
     names = tuple(name.removeprefix(mark) for name in released.names if name.startswith(mark))
     facts = dict(released.facts)
-    if KEY_COUNTS in facts:
-        facts[KEY_COUNTS] = facts[KEY_COUNTS][place : place + 1]
+    facts |= {name: facts[name][place : place + 1] for name in BY_PART if name in facts}
     alone = layout.blueprint()
     return replace(released, blueprint=alone, statistics=statistics, names=names, facts=facts)
 
@@ -44,6 +57,6 @@ def all_segments_of(released: Released) -> Released:
         if name != NETS
     }
     names = tuple(sorted({name.partition(":")[2] for name in released.names}))
-    counts = [count for segment in key_counts(released) for count in segment]
-    facts = {KEY_COUNTS: [counts] if counts else [], MID_PERIOD: released.facts.get(MID_PERIOD)}
+    parts = {name: list(chain(*by_part(released, name))) for name in BY_PART}
+    facts = {name: [each] if each else [] for name, each in parts.items()}
     return replace(released, blueprint=whole, statistics=statistics, names=names, facts=facts)

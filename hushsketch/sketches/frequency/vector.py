@@ -1,30 +1,83 @@
 """The estimates behind a reader's answers, for one segment or for all of them together."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 
 import mmh3
 import numpy as np
 
-from hushsketch.core.bounding_loss import CROWDED, KEPT, LOST, MID_PERIOD, NEGATIVE, layered_sum
+from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.comparing import shared_variance
-from hushsketch.core.estimate import Estimate, check_confidence
+from hushsketch.core.estimate import Estimate
 from hushsketch.core.intervals import deviations
-from hushsketch.core.released import Released
+from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.counts import Counts, Hash
 from hushsketch.sketches.frequency.estimators.curve import Curve, ExcessCurve
+from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats
-from hushsketch.sketches.frequency.key_counts import KeyCounts, key_counts, union_bounds
+from hushsketch.sketches.frequency.key_counts import (
+    KeyCounts,
+    key_census,
+    key_counts,
+    missed_pairs,
+    union_bounds,
+)
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
 
-_UNIT_KEYS = 4096
+
+class Vector(ABC):
+    """Keys' totals. Magnitudes are in steps, and bounds fail with the chance `miss`."""
+
+    layout: FrequencyLayout
+    counters: Noisy
+    least: float  # that a total can be
+    bounded: "KeyVector"  # what bounding kept of it
+    ratio = 1.0  # about how many times larger than that it is
+    is_seen = True  # false if bounding may have taken more than its bounds allow for
+
+    @cached_property
+    @abstractmethod
+    def curve(self) -> ExcessCurve: ...
+
+    @abstractmethod
+    def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
+        """In weight, and not in steps."""
+
+    @abstractmethod
+    def total(self, miss: float) -> Floats: ...
+
+    @abstractmethod
+    def l1(self, miss: float) -> Bounded: ...
+
+    @abstractmethod
+    def keys(self, confidence: float, nonzero: bool) -> Bounded: ...
+
+    def slack(self, miss: float) -> float:
+        """The most that it is, in L2, from the vector whose noisy counters these are."""
+        return 0.0
+
+    def length(self, miss: float) -> Bounded:
+        (value, low, high), slack = np.sqrt(squared_length(self.counters, miss)), self.slack(miss)
+        return value, max(low - slack, 0), high + slack
+
+    def turn(self, miss: float) -> float:
+        """The largest angle that the `slack` can turn it by."""
+        if not (slack := self.slack(miss)):
+            return 0.0
+        least = math.sqrt(squared_length(self.counters, miss)[1])
+        return math.asin(slack / least) if slack < least else math.pi
+
+    def shared_counters(self, other: "Vector") -> float:
+        """The covariance of the noise on a counter."""
+        return self.ratio * other.ratio * self.bounded.shared_noise(other.bounded, "counters")
 
 
-class KeyVector:
-    """Magnitudes are in steps.
+class KeyVector(Vector):
+    """The totals that the sketch was given.
 
     Args:
         released: It has no labels.
@@ -37,25 +90,24 @@ class KeyVector:
     ) -> None:
         self.released, self.layout = released, FrequencyLayout.of(released.blueprint)
         self.counters = released.statistics["counters"]
-        self.least = 0 if self.layout.max_weight is None else -math.inf  # that a total can be
-        self.places, self._origin = frozenset(places), origin or released
+        self.least = 0 if self.layout.max_weight is None else -math.inf
+        self.places, self.origin = frozenset(places), origin or released
+        self.bounded = self
 
     def shared_noise(self, other: "KeyVector", statistic: str) -> float:
         """The covariance of the noise on an entry."""
-        ours, theirs = (side._origin.statistics[statistic] for side in (self, other))
+        ours, theirs = (side.origin.statistics[statistic] for side in (self, other))
         return len(self.places & other.places) * shared_variance(ours, theirs)
 
     @cached_property
     def curve(self) -> ExcessCurve:
         """Under a limit the key sample sees only some of a unit's keys, and so another vector."""
-        if self._has_sample and not self.layout.limit_step:
+        if self.has_sample and not self.layout.limit_step:
             return Curve(self.released, self.layout)
         return self._counter_curve()
 
     def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
-        """In weight, and not in steps."""
-        margin = self._counts.margin(check_confidence(confidence))
-        values = self._counts.of([self._hash(key) for key in keys])
+        values, margin = self.table.of(self.hashes(keys)), self.table.margin(confidence)
         ends = np.maximum([values, values - margin, values + margin], self.least)
         value, low, high = ends * self.layout.step
         return Estimate(value, low, high, confidence, keys)
@@ -64,7 +116,7 @@ class KeyVector:
         if NETS in self.released.statistics:
             return self._net(miss)
         if self.layout.limit_step:
-            up, down = self._signed_sums(miss)
+            up, down = self.signed_sums(miss)
             return up - down[[0, 2, 1]]
         sums = self.released.statistics["sums"]
         signs = np.array([1.0, 0.0 if self.layout.max_weight is None else -1.0])
@@ -72,13 +124,14 @@ class KeyVector:
         return np.maximum(signs @ sums.values + np.array([0, -margin, margin]), self.least)
 
     def l1(self, miss: float) -> Bounded:
-        """It lies between the difference and the sum of the positive and the negative weights."""
-        up, down = self._signed_sums(miss)
-        if NETS in self.released.statistics:  # those are of all segments together
-            net, low, high = self._net(miss)
-            most = up[2] + down[2] if self.least < 0 else min(high, up[2])
-            return abs(net), max(low, -high, 0), most
-        return max(up[0], down[0]), max(up[1] - down[2], down[1] - up[2], 0), up[2] + down[2]
+        net = self._net(miss) if NETS in self.released.statistics else None
+        up, down = self.signed_sums(miss)
+        return l1_between(up, down, net, self.least < 0)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has all of its origin's segments."""
+        return len(self.places) == len(self.origin.blueprint.params.get("labels") or [None])
 
     @cached_property
     def key_counts(self) -> KeyCounts:
@@ -86,33 +139,34 @@ class KeyVector:
         return next(iter(key_counts(self.released)), [])
 
     def keys(self, confidence: float, nonzero: bool) -> Bounded:
-        if not self._has_sample:
-            value, low, high = self._keys_of_parts(confidence, nonzero)
-        elif isinstance(self.curve, Curve):
-            value, low, high = self.curve.keys(confidence, nonzero)
-        else:
-            value, low, high = self._sampled_keys(confidence, nonzero)
+        value, low, high = self.sampled_keys(confidence, nonzero)
         unsampled = self.unsampled_keys(1 - confidence)
         if nonzero and self.least < 0:  # what the sample didn't see may cancel what it did
             low = max(low - unsampled, 0)
         return value, low, high + unsampled
 
+    def sampled_keys(self, confidence: float, nonzero: bool) -> Bounded:
+        if not self.has_sample:
+            return self._keys_of_parts(confidence, nonzero)
+        if isinstance(self.curve, Curve):
+            return self.curve.keys(confidence, nonzero)
+        level_sets, depths = (self.released.statistics[name] for name in ("level_sets", "depths"))
+        reach = deviations((1 - confidence) / 2, level_sets)
+        if nonzero and self.least < 0:
+            return Census.of(level_sets, depths, self.layout.sample).key_bounds(reach, True)
+        return key_census(self.released).key_bounds(reach, False)
+
     def unsampled_keys(self, miss: float) -> float:
         """Under a limit: the most keys that units have, and that the sample didn't see."""
-        if self.released.facts.get(MID_PERIOD):  # any event that it tells of may have its own key
-            steps = sum(layered_sum(self.released, n, miss / 3)[2] for n in (KEPT, NEGATIVE, LOST))
-            return steps * (self.layout.step if self.layout.max_weight is None else 1)
-        _, some, most = layered_sum(self.released, CROWDED, miss)
-        return most * _UNIT_KEYS if some > 0 else 0
+        return missed_pairs(self.origin, miss)
 
     @property
-    def _has_sample(self) -> bool:
+    def has_sample(self) -> bool:
         """Whether the level sets are of these very keys, and not a sum of several samples'."""
         return self.layout.has_level_sets and self.released.windows == 1
 
     def _counter_curve(self) -> CounterCurve:
-        smallest = 1 / self.layout.step if self.layout.max_weight is None else 1
-        return CounterCurve(self.counters, self.l1, self._nonzero_keys, smallest)
+        return CounterCurve(self.counters, self.l1, self._nonzero_keys, self.layout.least_steps)
 
     def _nonzero_keys(self, miss: float) -> tuple[float, float]:
         if self.layout.limit_step or not self.key_counts:
@@ -137,32 +191,40 @@ class KeyVector:
         low = min(max(low, band.smallest.total / max(band.largest.largest, 1)), high)
         return np.clip(np.clip(value, fewest, most), low, high), low, high
 
-    def _sampled_keys(self, confidence: float, nonzero: bool) -> Bounded:
-        level_sets, depths = (self.released.statistics[name] for name in ("level_sets", "depths"))
-        census = Census.of(level_sets, depths, self.layout.sample)
-        return census.key_bounds(deviations((1 - confidence) / 2, level_sets), nonzero)
-
     def _net(self, miss: float) -> Floats:
         net = self.released.statistics[NETS]
         margin = deviations(miss, net) * math.sqrt(net.variance)
         return np.maximum(net.values + np.array([0, -margin, margin]), self.least)
 
-    def _signed_sums(self, miss: float) -> Floats:
+    def signed_sums(self, miss: float) -> Floats:
         """For the positive weights and the negative, a row of their size and its bounds."""
         signed = self.layout.max_weight is not None
         miss /= 1 + signed
         if self.layout.limit_step:
-            return np.array([layered_sum(self.released, name, miss) for name in (KEPT, NEGATIVE)])
+            return Loss(self.origin, "").kept(miss)
         sums = self.released.statistics["sums"]
         margin = deviations(miss, sums) * math.sqrt(sums.variance) + 0.5
         return np.maximum(np.add.outer(sums.values, [0, -margin, margin]), 0) * [[1], [signed]]
 
     @cached_property
-    def _counts(self) -> Counts:
+    def table(self) -> Counts:
         return Counts(self.counters.values.astype(np.float64))
+
+    def hashes(self, keys: Sequence[str]) -> list[Hash]:
+        return [self._hash(key) for key in keys]
 
     def _hash(self, key: str) -> Hash:
         encoded = key.encode()
         if len(encoded) > self.layout.name_bytes and key in self.released.names:
             return int(key[-32:-16], 16), int(key[-16:], 16)  # a long key's name ends in its hash
         return mmh3.hash64(encoded, self.layout.seed, signed=False)
+
+
+def l1_between(up: Floats, down: Floats, net: Floats | None, signed: bool) -> Bounded:
+    """It lies between the difference and the sum of the positive and the negative weights.
+
+    A segment gives its own `net`, since those sums are of all segments together.
+    """
+    if net is None:
+        return max(up[0], down[0]), max(up[1] - down[2], down[1] - up[2], 0), up[2] + down[2]
+    return abs(net[0]), max(net[1], -net[2], 0), up[2] + down[2] if signed else min(net[2], up[2])

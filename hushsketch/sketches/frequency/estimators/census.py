@@ -24,6 +24,7 @@ class Census:
     noise: float  # the standard deviation of the noise in `keys` and in each mass
     scale: float  # how many keys a sampled one stands for
     scale_error: float  # relative, and common to all of the above
+    ones: int = 1  # how many noisy classes the mass at 1 adds up
 
     @classmethod
     def of(cls, level_sets: Noisy, depths: Noisy, places: int) -> "Census":
@@ -53,7 +54,10 @@ class Census:
     @property
     def variances(self) -> Floats:
         """Of each mass, from noise and sampling. An empty level set may just have been missed."""
-        return self.noise**2 + (self.scale - 1) * (np.maximum(self.masses, 0) + 2 * self.scale)
+        classes = np.where(np.arange(len(self.masses)) == 1, self.ones, 1)
+        return classes * self.noise**2 + (self.scale - 1) * (
+            np.maximum(self.masses, 0) + 2 * self.scale
+        )
 
 
 def _keys_from_depths(depths: Noisy) -> tuple[float, float] | None:

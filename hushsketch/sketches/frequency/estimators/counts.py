@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hushsketch.core.intervals import deviations
+from hushsketch.core.released import Noisy
 from hushsketch.sketches.frequency.estimators.profile import Floats
 
 Hash = tuple[int, int]
@@ -35,6 +37,10 @@ class Counts:
         if rank < len(errors):
             return float(errors[int(rank)])
         return float(2 * np.abs(self._counters).max())
+
+    def deviation(self, like: Noisy) -> float:
+        """Of a key's error, if that is distributed as this statistic's noise is."""
+        return self.margin(0.9) / deviations(0.05, like)
 
     @cached_property
     def _errors(self) -> Floats:

@@ -86,16 +86,23 @@ class Curve(ExcessCurve):
         layout: FrequencyLayout,
         total: Reading | None = None,
         unsampled: float = 0,
+        census: Census | None = None,
     ) -> None:
-        """A difference gives its own `total`, and the most that its sample may have missed."""
+        """A difference gives its own `total`, and the most that its sample may have missed.
+
+        The data as recorded have their own `census` too.
+        """
         statistics, self.unsampled = released.statistics, unsampled
         self._counters = statistics["counters"]
-        self._tables, self._shares = [self._counters], [1.0, *layout.universe_shares]
+        self._tables, self._shares = [self._counters], [1.0]
         if subsampled := statistics.get("subsampled"):
             self._tables += [replace(subsampled, values=row) for row in subsampled.values]
+            self._shares += layout.universe_shares
         self._signed = layout.max_weight is not None or total is not None
         self._total = total or self._total_of(statistics["sums"])
-        self._census = Census.of(statistics["level_sets"], statistics["depths"], layout.sample)
+        self._census = census or Census.of(
+            statistics["level_sets"], statistics["depths"], layout.sample
+        )
         self._head = Head(self._counters.values.astype(np.float64))
         self._body = Body(self._census, self._head, self._total, unsampled)
         knots = KNOTS[: np.searchsorted(KNOTS, self._head.ceiling) + 1]

@@ -15,7 +15,7 @@ from hushsketch.sketches.frequency.estimators.body import KNOTS, Reading
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.histogram import CounterHistogram
 from hushsketch.sketches.frequency.estimators.nonnegative import nonnegative_least_squares
-from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
+from hushsketch.sketches.frequency.estimators.profile import Floats, Profile, shared_between
 
 _MAGNITUDES_PER_DEVIATION = 12
 _CLEAR = 8  # deviations of a counter, from which the head reads keys well
@@ -54,13 +54,13 @@ class _Likelihood:
         self._magnitudes = magnitudes = np.union1d(knots, even)
         high = keys.magnitudes > knots[-1]
         self._head = Profile(keys.magnitudes[high], keys.counts[high])
-        self.start = _shared(keys.magnitudes[~high], magnitudes) @ keys.counts[~high]
+        self.start = shared_between(keys.magnitudes[~high], magnitudes) @ keys.counts[~high]
         self.start[0] = max(census.keys - keys.counts.sum(), 0)
         self._exponents = [histogram.exponents(magnitudes) for histogram in histograms]
         self._head_exponents = [histogram.exponent(self._head) for histogram in histograms]
 
         # The sample's masses and the number of keys, which share one error of scale.
-        rows = np.vstack([_shared(magnitudes, knots)[:-1], np.ones(len(magnitudes))])
+        rows = np.vstack([shared_between(magnitudes, knots)[:-1], np.ones(len(magnitudes))])
         seen = np.append(census.masses[: len(knots) - 1], census.keys - self._head.counts.sum())
         variances = np.append(census.variances[: len(knots) - 1], census.noise**2 + high.sum())
         deviations = np.sqrt(variances)
@@ -129,8 +129,3 @@ class _Likelihood:
             rows.append(slopes)
             seen.append(slopes @ counts + (histogram.observed - expected) / np.sqrt(expected))
         return np.vstack(rows), np.concatenate(seen)
-
-
-def _shared(magnitudes: Floats, knots: Floats) -> Floats:
-    """A column for each magnitude, that shares it between the knots on either side."""
-    return np.array([np.interp(magnitudes, knots, unit) for unit in np.eye(len(knots))])

@@ -40,13 +40,25 @@ class Profile:
         counts = -np.diff(keys_above, append=0)
         return cls(ts[1:][counts > 0][::-1], counts[counts > 0][::-1])
 
+    @classmethod
+    def of_sums(cls, ranks: Floats, sums: Floats) -> "Profile":
+        """The least vector whose top k add up to these sums or more. The ranks rise from 0."""
+        sums = np.maximum.accumulate(np.maximum(sums, 0))
+        concave = sums[-1] - cls.under(ranks, sums[-1] - sums).excess(ranks)
+        counts = np.diff(ranks)
+        magnitudes = np.minimum.accumulate(np.diff(concave) / counts)
+        return cls(magnitudes[magnitudes > 0], counts[magnitudes > 0])
+
+    def top_sums(self, ranks: Floats) -> Floats:
+        sums = np.cumsum(np.append(0, self.counts * self.magnitudes))
+        return np.interp(ranks, np.cumsum(np.append(0, self.counts)), sums)
+
     def whole(self) -> "Profile":
         """Whole counts, with the same sum of the top k for every whole k."""
         ranks = np.cumsum(np.append(0, self.counts))
         ends = np.unique([np.floor(ranks), np.ceil(ranks)])
-        sums = np.interp(ends, ranks, np.cumsum(np.append(0, self.counts * self.magnitudes)))
         counts = np.diff(ends)
-        magnitudes = np.minimum.accumulate(np.diff(sums) / counts)
+        magnitudes = np.minimum.accumulate(np.diff(self.top_sums(ends)) / counts)
         return Profile(magnitudes[magnitudes > 0], counts[magnitudes > 0])
 
     def excess(self, thresholds: Floats) -> Floats:
@@ -57,6 +69,11 @@ class Profile:
     def followed_by(self, smaller: "Profile") -> "Profile":
         magnitudes = np.append(self.magnitudes, smaller.magnitudes)
         return Profile(magnitudes, np.append(self.counts, smaller.counts))
+
+    def above(self, other: "Profile", seam: float) -> "Profile":
+        """These keys, which pass the seam, and those of the other that don't."""
+        under = other.magnitudes <= seam
+        return self.followed_by(Profile(other.magnitudes[under], other.counts[under]))
 
     def scaled(self, factor: float) -> "Profile":
         return Profile(self.magnitudes * factor, self.counts)
@@ -73,6 +90,11 @@ class Profile:
     def entropy(self) -> float:
         shares = self.magnitudes / (self.total or 1)
         return max(0.0, -float(self.counts @ (shares * np.log(shares))))
+
+
+def shared_between(magnitudes: Floats, knots: Floats) -> Floats:
+    """A column for each magnitude, that shares it between the knots on either side."""
+    return np.array([np.interp(magnitudes, knots, unit) for unit in np.eye(len(knots))])
 
 
 def _likely_corners(thresholds: Floats, heights: Floats) -> Floats:

@@ -1,0 +1,348 @@
+"""The vector of keys' totals as recorded, from the vector that bounding left.
+
+Each counter is a total of a few keys, so it is corrected as a key's total is (`core/recorded.py`).
+How heavy units differ from the rest is learnt from the largest counters, so no answer depends on
+what else was asked. Norms, differences and products are then read from the corrected counters.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from hushsketch.core.bounding_loss import Loss, magnitudes
+from hushsketch.core.comparing import exact_variance, weighted_difference, with_variance
+from hushsketch.core.estimate import Estimate
+from hushsketch.core.intervals import deviations
+from hushsketch.core.recorded import Correction, Measured
+from hushsketch.core.released import Noisy
+from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
+from hushsketch.sketches.frequency.difference import DifferenceVector
+from hushsketch.sketches.frequency.estimators.curve import STRETCHES
+from hushsketch.sketches.frequency.estimators.products import squared_length
+from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
+from hushsketch.sketches.frequency.key_counts import unseen_bounds
+from hushsketch.sketches.frequency.layout import NETS
+from hushsketch.sketches.frequency.recorded_curve import RANKS, Doubts, RecordedCurve
+from hushsketch.sketches.frequency.small_keys import SmallKeys
+from hushsketch.sketches.frequency.vector import KeyVector, Vector, l1_between
+
+_CLEAR = 1e-4  # the chance that noise passes for a counter's own total
+_USUAL = 0.05  # the chance of missing at which values are worked out
+
+
+class Recorded(Vector):
+    """Magnitudes are in steps. Unless it `is_seen`, its bounds are of the loss that shows."""
+
+    def __init__(self, bounded: KeyVector) -> None:
+        self.bounded, self.layout, self.least = bounded, bounded.layout, bounded.least
+        self._doubts: dict[float, Doubts] = {}
+
+    @cached_property
+    def curve(self) -> RecordedCurve:
+        return RecordedCurve(self._counted, self.doubts, self._limits, self._likeliest)
+
+    def doubts(self, miss: float) -> Doubts:
+        if miss not in self._doubts:
+            self._doubts[miss] = self._new_doubts(miss)
+        return self._doubts[miss]
+
+    @abstractmethod
+    def lost(self, miss: float) -> float:
+        """The most that the L1 distance from the bounded vector can be."""
+
+    @abstractmethod
+    def _new_doubts(self, miss: float) -> Doubts: ...
+
+    @cached_property
+    def _counted(self) -> CounterCurve:
+        return CounterCurve(self.counters, self.l1, self._nonzero_keys, self.layout.least_steps)
+
+    def _nonzero_keys(self, miss: float) -> tuple[float, float]:
+        most = self.l1(miss)[2] / self.layout.least_steps
+        if not self.bounded.key_counts:
+            return 0, most
+        _, low, high = self.keys(1 - miss, nonzero=False)
+        return 0 if self.least < 0 else low, min(high, most)
+
+    def _limits(self, thresholds: Floats, miss: float) -> tuple[Floats, Floats]:
+        """The excess moves by no more than the vector does."""
+        band, lost = self.bounded.curve.band(1 - STRETCHES * miss), self.lost(miss)
+        low = band.smallest.excess(thresholds) - (lost if self.least < 0 else 0)
+        return low, band.largest.excess(thresholds) + lost
+
+    def _likeliest(self) -> Profile:
+        return self.bounded.curve.centre if self.ratio == 1 else self._counted.centre
+
+
+class RecordedVector(Recorded):
+    """Args:
+    first: What the first limit, or `max_events`, kept.
+    second: What the second limit kept, if there is one.
+    loss: Of all segments together.
+    """
+
+    def __init__(self, first: KeyVector, second: KeyVector | None, loss: Loss) -> None:
+        super().__init__(first)
+        self._second, self._loss, self.is_seen = second, loss, loss.is_seen
+        self._is_signed = self.least < 0
+
+    @cached_property
+    def ratio(self) -> float:  # type: ignore[override]
+        kept, low, high = self.bounded.total(_USUAL)
+        if self.bounded.is_whole or self._is_signed or high - low >= kept:
+            return float(self._loss.ratio(_USUAL)[0])
+        return max(
+            float(self.total(_USUAL)[0] / kept), 1
+        )  # a segment's units may be the heavy ones
+
+    @cached_property
+    def counters(self) -> Noisy:  # type: ignore[override]
+        first, clear = self.bounded.counters, self._clear
+        values = self.ratio * first.values
+        values[clear] = self._signs[clear] * self._correction.totals(*self._at(clear), _USUAL)[0]
+        return with_variance(values, self.ratio**2 * exact_variance(first), first)
+
+    def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
+        miss, hashes = 1 - confidence, self.bounded.hashes(keys)
+        first, second = self._both(
+            lambda side: Measured(side.table.of(hashes), side.table.deviation(side.counters))
+        )
+        value, low, high = self._correction.totals(first, second, miss)
+        # Collisions have longer tails than their deviation tells.
+        tail = self.bounded.table.margin(confidence) ** 2 - (self._reach(miss) * first[1]) ** 2
+        under, over = np.hypot([value - low, high - value], self.ratio * math.sqrt(max(tail, 0)))
+        ends = np.maximum([value, value - under, value + over], self.least) * self.layout.step
+        return Estimate(ends[0], ends[1], ends[2], confidence, keys)
+
+    def total(self, miss: float) -> Floats:
+        if NETS in self.bounded.released.statistics:
+            return self._among_segments(NETS, miss, self._is_signed)
+        return np.maximum(_plus(*self._signed_sums(miss) * [[1], [-1]]), self.least)
+
+    def l1(self, miss: float) -> Bounded:
+        up, down = self._signed_sums(miss)
+        net = self.total(miss) if NETS in self.bounded.released.statistics else None
+        return l1_between(up, down, net, self._is_signed)
+
+    def keys(self, confidence: float, nonzero: bool) -> Bounded:
+        miss, bounded = (1 - confidence) / 2, self.bounded
+        value, low, high = bounded.sampled_keys(confidence, nonzero)
+        share, most = unseen_bounds(bounded.released, 2 * miss)
+        # Under `max_events` the loss is in events, and each may have its own key.
+        events = magnitudes(self._loss.lost(miss))[2]
+        missed = bounded.unsampled_keys(miss) if self.layout.limit_step else events
+        if self.layout.limit_step and not missed:  # none show, but their own keys might
+            missed = most
+        if nonzero and self._is_signed:  # what the sample didn't see may cancel what it did
+            touched = bounded.unsampled_keys(miss) + events
+            cancelled = min(self._signed_sums(miss)[:, 2].min(), touched)
+            low, high = max(low - cancelled, 0), high + cancelled
+        unseen = min(value * share, missed)
+        return value + unseen, low, high + max(min(most, missed), unseen)
+
+    def lost(self, miss: float) -> float:
+        each = 1 if self.layout.limit_step else self.layout.max_steps
+        return float(magnitudes(self._loss.lost(miss))[2]) * each
+
+    def slack(self, miss: float) -> float:
+        """The keys that aren't read one by one are as doubtful as the smallest that are."""
+        doubts, read = self.doubts(miss), self._largest
+        sizes, each = np.abs(doubts.counters[read]), np.maximum(doubts.under, doubts.over)[read]
+        rows = len(doubts.counters)
+        rest = max(squared_length(self.counters, miss)[2] - sizes @ sizes / rows, 0)
+        squares = each @ each / rows + rest * _relative(each, sizes) ** 2
+        return min(math.sqrt(squares), 2 * doubts.most)
+
+    def _new_doubts(self, miss: float) -> Doubts:
+        read, values = self._largest, self.counters.values.astype(np.float64)
+        value, low, high = self._correction.totals(*self._at(read), miss)
+        value = self._signs[read] * values[read]
+        gaps = np.nan_to_num([value - low, high - value], posinf=0).clip(min=0)
+        noise = self._reach(miss) ** 2 * self.counters.variance
+        doubts = []
+        for own in np.sqrt(np.maximum(gaps**2 - noise, 0)):
+            doubts.append(np.abs(values) * _relative(own, np.abs(value)))
+            doubts[-1][read] = own
+        return Doubts(values, doubts[0], doubts[1], self.lost(miss))
+
+    def _limits(self, thresholds: Floats, miss: float) -> tuple[Floats, Floats]:
+        """What lies under a threshold isn't in the excess over it."""
+        low, high = super()._limits(thresholds, miss)
+        if self._small is None:
+            return low, high
+        cancelled = 2 * self._signed_sums(miss)[:, 2].min()
+        under = self._small.least_under(thresholds, miss) - cancelled
+        return low, np.minimum(high, np.maximum(self.l1(miss)[2] - under, 0))
+
+    def _likeliest(self) -> Profile:
+        if self.ratio == 1 and not self.layout.limit_step:
+            return self.bounded.curve.centre
+        if self._small is None:
+            return self._counted.centre
+        unseen = self.keys(1 - _USUAL, False)[0] - self.bounded.sampled_keys(1 - _USUAL, False)[0]
+        total = self.l1(_USUAL)[0]
+        return self._small.likeliest(self._counted, self.counters, self.ratio, total, unseen)
+
+    @cached_property
+    def _small(self) -> SmallKeys | None:
+        return SmallKeys(self.bounded.released) if self.bounded.has_sample else None
+
+    def _signed_sums(self, miss: float) -> Floats:
+        """For the positive weights and the negative, a row of their size and its bounds."""
+        if self.layout.limit_step or (self.bounded.is_whole and not self._is_signed):
+            kept, lost = self.bounded.signed_sums(miss), self._loss.lost(miss)
+            return np.maximum([_plus(*each) for each in zip(kept, lost, strict=True)], 0)
+        ends = self._among_segments("sums", miss, signed=False).T
+        return ends * [[1], [self._is_signed]]
+
+    def _among_segments(self, name: str, miss: float, signed: bool) -> Floats:
+        """A sum that has no histogram of its own is corrected as a key is, among its like."""
+        every = self._both(lambda side: _measured(side.origin.statistics[name]))
+        own = self._both(lambda side: _measured(side.released.statistics[name]))
+        ends = Correction(self._loss, *every, self._steps_lost, signed).totals(*own, miss)
+        return np.where(np.isinf(ends), ends[0], ends)
+
+    @cached_property
+    def _steps_lost(self) -> float:
+        """What one count of the loss stands for. Under `max_events` it is an event."""
+        if self.layout.limit_step or not self._is_signed:
+            return 1.0
+        events = magnitudes(self._loss.kept(_USUAL))[0]
+        weights = self.bounded.origin.statistics["sums"].values.astype(np.float64).sum()
+        return float(np.clip(weights / max(events, 1), 1, self.layout.max_steps))
+
+    @cached_property
+    def _correction(self) -> Correction:
+        pool = self._at(self._clear)
+        return Correction(self._loss, *pool, self._steps_lost, self._is_signed)
+
+    def _at(self, chosen: np.ndarray) -> tuple[Measured, Measured | None]:
+        """Both measurements of these counters, turned so that their largest keys are positive."""
+        signs = self._signs[chosen]
+        return self._both(lambda side: Measured(signs * side.counters.values[chosen], _noise(side)))
+
+    def _both(self, read: Callable[[KeyVector], Measured]) -> tuple[Measured, Measured | None]:
+        return read(self.bounded), read(self._second) if self._second else None
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """Each counter in deviations of its noise, in the measurement where it stands higher."""
+        first = self.bounded.counters.values / _noise(self.bounded)
+        if self._second is None:
+            return first
+        second = self._second.counters.values / _noise(self._second)
+        is_own = np.abs(second) > np.maximum(np.abs(first), self._reach(_CLEAR / 100))
+        return np.where(is_own, second, first)
+
+    @cached_property
+    def _signs(self) -> Floats:
+        return np.where(self._scores < 0, -1.0, 1.0)
+
+    @cached_property
+    def _largest(self) -> np.ndarray:
+        """Marks the counters of each row that are corrected one by one."""
+        marks = np.zeros(self._scores.shape, bool)
+        count = min(RANKS, marks.shape[1] // 16)
+        places = np.argpartition(np.abs(self._scores), -count, axis=1)[:, -count:]
+        np.put_along_axis(marks, places, True, axis=1)
+        return marks
+
+    @cached_property
+    def _clear(self) -> np.ndarray:
+        return self._largest & (np.abs(self._scores) > self._reach(_CLEAR))
+
+    def _reach(self, miss: float) -> float:
+        return deviations(miss, self.bounded.counters)
+
+
+class RecordedDifference(Recorded):
+    """Each side is corrected by itself, since their limits and their losses may differ."""
+
+    def __init__(self, bounded: DifferenceVector, first: Vector, second: Vector) -> None:
+        super().__init__(bounded)
+        self._sides = first, second
+        self._corrected = [side for side in self._sides if isinstance(side, Recorded)]
+        self.is_seen = all(side.is_seen for side in self._corrected)
+        self.ratio = float(np.mean([first.ratio, second.ratio]))
+
+    @cached_property
+    def counters(self) -> Noisy:  # type: ignore[override]
+        first, second = self._sides
+        return weighted_difference(first.counters, second.counters, first.shared_counters(second))
+
+    def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
+        ours, theirs = (side.counts(keys, confidence) for side in self._sides)
+        with np.errstate(invalid="ignore"):
+            ends = _plus(_ends(ours), -_ends(theirs)[[0, 2, 1]], ordered=True)
+        return replace(ours, value=ends[0], low=ends[1], high=ends[2])
+
+    def total(self, miss: float) -> Floats:
+        ours, theirs = (side.total(miss) for side in self._sides)
+        return _plus(ours, -theirs)
+
+    def l1(self, miss: float) -> Bounded:
+        """The triangle inequality."""
+        (_, low, high), (_, least, most) = (side.l1(miss / 2) for side in self._sides)
+        return math.nan, max(low - most, least - high, 0), high + most
+
+    def keys(self, confidence: float, nonzero: bool) -> Bounded:
+        value, low, high = self.bounded.sampled_keys(confidence, nonzero)
+        added = [
+            np.subtract(each.keys(confidence, False), each.bounded.sampled_keys(confidence, False))
+            for each in self._corrected
+        ]
+        unseen, _, most = np.sum(added, axis=0)
+        if nonzero:  # any key that lost something may have changed, or not
+            missed = self.bounded.unsampled_keys(1 - confidence)
+            moved = self.lost(1 - confidence) / self.layout.least_steps + missed
+            every = self.bounded.sampled_keys(confidence, False)[2]
+            low, high = max(low - moved, 0), min(high + moved, max(every, high))
+        return value + unseen / len(added), low, high + most
+
+    def lost(self, miss: float) -> float:
+        return sum(side.lost(miss) for side in self._corrected)
+
+    def slack(self, miss: float) -> float:
+        return math.hypot(*(side.slack(miss) for side in self._sides))
+
+    def _new_doubts(self, miss: float) -> Doubts:
+        each = [side.doubts(miss) for side in self._corrected]
+        both = np.sqrt(sum(np.maximum(side.under, side.over) ** 2 for side in each))
+        return Doubts(self.counters.values.astype(np.float64), both, both, self.lost(miss))
+
+    def _likeliest(self) -> Profile:
+        """With `changes`, the small keys are those that the level sets found, scaled up."""
+        if not self.bounded.has_sample:
+            return super()._likeliest()
+        small = self.bounded.curve.centre.scaled(self.ratio)
+        return small if self.ratio == 1 else self._counted.head.above(small, self._counted.seam)
+
+
+def _plus(first: Floats, second: Floats, ordered: bool = False) -> Floats:
+    """The sum of two answers with independent errors: a value and its bounds."""
+    second = second if ordered else np.array([second[0], *np.sort(second[1:])])
+    value = first[0] + second[0]
+    _, under, over = np.hypot(first - first[0], second - second[0])
+    return np.array([value, value - under, value + over])
+
+
+def _ends(answer: Estimate) -> Floats:
+    return np.array([answer.value, answer.low, answer.high])
+
+
+def _measured(noisy: Noisy) -> Measured:
+    return Measured(noisy.values.astype(np.float64), math.sqrt(noisy.variance))
+
+
+def _noise(vector: KeyVector) -> float:
+    return max(math.sqrt(vector.counters.variance), 0.5)
+
+
+def _relative(doubts: Floats, sizes: Floats) -> float:
+    """The doubt of the smaller half of some counters, as a share of their size."""
+    smaller = sizes <= np.median(sizes)
+    return float(doubts[smaller].sum() / max(sizes[smaller].sum(), 1))
