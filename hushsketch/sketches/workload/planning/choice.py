@@ -30,19 +30,19 @@ _NEEDS = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenStrategy:
     name: str
     strategy: Strategy
 
 
 def choose(
     workload: Workload, name: str, pure: bool, noise_variance: Callable[[Sensitivity], float]
-) -> Choice:
+) -> ChosenStrategy:
     """`name` is a strategy's, or `auto` for any."""
     candidates = Candidates(workload, pure, named=name != "auto")
     listed = [block.weights for block in workload.blocks if isinstance(block, Listed)]
     choices = [
-        Choice(method, strategy)
+        ChosenStrategy(method, strategy)
         for method in (_METHODS if name == "auto" else [name])
         for strategy in _METHODS[method](candidates)
         if all(strategy.spans(weights).all() for weights in listed)
@@ -50,7 +50,7 @@ def choose(
     if not choices:
         raise JobError(f"strategy: {name} needs {_NEEDS[name]}; choose another, or `auto`")
 
-    def total_variance(choice: Choice) -> float:
+    def total_variance(choice: ChosenStrategy) -> float:
         try:
             variance = noise_variance(choice.strategy.sensitivity)
         except JobError:  # such large weights leave no room for this budget's noise
