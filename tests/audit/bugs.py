@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
-from functools import partial
+from functools import partial, partialmethod
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from hushsketch.jobs.topic_feed import PartitionReader
 from hushsketch.pipeline.intake import Intake
 from hushsketch.pipeline.seals import PartitionSeals
 from hushsketch.privacy.accounting import budget
-from hushsketch.privacy.bounding import contributions
-from hushsketch.privacy.mechanisms import correlated, found_rows, release, selection
+from hushsketch.privacy.bounding import accounts, contributions, keyed_bounder, sizes
+from hushsketch.privacy.bounding.limited import Limited
+from hushsketch.privacy.bounding.limits import Choice
+from hushsketch.privacy.bounding.pacing import Pace
+from hushsketch.privacy.mechanisms import correlated, found_rows, mechanism, release, selection
 from hushsketch.privacy.mechanisms import noise as samplers
 from hushsketch.privacy.mechanisms.mechanism import Meter
 from hushsketch.privacy.mechanisms.noise import MIN_SCALE, sample_noise
@@ -46,7 +49,7 @@ def no_clamp(patch):
 
 def no_cap(patch):
     limit = design.Limit
-    patch.setattr(design, "Limit", lambda _, pure: limit((100_000,), pure))
+    patch.setattr(design, "Limit", lambda _, **rest: limit((100_000,), **rest))
 
 
 def collisions_ignored(patch):
@@ -57,8 +60,49 @@ def collisions_ignored(patch):
 
 
 def limit_per_window(patch):
-    joined = contributions._with_earlier_spending
-    patch.setattr(contributions, "_with_earlier_spending", lambda totals, _: joined(totals, ()))
+    spent = accounts._of_units
+    patch.setattr(accounts, "_of_units", lambda totals, _: spent(totals, ()))
+
+
+def second_measurement_unpaid(patch):
+    divide = mechanism.mechanisms_of
+
+    def free(sketch, allowance):
+        firsts = divide(
+            sketch.under_limits(dict.fromkeys(sketch.limited_parts(), Choice())), allowance
+        )
+        return divide(sketch, allowance) | {n: m for n, m in firsts.items() if "counters" in n}
+
+    patch.setattr(release, "mechanisms_of", free)
+    patch.setattr(Meter, "__init__", partialmethod(_unmetered, Meter.__init__))
+
+
+def _unmetered(meter, start, allowance):
+    start(meter, allowance)
+    meter._left *= 9
+
+
+def second_limit_too_high(patch):
+    patch.setattr(Limited, "second", lambda self: self._under(len(self.bounder.steps)))
+
+
+def whole_mass_in_every_window(patch):
+    patch.setattr(Pace, "steady", lambda self, totals, *_: totals)
+
+
+def loss_counted_by_size(patch):
+    """A unit's mass in the histograms grows with what it has."""
+    counted = sizes.histogram
+
+    def weighted(amounts, masses):
+        return counted(amounts, masses * (1 + (amounts.sum(axis=1) > 0)))
+
+    for module in (contributions, keyed_bounder):
+        patch.setattr(module, "histogram", weighted)
+
+
+def naming_for_one_window(patch):
+    patch.setattr(design, "most_visits", lambda *_: 1)
 
 
 def low_sensitivity(patch):

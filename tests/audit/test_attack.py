@@ -86,7 +86,33 @@ def test_a_cap_that_restarts_with_each_window_is_caught(monkeypatch):
 def test_a_limit_that_ignores_collisions_is_caught(monkeypatch):
     bugs.collisions_ignored(monkeypatch)
     finding = audited("frequency", unit=True, limit=3, runs=4)[0]
-    assert finding.past_sensitivity == ("frequency.counters",)
+    assert finding.past_sensitivity == ("frequency.counters", "frequency.limit/second/counters")
+
+
+@pytest.mark.parametrize(
+    ("bug", "statistic"),
+    [
+        (bugs.second_limit_too_high, "frequency.limit/second/counters"),
+        (bugs.whole_mass_in_every_window, "frequency.limit/lost_sizes"),
+        (bugs.whole_mass_in_every_window, "workload.limit/lengths"),
+        (bugs.loss_counted_by_size, "workload.limit/kept_sizes"),
+    ],
+)
+def test_faults_in_measuring_what_a_limit_took_are_caught(bug, statistic, monkeypatch):
+    bug(monkeypatch)
+    assert statistic in audited("shared", unit=True, limit=3, runs=4)[0].past_sensitivity
+
+
+def test_a_second_measurement_that_nothing_pays_for_is_caught(monkeypatch):
+    bugs.second_measurement_unpaid(monkeypatch)
+    assert audited("frequency", unit=True, limit=3, runs=4)[0].declared > 1.1
+
+
+def test_a_threshold_that_allows_for_one_window_of_many_is_caught(monkeypatch):
+    job = standard_job("top_keys", pure=False, unit=True, limit=3, spans={"rollups": ["1d"]})
+    assert not audit(job, 4, FALSE_ALARM, readers=False)[0].violation
+    bugs.naming_for_one_window(monkeypatch)
+    assert audit(job, 4, FALSE_ALARM, readers=False)[0].declared > 1
 
 
 def test_a_limit_that_restarts_with_each_window_is_caught(monkeypatch):

@@ -18,7 +18,7 @@ from hushsketch.core.released import Noise
 from hushsketch.privacy.accounting.budget import largest_rho
 from hushsketch.tools.audit import jobs
 from hushsketch.tools.audit.accountant import Shift, affordable_rho, chance_above, share_of_budget
-from hushsketch.tools.audit.declared import declared_share
+from hushsketch.tools.audit.declared import declared_share, unit_bounds
 from hushsketch.tools.audit.jobs import standard_job, standard_jobs
 from hushsketch.tools.audit.residuals import _DRAWS, _SIZES, Residuals
 from hushsketch.tools.audit.rig import Rig
@@ -44,9 +44,9 @@ def declared(job):
 def test_noise_a_fifth_too_small_is_caught_on_every_statistic(job, monkeypatch):
     sketches = Rig(job).design.empty_sketches()
     bugs.thin_noise(monkeypatch)
-    noised = {f"{n}.{key}" for n in sketches for key in sketches[n].sensitivity()}
+    noised = {f"{name}.{key}" for name, key in unit_bounds(Rig(job).design)}
     noised |= {f"{name}.names" for name in sketches if sketches[name].naming()}
-    if job.name.startswith("found_keys") and job.time:
+    if job.name.startswith("found_keys") and job.time and job.time.running:
         noised |= {f"found_keys.{measure}/rows/before" for measure in ("lines", "amount")}
     assert thin(job) == noised - {"found_keys.lines/rows"}  # that is the noise for naming
 

@@ -5,7 +5,8 @@ and each of the N sets into which sliding spans of N windows fall. A series has 
 budget. If a unit moves the i-th span's statistic by a part p_i of its sensitivity, that costs p_i^2
 of the statistic's rho, or p_i of its epsilon, whatever noise that span's release goes on to choose.
 So an account holds the sum of the p_i to that power at or under 1. Correlated noise isn't paid for
-span by span, and takes the first power too.
+span by span, and takes the first power too. (With squares, the L1 moves of a series may add up to
+more than a sensitivity's `l1`, which only Laplace noise uses.)
 
 Privacy rests only on that sum. The rest is how to divide it before the later spans are known. Each
 of them keeps a reserve, so that none is starved, and a unit that is seldom active gets more.

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from hushsketch.core.limit_statistics import SECOND
 from hushsketch.core.released import Noise
 from hushsketch.privacy.accounting.periods import periods_in_a_summary
 from hushsketch.privacy.bounding.table import finds_rows
@@ -31,7 +32,9 @@ def declared_share(design: Design, published: Published) -> float:
         periods = periods_in_a_summary(design.schedule)[tier]
         for name, rule in [*naming_rules(design, tier).items()] * overlap:
             noise, threshold, most, names = rule
-            is_table = finds_rows(design.empty_sketch(name))
+            is_table, spans = finds_rows(design.empty_sketch(name)), 1
+            if name in design.limits and not (tier or (is_table and design.schedule.running)):
+                spans = design.schedule.windows_in_a_period() or 1  # each is another chance
             if is_table or name in design.limits:
                 # A table's noise for naming is that of a statistic, which is already counted.
                 shifts += [] if is_table else [Shift(most * names, most**2, noise)]
@@ -43,7 +46,7 @@ def declared_share(design: Design, published: Published) -> float:
                 weights = [periods * most] * names
             for weight, times in Counter(weights).items():
                 gap = threshold - weight - 1
-                delta -= periods * times * (chance_above(noise, gap) if gap >= 0 else 1)
+                delta -= periods * spans * times * (chance_above(noise, gap) if gap >= 0 else 1)
     return share_of_budget(shifts, privacy.epsilon, delta, pure=privacy.delta == 0)
 
 
@@ -51,9 +54,12 @@ def unit_bounds(design: Design) -> dict[tuple[str, str], tuple[int, int]]:
     """By sketch and statistic, how far a unit may move a tier: in L1, and in squared L2."""
     bounds = {}
     for name in design.blueprints:
-        times = design.job.guarantee.max_events
-        if name in design.limits:  # a table's own bounds already cover its measures' windows
-            times = whole.windows if (whole := design.limits[name].get("")) else 1
-        for statistic, bound in design.empty_sketch(name).sensitivity().items():
+        times = 1 if name in design.limits else design.job.guarantee.max_events
+        sketch = design.empty_sketch(name)
+        declared = dict(sketch.sensitivity())
+        for part, limited in sketch.limited_parts().items():
+            again = limited.second_sensitivity().items()
+            declared |= {f"{part}/{SECOND}{n}".removeprefix("/"): bound for n, bound in again}
+        for statistic, bound in declared.items():
             bounds[name, statistic] = times * bound.l1, times**2 * bound.l2_squared
     return bounds

@@ -48,7 +48,8 @@ def standard_jobs() -> Iterator[Job]:
         yield standard_job(name, pure=pure, unit=True, limit=limit)
     for name, limit, spans in [("workload", None, SLIDING), ("frequency", 3, RUNNING_AND_SLIDING)]:
         yield standard_job(name, pure=not limit, unit=bool(limit), limit=limit, spans=spans)
-    yield standard_job("found_keys", pure=False, unit=True, limit=3, spans=RUNNING)
+    for limit, spans in [(3, RUNNING), ("auto", SLIDING)]:
+        yield standard_job("found_keys", pure=False, unit=True, limit=limit, spans=spans)
     yield expressions_job()
 
 

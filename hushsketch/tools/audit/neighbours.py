@@ -1,5 +1,6 @@
 """Searches for the neighbouring streams that a job's releases tell apart most easily."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -159,6 +160,8 @@ class Search:
                 bound if gain == 1 else bound * gain * (1 + 1e-9)
                 for bound, gain in zip(self._bounds[sketch, name], gains, strict=True)
             )
+            if self._job.privacy.delta and sketch in self._rig.design.limits:
+                most_l1 = math.inf  # a limit's spans add up in squares, which Gaussian noise needs
             if l1[tier, sketch, name] > most_l1 or l2_squared[tier, sketch, name] > most_squares:
                 excessive.add(f"{sketch}.{name}")
         return excessive
