@@ -34,7 +34,6 @@ SIZES, CROWDED, MID_PERIOD = (
 )  # until no one writes them
 
 FALSE_ALARM = 1e-5  # the chance, on both sides, that noise at one knot passes for units
-_DOUBTED = 2.0  # deviations of a loss that no knot shows clearly
 _SHARP = 0.2  # units of noise, under which a single unit shows
 
 
@@ -110,11 +109,8 @@ class Loss:
         """About what share of the lost the second limit holds."""
         if not self.second:
             return 0.0
-        room = self._room
-        held = sum(
-            each.total(lambda x: np.minimum(x, room))[0] for each in self._lost if each.top >= 0
-        )
-        lost = sum(each.total()[0] for each in self._lost if each.top >= 0)
+        held = sum(each.total(lambda sizes: np.minimum(sizes, self._room)) for each in self._lost)
+        lost = sum(each.total() for each in self._lost)
         return self.second.coverage * (min(max(held / lost, 0), 1) if lost > 0 else 1)
 
     def lumps(self, step: float = 1.0) -> tuple[float, float]:
@@ -126,8 +122,7 @@ class Loss:
         # A unit's length is to its sum of magnitudes as the limit is to what it kept of them.
         flatness = min(max(limits) / step / (self._clipped_size or 1), 1) if limits else 1
         parts = lambda x: np.minimum(x, room) ** 2, lambda x: np.maximum(x - room, 0) ** 2
-        shown = [each for each in self._lost if each.highest_clear >= 0]
-        under, beyond = (sum(max(h.total(of, EXEMPT)[0], 0) for h in shown) for of in parts)
+        under, beyond = (sum(each.total(of, EXEMPT) for each in self._lost) for of in parts)
         return under * flatness**2, beyond * flatness**2
 
     @property
@@ -142,20 +137,20 @@ class Loss:
             return 0.0
         kept, lost = self._kept[self._main], self._lost[self._main]
         # The more a unit lost, the more it counts here, and the larger it tends to be.
-        first, second = lost.total()[0], lost.total(np.square, EXEMPT)[0]
+        first, second = lost.total(), lost.total(np.square, EXEMPT)
         units = first**2 / second if second > 0 else 0
         return kept.mean_of_largest(max(units, 3 * kept.deviation))
 
     @cached_property
     def _main(self) -> int:
         """The sign that most amounts have."""
-        return int(np.argmax([each.total()[0] for each in self._kept]))
+        return int(np.argmax([each.total() for each in self._kept]))
 
     @cached_property
     def _is_faint(self) -> bool:
         """With too few units to show in the histograms, they could have lost anything."""
         every = self._kept + self._lost
-        return all(each.highest_clear < 0 and each.deviation > _SHARP for each in every)
+        return all(not each.is_clear and each.deviation > _SHARP for each in every)
 
     @cached_property
     def _kept(self) -> list[SizeHistogram]:
@@ -163,9 +158,8 @@ class Loss:
 
     @cached_property
     def _lost(self) -> list[SizeHistogram]:
-        """Units that a limit only just cuts lose about as much as the largest keep, or less."""
         pairs = zip(self._published(LOST_SIZES), self._kept, strict=True)
-        return [SizeHistogram(KNOTS, *each, kept.highest_clear) for each, kept in pairs]
+        return [SizeHistogram(KNOTS, *each, kept) for each, kept in pairs]
 
     def _published(self, name: str) -> list[tuple[Floats, float, float]]:
         noisy: Noisy | None = self.released.statistics.get(self.prefix + name)
@@ -178,7 +172,7 @@ class Loss:
         if miss not in self._ends:
             ends, reach = np.zeros((2, 2, 3)), self.reach(miss)
             for sign, (kept, lost) in enumerate(zip(self._kept, self._lost, strict=True)):
-                ends[:, sign] = _ends(kept, reach), _ends(lost, reach)
+                ends[:, sign] = kept.ends(reach), lost.ends(reach)
             for at, name in {(0, 0): KEPT, (0, 1): NEGATIVE, (1, 0): LOST}.items():
                 ends[at] += layered_sum(self.released, self.prefix + name, miss)
             if self.known_kept:
@@ -206,18 +200,6 @@ def shortfall(kept: Estimate) -> str | None:
         "this summary doesn't tell all that bounding took, since an older hushsketch made it or it "
         "has too few units, so answers may be too small and their intervals are open on that side"
     )
-
-
-def _ends(histogram: SizeHistogram, reach: float) -> Floats:
-    if histogram.top < 0:
-        return np.zeros(3)
-    ends = histogram.ends(reach)
-    if (
-        histogram.highest_clear < 0 < ends[0]
-    ):  # often nothing is lost, and noise mustn't pass for it
-        ends[0] *= max(1 - (_DOUBTED * histogram.total()[1] / ends[0]) ** 2, 0)
-        ends[1] = min(ends[:2])
-    return ends
 
 
 def _pooled(ends: Floats, total: float, deviation: float, reach: float) -> Floats:

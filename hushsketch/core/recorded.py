@@ -23,13 +23,11 @@ import numpy as np
 from hushsketch.core.bounding_loss import Loss, magnitudes
 from hushsketch.core.draws import Floats
 
-# Deviations of a key's second layer as shares of the usual one, and how likely each is beforehand.
-_SPREADS = np.array([0.02, 0.06, 0.15, 0.35, 0.8, 2, 5, 15])[:, None]
-_BEFOREHAND = np.array([0.14, 0.16, 0.2, 0.22, 0.16, 0.08, 0.03, 0.01])
+# Deviations of a key's second layer as shares of the usual one.
+_SPREADS = np.array([0.01, 0.04, 0.12, 0.3, 0.7, 1.8, 5, 15])[:, None]
 _LUMPINESS = np.array([0.1, 0.3, 0.6, 1, 1, 2, 4, 8])[:, None]  # likewise, of `Loss.lumps`
-_WORTH = 4  # keys, that the chances beforehand count as
 _FITTED = 400  # keys
-_ROUNDS = 25
+_ROUNDS = 5
 _CHUNK = 1 << 15
 
 _ROUGH = 0.3  # the relative error of how the histograms divide the loss between the layers
@@ -39,6 +37,22 @@ _MISS = 0.05  # at which the histograms' intervals are turned into deviations
 
 _SCORES = np.linspace(0, 9, 91)
 _LOG_TAILS = np.array([-math.log(math.erfc(z / math.sqrt(2)) / 2) for z in _SCORES])
+
+
+def _mixes() -> tuple[Floats, Floats]:
+    """Mixes of _SPREADS, and the chance of each: a usual spread, and perhaps a wider for a few."""
+    places, mixes, chances = np.arange(len(_SPREADS)), [], []
+    for usual, likely in enumerate([1, 1, 1.5, 2, 1.5, 0.5]):
+        bulk, wider = 0.15 ** np.abs(places - usual), places[usual + 2 :]
+        few = [(share, place, 0.25 / len(wider)) for share in (0.03, 0.12) for place in wider]
+        for share, place, chance in [(0, usual, 0.5), *few]:
+            mix = (1 - share) * bulk / bulk.sum() + share * (places == place) + 0.001
+            mixes.append(mix / mix.sum())
+            chances.append(likely * chance)
+    return np.array(mixes), np.array(chances) / sum(chances)
+
+
+_MIXES, _BEFOREHAND = _mixes()
 
 
 class Measured(NamedTuple):
@@ -224,7 +238,7 @@ class Correction:
     def _fit(self) -> "_Fit":
         expected = self._expected_layer
         doubt = (_ROUGH * expected) ** 2 + max(self._lost[1:]) ** 2 + 1e-12
-        fit = _Fit(expected, doubt, max(expected, math.sqrt(doubt)), _BEFOREHAND)
+        fit = _Fit(expected, doubt, max(expected, math.sqrt(doubt)), _BEFOREHAND @ _MIXES)
         if self.second is None:
             return fit
         first, second = self.first.flat(), self.second.flat()
@@ -255,7 +269,7 @@ class _Pair:
     lumps: float
 
     def refitted(self, fit: _Fit, expected: float, doubt: float) -> _Fit:
-        """One round of expectation and maximization."""
+        """The layer by weighted least squares, and the mix of spreads by its likelihood."""
         (a, deviation), b = self.first, self.second.values
         gap, spread, noise, chances = self._posterior(fit._replace(variance=0))
         weights = (chances / (spread + noise)).sum(axis=0)
@@ -263,8 +277,9 @@ class _Pair:
         likely = a + weights * gap * deviation**2 * (1 + fit.layer - self.shared)
         precision = max(weights @ (likely * a), 0) + 1 / doubt
         layer = max((weights @ (likely * (b - a)) + expected / doubt) / precision, 0)
-        counts = chances.sum(axis=1) + _WORTH * _BEFOREHAND
-        return _Fit(layer, 1 / precision, fit.scale, counts / counts.sum())
+        scores = np.log(_MIXES @ (chances / fit.chances[:, None])).sum(axis=1)
+        mixes = _BEFOREHAND * np.exp(scores - scores.max())
+        return _Fit(layer, 1 / precision, fit.scale, mixes @ _MIXES / mixes.sum())
 
     def ends(self, fit: _Fit, rest: float, onward: float, miss: float, reach: float) -> Floats:
         """Of (1 + layer + rest) times the kept, plus (1 + onward) times the key's own excess."""

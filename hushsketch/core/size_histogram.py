@@ -15,14 +15,17 @@ from hushsketch.core.draws import Floats
 
 # Masses in deviations of the noise on a knot, which is about 20 units at (1, 1e-6).
 EXEMPT = 1.3  # the largest units, whose excess over the next no interval promises to cover
-_FEW = 0.3  # an upper end allows for the excess of all but these
+_FEW = 0.4  # an upper end allows for the excess of all but these
 _ONE = 0.05  # a tail ends here
 _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 
 _POOLED = (1, 2, 4)  # neighbouring knots
-_BENDS = (0.5, 0.7, 0.85, 1.0)  # what a tail's rate of thinning is multiplied by at each knot
+_BENDS = (0.5, 0.65, 0.8, 0.9, 1.0)  # what a tail's rate is multiplied by at each knot
 _TAIL = 10  # knots
-_ABRUPT = 0.15  # the chance that sizes just end
+_ABRUPT = 0.1  # the chance that sizes just end
+_CUT = 0.25  # of the mass at the highest kept knot, about this much loses as much again
+
+Function = Callable[[Floats], Floats]
 
 
 class SizeHistogram:
@@ -31,18 +34,30 @@ class SizeHistogram:
     masses: The noisy number of units at each.
     deviation: Of the noise on each.
     clear: How many deviations noise alone hardly ever reaches.
-    at_least: The place of a knot up to which units are expected, whether or not they show.
+    kept: For a histogram of losses, that of what was kept. Where no loss stands clear, the units
+        that a limit cut would have lost about as much as the largest kept.
     """
 
     def __init__(
-        self, knots: Floats, masses: Floats, deviation: float, clear: float, at_least: int = -1
+        self,
+        knots: Floats,
+        masses: Floats,
+        deviation: float,
+        clear: float,
+        kept: "SizeHistogram | None" = None,
     ) -> None:
         self.deviation = deviation = max(deviation, 1e-9)
-        self.highest_clear = _highest_clear(masses / deviation, clear)
-        self.top = top = max(self.highest_clear, min(at_least, len(knots) - 1))
-        self.knots = knots[: top + 1 + _TAIL]
-        tails, self._chances = _tails(masses[: len(self.knots)] / deviation, top)
-        seen = np.broadcast_to(masses[: top + 1], (len(tails), top + 1))
+        scores = masses / deviation
+        self.top = top = _highest_clear(scores, clear)
+        self.is_clear, last, rate = top >= 0, 0.0, 0.8
+        if self.is_clear:
+            # Tails thin a little faster at each knot, as a lognormal one does.
+            last, rate = scores[top], rate * scores[top] / scores[max(top - 1, 0) : top + 1].max()
+        elif kept and kept.is_clear:
+            self.top, last = kept.top - 1, _CUT * kept.masses[kept.top] / deviation
+        self.knots = knots[: self.top + 1 + _TAIL]
+        tails, self._chances = _tails(scores[self.top + 1 : len(self.knots)], last, rate)
+        seen = np.broadcast_to(masses[: self.top + 1], (len(tails), self.top + 1))
         self._masses = np.hstack([seen, tails * deviation])
 
     @cached_property
@@ -50,28 +65,31 @@ class SizeHistogram:
         """At each of `knots`, with the likely tail."""
         return self._chances @ self._masses
 
-    def total(
-        self, of: Callable[[Floats], Floats] = np.asarray, exempt: float = 0
-    ) -> tuple[float, float]:
-        """The sum of a function of units' sizes, and its deviation.
+    def total(self, of: Function = np.asarray, exempt: float = 0, quantile: float = 0.5) -> float:
+        """The sum of a function of units' sizes, at a quantile of the tails.
 
         The largest units, `exempt` deviations' worth, count as the size of the next.
         """
-        sizes = np.broadcast_to(self.knots, self._masses.shape)
-        if exempt:
-            sizes = np.minimum(sizes, self._sizes_under(exempt * self.deviation)[:, None])
-        terms = of(sizes)
-        sums = (terms * self._masses).sum(axis=1)
-        mean = float(self._chances @ sums)
-        noise = self.deviation**2 * np.square(of(self.knots[: self.top + 1])).sum()
-        return mean, math.sqrt(self._chances @ (sums - mean) ** 2 + noise)
+        sizes = np.minimum(self.knots, self._sizes_under(exempt)[:, None]) if exempt else self.knots
+        order = np.argsort(sums := (of(sizes) * self._masses).sum(axis=1))
+        return max(float(sums[order[self._chances[order].cumsum().searchsorted(quantile)]]), 0)
 
-    def ends(self, reach: float, of: Callable[[Floats], Floats] = np.asarray) -> Floats:
-        """That sum's value, and its ends at `reach` deviations."""
-        (least, under), (most, over) = self.total(of, EXEMPT), self.total(of, _FEW)
-        value = max(self.total(of)[0], 0)
-        low = min(max(least - reach * under, 0), value)
-        return np.array([value, low, max(max(most, 0) + reach * over, value)])
+    @cached_property
+    def _sums(self) -> tuple[float, float, float, float, float]:
+        """The sum of sizes; then for each end, where it starts and its deviation."""
+        noise = self.deviation * float(np.linalg.norm(self.knots[: self.top + 1]))
+        value, least, most = (self.total(exempt=each) for each in (0, EXEMPT, _FEW))
+        under = math.hypot(noise, (least - self.total(exempt=EXEMPT, quantile=0.01)) / 2.1)
+        over = math.hypot(noise, (self.total(exempt=_FEW, quantile=0.99) - most) / 2.1)
+        if not self.is_clear and value:  # often there are none, and noise mustn't pass for some
+            value *= max(1 - (2 * noise / value) ** 2, 0)
+        return value, least, under, most, over
+
+    def ends(self, reach: float) -> Floats:
+        """The sum of sizes, and its ends at `reach` deviations."""
+        value, least, under, most, over = self._sums
+        low, high = max(least - reach * under, 0), most + reach * over
+        return np.array([value, min(low, value), max(high, value)])
 
     def mean_of_largest(self, units: float) -> float:
         """The mean size of this many of the largest units."""
@@ -79,15 +97,13 @@ class SizeHistogram:
         taken = np.diff(np.minimum(masses.cumsum(), units), prepend=0)
         return float(taken @ self.knots[::-1] / taken.sum()) if taken.any() else 0.0
 
-    def _sizes_under(self, mass: float) -> Floats:
-        """For each tail, the size that this mass of units lies above."""
-        above = self._masses[:, ::-1].cumsum(axis=1)
-        is_reached = above >= mass
-        place, rows = is_reached.argmax(axis=1), np.arange(len(above))
-        own = np.maximum(self._masses[rows, -1 - place], 1e-300)
-        # A knot's units lie on both sides of it.
-        within = np.minimum((above[rows, place] - mass) / own, 1) - 0.5
-        return np.where(is_reached.any(axis=1), self.knots[-1 - place] * 2**within, 0)
+    def _sizes_under(self, exempt: float) -> Floats:
+        """For each tail, the size that so many deviations' worth of units lie above."""
+        beyond = self._masses[:, ::-1].cumsum(axis=1) - exempt * self.deviation
+        place, rows = (beyond >= 0).argmax(axis=1), np.arange(len(beyond))
+        own = np.maximum(self._masses[rows, -1 - place], 1e-9)
+        within = (beyond[rows, place] / own).clip(0, 1) - 0.5  # a knot's units lie on both sides
+        return np.where(beyond.max(axis=1) >= 0, self.knots[-1 - place] * 2**within, 0)
 
 
 def _highest_clear(scores: Floats, clear: float) -> int:
@@ -100,20 +116,19 @@ def _highest_clear(scores: Floats, clear: float) -> int:
     return highest
 
 
-def _tails(scores: Floats, top: int) -> tuple[Floats, Floats]:
-    """The masses that the knots above `top` may have, in deviations, and the chance of each row."""
-    above = scores[top + 1 :]
-    if top < 0 or not len(above) or scores[top] < 1:
-        return np.zeros((1, len(above))), np.ones(1)
-    last, before = scores[top], scores[top - 1] if top else 0
+def _tails(scores: Floats, last: float, expected: float) -> tuple[Floats, Floats]:
+    """The masses that may lie behind these scores, and the chance of each row of them.
+
+    The knot before them has the mass `last`, and the first should have `expected` times that.
+    """
+    if last <= 0 or not len(scores):
+        return np.zeros((1, len(scores))), np.ones(1)
     first, bend = (grid.reshape(-1, 1) for grid in np.meshgrid(_FIRST_MASSES, _BENDS))
-    rate, steps = np.maximum(first / last, 1e-300), np.arange(len(above))
+    rate, steps = np.maximum(first / last, 1e-300), np.arange(len(scores))
     tails = first * np.minimum(rate, 0.8) ** steps * bend ** (steps * (steps + 1) / 2)
     tails[tails < _ONE] = 0
-    # Tails thin a little faster at each knot, as a lognormal one does.
-    expected = 0.7 * last / max(before, last)
-    prior = np.exp(-2 * np.log(rate[:, 0] / expected) ** 2) + 1e-3 * (rate[:, 0] <= 1)
+    prior = np.exp(-2 * np.log(rate[:, 0] / expected) ** 2) + 1e-3
     prior = np.where(first[:, 0] > 0, prior * (1 - _ABRUPT) / 6, _ABRUPT)
-    fit = -np.square(tails - above).sum(axis=1) / 2
-    chances = prior * np.exp(fit - fit.max()) + 1e-300
+    fit = -np.square(tails - scores).sum(axis=1) / 2
+    chances = prior * np.exp(fit - fit.max())
     return tails, chances / chances.sum()
