@@ -6,6 +6,7 @@ An interval here covers all but what the few largest units add beyond the size o
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from hushsketch.core.estimate import Estimate, check_confidence
 from hushsketch.core.intervals import deviations
 from hushsketch.core.layered_loss import KEPT, LOST, NEGATIVE, layered_sum
 from hushsketch.core.limit_statistics import (
+    CANDIDATES,
     KEPT_SIZES,
     KNOTS,
+    LENGTHS,
     LOSS_UNSEEN,
     LOST_SIZES,
     OF_LIMIT,
@@ -23,7 +26,8 @@ from hushsketch.core.limit_statistics import (
 )
 from hushsketch.core.released import Noisy, Released
 from hushsketch.core.second_limit import SecondLimit, limits_of, second_of
-from hushsketch.core.size_histogram import EXEMPT, SizeHistogram
+from hushsketch.core.size_histogram import EXEMPT, SizeHistogram, noise_of
+from hushsketch.core.unit_lengths import UnitLengths
 
 __all__ = ["KEPT", "LOST", "NEGATIVE", "OF_LIMIT", "Loss", "layered_sum", "second_of"]
 
@@ -33,7 +37,6 @@ SIZES, CROWDED, MID_PERIOD = (
     "mid_period",
 )  # until no one writes them
 
-FALSE_ALARM = 1e-5  # the chance, on both sides, that noise at one knot passes for units
 _SHARP = 0.2  # units of noise, under which a single unit shows
 
 
@@ -109,47 +112,41 @@ class Loss:
         """About what share of the lost the second limit holds."""
         if not self.second:
             return 0.0
-        held = sum(each.total(lambda sizes: np.minimum(sizes, self._room)) for each in self._lost)
-        lost = sum(each.total() for each in self._lost)
-        return self.second.coverage * (min(max(held / lost, 0), 1) if lost > 0 else 1)
+        kept, lost = (sum(each.total() for each in both) for both in (self._kept, self._lost))
+        share, lengths = 1.0, self._lengths
+        if lengths and (whole := lengths.between(self._limits[0])):
+            share = lengths.between(*self._limits) / whole
+        # Lengths past the last candidate aren't known, but no unit keeps more than so many times.
+        return self.second.coverage * min(share, (self.second.times - 1) * kept / (lost or 1))
 
-    def lumps(self, step: float = 1.0) -> tuple[float, float]:
+    def lumps(self, step: float) -> tuple[float, float]:
         """Sums of the squared lengths of units' losses: under the second limit, and beyond it.
 
-        They tell how unevenly chance spreads the loss over keys. `step` is what a count stands for.
+        They tell how unevenly chance spreads the loss over keys, in amounts that are `step` a count.
         """
-        limits, room = limits_of(self.released, self.prefix), self._room
-        # A unit's length is to its sum of magnitudes as the limit is to what it kept of them.
-        flatness = min(max(limits) / step / (self._clipped_size or 1), 1) if limits else 1
-        parts = lambda x: np.minimum(x, room) ** 2, lambda x: np.maximum(x - room, 0) ** 2
-        under, beyond = (sum(each.total(of, EXEMPT) for each in self._lost) for of in parts)
-        return under * flatness**2, beyond * flatness**2
-
-    @property
-    def _room(self) -> float:
-        """How much more the second limit holds of a large unit than the first."""
-        return self._clipped_size * (self.second.times - 1) if self.second else 0.0
+        (first, second), lengths = self._limits, self._lengths
+        if lengths and lengths.histogram.is_clear:
+            return lengths.between(first, second, 2), lengths.between(second, math.inf, 2, EXEMPT)
+        cap = max((each.knots[each.top] for each in self._kept if each.is_clear), default=0)
+        return 0, (first or cap * step) * sum(each.total() for each in self._lost) * step
 
     @cached_property
-    def _clipped_size(self) -> float:
-        """About what the limit kept of a unit that it took from."""
-        if not self._kept:
-            return 0.0
-        kept, lost = self._kept[self._main], self._lost[self._main]
-        # The more a unit lost, the more it counts here, and the larger it tends to be.
-        first, second = lost.total(), lost.total(np.square, EXEMPT)
-        units = first**2 / second if second > 0 else 0
-        return kept.mean_of_largest(max(units, 3 * kept.deviation))
+    def _limits(self) -> tuple[float, float]:
+        """The first and the highest; in a sum of windows, typical ones."""
+        limits = limits_of(self.released, self.prefix)
+        first = geometric_mean(limits) if limits else 0
+        return first, first * (self.second.times if self.second else 1)
 
     @cached_property
-    def _main(self) -> int:
-        """The sign that most amounts have."""
-        return int(np.argmax([each.total() for each in self._kept]))
+    def _lengths(self) -> UnitLengths | None:
+        candidates = self.released.facts.get(CANDIDATES, {}).get(self.prefix.removesuffix("/"))
+        noisy = self.released.statistics.get(self.prefix + LENGTHS)
+        return UnitLengths(noisy, candidates, self._limits[1]) if noisy and candidates else None
 
     @cached_property
     def _is_faint(self) -> bool:
         """With too few units to show in the histograms, they could have lost anything."""
-        every = self._kept + self._lost
+        every = self._kept + self._lost + ([self._lengths.histogram] if self._lengths else [])
         return all(not each.is_clear and each.deviation > _SHARP for each in every)
 
     @cached_property
@@ -162,11 +159,9 @@ class Loss:
         return [SizeHistogram(KNOTS, *each, kept) for each, kept in pairs]
 
     def _published(self, name: str) -> list[tuple[Floats, float, float]]:
-        noisy: Noisy | None = self.released.statistics.get(self.prefix + name)
-        if noisy is None:
+        if (noisy := self.released.statistics.get(self.prefix + name)) is None:
             return []
-        noise = math.sqrt(noisy.variance) / WHOLE, deviations(FALSE_ALARM, noisy)
-        return [(masses, *noise) for masses in noisy.values.reshape(-1, len(KNOTS)) / WHOLE]
+        return [(row, *noise_of(noisy)) for row in noisy.values.reshape(-1, len(KNOTS)) / WHOLE]
 
     def _both(self, miss: float) -> Floats:
         if miss not in self._ends:

@@ -10,7 +10,7 @@ from hushsketch.core.released import Noisy
 
 
 def is_laplace(*statistics: Noisy) -> bool:
-    return any(noisy.noises[0].distribution == "laplace" for noisy in statistics)
+    return any(each.distribution == "laplace" for noisy in statistics for each in noisy.noises[:1])
 
 
 def deviations(miss: float, *statistics: Noisy) -> float:

@@ -142,9 +142,10 @@ class Correction:
         for start in range(0, len(size), _CHUNK):
             at = slice(start, start + _CHUNK)
             pair = _Pair(first.flat(at), second.flat(at), size[at], self._shared, self._lumps[0])
-            onward = rest / max(fit.layer, self._expected_layer, 1e-12)
+            onward = rest / max(self._whole_layer, self._expected_layer / 2, 1e-12)
+            usual = max(rest - onward * (self._whole_layer - fit.layer), 0)
             both[0, :, at] = pair.ends(fit, 0, 0, miss, reach)
-            both[1, :, at] = pair.ends(fit, rest, onward, miss, reach)
+            both[1, :, at] = pair.ends(fit, usual, onward, miss, reach)
         held, (value, low, high) = both
         return held, value, value - low, high - value
 
@@ -218,17 +219,27 @@ class Correction:
         lost, under, over = self._lost
         if self.second is None:
             return lost, under, over
-        beyond, layer = lost - self._expected_layer, self._fit.layer
-        own = (_ROUGH * min(beyond, self._expected_layer) * 2) ** 2 + 1e-24
-        other = self._fit.variance + (_UNLIKE * layer) ** 2
-        weight = own / (own + other)
-        value = max(beyond + weight * (lost - layer - beyond), 0)
-        return value, math.sqrt(under**2 + weight * other), math.sqrt(over**2 + weight * other)
+        held, layer = self.loss.under_second, self._whole_layer
+        by_lengths, by_sizes = layer * (1 - held) / max(held, 1e-9), lost - layer
+        # Where the sizes clearly show more, the lengths have missed it.
+        missed, unlike = max(by_sizes - 2 * under - by_lengths, 0), _UNLIKE * layer
+        other = np.hypot([under, over], math.sqrt(self._fit.variance + unlike**2))
+        own = np.hypot(missed + np.array([0.5, 1]) * by_lengths, 0.4 * other[0])
+        side = int(by_sizes < by_lengths)
+        weight = own[1 - side] ** 2 / (own[1 - side] ** 2 + other[side] ** 2)
+        under, over = own * other / np.hypot(own, other)
+        return max(by_lengths + weight * (by_sizes - by_lengths), 0), under, over
+
+    @cached_property
+    def _whole_layer(self) -> float:
+        """The second layer over the first, with the keys that have more or less than the usual."""
+        fit, pair = self._fit, self._largest
+        return max(fit.layer + pair.excesses(fit).sum() / max(self._kept, pair.size.sum(), 1e-12), 0)
 
     @cached_property
     def _lumps(self) -> Floats:
         """The variance that chance gives the two upper layers, for each kept amount of a key."""
-        return np.array(self.loss.lumps(self.step)) * self.step**2 / (self._kept or 1)
+        return np.array(self.loss.lumps(self.step)) / (self._kept or 1)
 
     @property
     def _shared(self) -> float:
@@ -241,14 +252,18 @@ class Correction:
         fit = _Fit(expected, doubt, max(expected, math.sqrt(doubt)), _BEFOREHAND @ _MIXES)
         if self.second is None:
             return fit
+        for _ in range(_ROUNDS):
+            fit = self._largest.refitted(fit, expected, doubt)
+        return fit
+
+    @cached_property
+    def _largest(self) -> "_Pair":
+        assert self.second
         first, second = self.first.flat(), self.second.flat()
         size = self._sizes(first, second)
         largest = np.argsort(-size / first.deviation)[:_FITTED]
         first, second = first.flat(largest), second.flat(largest)
-        pair = _Pair(first, second, size[largest], self._shared, self._lumps[0])
-        for _ in range(_ROUNDS):
-            fit = pair.refitted(fit, expected, doubt)
-        return fit
+        return _Pair(first, second, size[largest], self._shared, self._lumps[0])
 
 
 class _Fit(NamedTuple):
@@ -280,6 +295,11 @@ class _Pair:
         scores = np.log(_MIXES @ (chances / fit.chances[:, None])).sum(axis=1)
         mixes = _BEFOREHAND * np.exp(scores - scores.max())
         return _Fit(layer, 1 / precision, fit.scale, mixes @ _MIXES / mixes.sum())
+
+    def excesses(self, fit: _Fit) -> Floats:
+        """Of the keys' second layers over the usual, toward each key's own sign."""
+        gap, spread, noise, chances = self._posterior(fit)
+        return np.sign(self.first.values) * gap * (chances * spread / (spread + noise)).sum(axis=0)
 
     def ends(self, fit: _Fit, rest: float, onward: float, miss: float, reach: float) -> Floats:
         """Of (1 + layer + rest) times the kept, plus (1 + onward) times the key's own excess."""

@@ -12,6 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from hushsketch.core.draws import Floats
+from hushsketch.core.intervals import deviations
+from hushsketch.core.limit_statistics import WHOLE
+from hushsketch.core.released import Noisy
 
 # Masses in deviations of the noise on a knot, which is about 20 units at (1, 1e-6).
 EXEMPT = 1.3  # the largest units, whose excess over the next no interval promises to cover
@@ -19,10 +22,12 @@ _FEW = 0.4  # an upper end allows for the excess of all but these
 _ONE = 0.05  # a tail ends here
 _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 
+_FALSE_ALARM = 1e-5  # the chance, on both sides, that noise at one knot passes for units
 _POOLED = (1, 2, 4)  # neighbouring knots
 _BENDS = (0.5, 0.65, 0.8, 0.9, 1.0)  # what a tail's rate is multiplied by at each knot
 _TAIL = 10  # knots
 _ABRUPT = 0.1  # the chance that sizes just end
+_USUAL_RATE = 0.35
 _CUT = 0.25  # of the mass at the highest kept knot, about this much loses as much again
 
 Function = Callable[[Floats], Floats]
@@ -36,6 +41,7 @@ class SizeHistogram:
     clear: How many deviations noise alone hardly ever reaches.
     kept: For a histogram of losses, that of what was kept. Where no loss stands clear, the units
         that a limit cut would have lost about as much as the largest kept.
+    is_open: Whether the first knot stands for all smaller sizes too, and so tells no slope.
     """
 
     def __init__(
@@ -45,6 +51,7 @@ class SizeHistogram:
         deviation: float,
         clear: float,
         kept: "SizeHistogram | None" = None,
+        is_open: bool = False,
     ) -> None:
         self.deviation = deviation = max(deviation, 1e-9)
         scores = masses / deviation
@@ -53,6 +60,8 @@ class SizeHistogram:
         if self.is_clear:
             # Tails thin a little faster at each knot, as a lognormal one does.
             last, rate = scores[top], rate * scores[top] / scores[max(top - 1, 0) : top + 1].max()
+            if is_open and top < 2:
+                rate = _USUAL_RATE if top else 0
         elif kept and kept.is_clear:
             self.top, last = kept.top - 1, _CUT * kept.masses[kept.top] / deviation
         self.knots = knots[: self.top + 1 + _TAIL]
@@ -91,12 +100,6 @@ class SizeHistogram:
         low, high = max(least - reach * under, 0), most + reach * over
         return np.array([value, min(low, value), max(high, value)])
 
-    def mean_of_largest(self, units: float) -> float:
-        """The mean size of this many of the largest units."""
-        masses = np.maximum(self.masses, 0)[::-1]
-        taken = np.diff(np.minimum(masses.cumsum(), units), prepend=0)
-        return float(taken @ self.knots[::-1] / taken.sum()) if taken.any() else 0.0
-
     def _sizes_under(self, exempt: float) -> Floats:
         """For each tail, the size that so many deviations' worth of units lie above."""
         beyond = self._masses[:, ::-1].cumsum(axis=1) - exempt * self.deviation
@@ -104,6 +107,11 @@ class SizeHistogram:
         own = np.maximum(self._masses[rows, -1 - place], 1e-9)
         within = (beyond[rows, place] / own).clip(0, 1) - 0.5  # a knot's units lie on both sides
         return np.where(beyond.max(axis=1) >= 0, self.knots[-1 - place] * 2**within, 0)
+
+
+def noise_of(masses: Noisy) -> tuple[float, float]:
+    """The `deviation` and the `clear` of a published histogram."""
+    return math.sqrt(masses.variance) / WHOLE, deviations(_FALSE_ALARM, masses)
 
 
 def _highest_clear(scores: Floats, clear: float) -> int:
@@ -119,15 +127,17 @@ def _highest_clear(scores: Floats, clear: float) -> int:
 def _tails(scores: Floats, last: float, expected: float) -> tuple[Floats, Floats]:
     """The masses that may lie behind these scores, and the chance of each row of them.
 
-    The knot before them has the mass `last`, and the first should have `expected` times that.
+    The knot before them has the mass `last`, and the first should have `expected` times that, if
+    that isn't 0 for unknown.
     """
     if last <= 0 or not len(scores):
         return np.zeros((1, len(scores))), np.ones(1)
     first, bend = (grid.reshape(-1, 1) for grid in np.meshgrid(_FIRST_MASSES, _BENDS))
     rate, steps = np.maximum(first / last, 1e-300), np.arange(len(scores))
-    tails = first * np.minimum(rate, 0.8) ** steps * bend ** (steps * (steps + 1) / 2)
+    rates = np.minimum(rate * bend**steps, 0.45 + 0.5 * 0.6**steps)  # so that the sum stays finite
+    tails = first * np.where(steps > 0, rates, 1).cumprod(axis=1)
     tails[tails < _ONE] = 0
-    prior = np.exp(-2 * np.log(rate[:, 0] / expected) ** 2) + 1e-3
+    prior = np.exp(-2 * np.log(rate[:, 0] / expected) ** 2) + 1e-3 if expected else 0.03
     prior = np.where(first[:, 0] > 0, prior * (1 - _ABRUPT) / 6, _ABRUPT)
     fit = -np.square(tails - scores).sum(axis=1) / 2
     chances = prior * np.exp(fit - fit.max())

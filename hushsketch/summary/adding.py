@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import cast
 
 from hushsketch.core.draws import covariance
-from hushsketch.core.limit_statistics import LOSS_UNSEEN, PERIODS
+from hushsketch.core.limit_statistics import CANDIDATES, LOSS_UNSEEN, PERIODS
 from hushsketch.core.registry import find_type
 from hushsketch.core.released import (
     RUNNING,
@@ -86,6 +86,7 @@ def _sum(*parts: Released) -> Released:
     total = (found.load("reader").added if found else add_released)(aligned(parts))
     facts = {
         SECONDS: summed_seconds(parts),
+        CANDIDATES: {k: v for part in parts for k, v in part.facts.get(CANDIDATES, {}).items()},
         LOSS_UNSEEN: any(part.facts.get(LOSS_UNSEEN) for part in parts),
         PERIODS: max(part.facts.get(PERIODS, 0) for part in parts),
     }

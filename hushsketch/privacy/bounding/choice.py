@@ -1,35 +1,75 @@
-"""Chooses the limits for totals by key, from noisy values alone. Privacy rests on none of this."""
+"""Chooses the limits for totals by key, from noisy values alone. Privacy rests on none of this.
 
-import math
+Noise grows with a limit, and what a limit takes is made up for by a reader, who can't know all of
+where it belongs. So the first limit is low, and cuts as many units as can be made up for. The
+second cuts only the few that noise would hide anyway, and shows the keys where heavy units differ.
+Numbers of units are in deviations: of the noise on a count that had all of the part's budget.
+"""
+
+from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushsketch.core.limit_statistics import KEPT_SIZES, KEY_SIZES, LENGTHS, LOST_SIZES, WHOLE
+from hushsketch.core.draws import Floats
+from hushsketch.core.limit_statistics import KEPT_SIZES, KEY_SIZES, LENGTHS, LOST_SIZES
 from hushsketch.core.released import Noisy
+from hushsketch.core.unit_lengths import UnitLengths
 from hushsketch.privacy.bounding.keyed import Keying
 from hushsketch.privacy.bounding.limits import Choice, Limit
 
 SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}  # of a part's budget
 
-# Standard deviations at which a class is taken to hold units. Laplace noise has long tails.
-_CLEAR = {"gaussian": 2.8, "laplace": 5.5}
+# The share of units that the first limit cuts: as a rule, with no second, and for a mean.
+_CUT, _CUT_ALONE, _CUT_FOR_RATIOS = 0.14, 0.04, 0.3
+_CUT_IN_A_ROW = 5  # deviations; with few rows, noise is cheap and the first limit cuts no more
+_CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
+_FILLED = 0.87  # to find keys, units must fill this much of the limit on average
+_SLIGHT = 0.04  # a loss that isn't worth a second measurement, unless noise is slighter
+_MANY_ROWS, _FEW_ROWS = 1000, 16
 
 
 def choose_for_keys(
     lengths: Noisy, limit: Limit, keying: Keying, deviation: float, may_measure_twice: bool
 ) -> Choice:
-    """`deviation` is the noise on a count of sensitivity 1, if it had all of the part's budget."""
-    above = units_above(lengths)
-    second = min(int(np.argmax(above <= 8 * deviation)), len(limit.values) - 1)
-    first = min(int(np.argmax(above <= 100 * deviation)), limit.firsts - 1)
-    return Choice(first, second if may_measure_twice and second > first else None)
+    values = np.array(limit.values)
+    masses = UnitLengths(lengths, limit.values, values[0]).by_class()
+    if (units := masses.sum()) <= 0:
+        return Choice()  # too few units show, and a reader says so
+    above, rows = units - masses.cumsum()[:-1], keying.rows or _MANY_ROWS
+    sizes = _mean_lengths(values, masses)
+    kept = np.minimum(sizes, values[:, None]) @ masses
+    lost = 1 - kept / (sizes @ masses)
+
+    few = deviation * np.clip(2.5 * rows**0.5, *_CUT_BY_SECOND)
+    second = _cutting(above, min(few, _CUT * units))
+    if not limit.auto:
+        first = 0
+    elif keying.finds_rows:
+        first = max(int((kept / values >= _FILLED * units).sum()) - 1, 0)
+    elif keying.is_ratio:
+        first = _cutting(above, (_CUT_FOR_RATIOS if may_measure_twice else _CUT) * units)
+    else:
+        share = _CUT if may_measure_twice else np.clip(50 * deviation / units, _CUT_ALONE, _CUT)
+        first = _cutting(above, min(share * units, max(_CUT_IN_A_ROW * deviation * rows, few)))
+        # Where lengths end abruptly, one more step saves nearly all that would be lost.
+        if first < second and lost[first] > max(_SLIGHT, 4 * lost[first + 1]):
+            first += 1
+
+    slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
+    if not may_measure_twice or second <= first or lost[first] - lost[second] < slight:
+        return Choice(first)
+    return Choice(first, second, Fraction(1, 8 if keying.finds_rows else 2 if rows <= _FEW_ROWS else 4))
 
 
-def units_above(lengths: Noisy) -> NDArray[np.float64]:
-    """The mass, in units, that each candidate doesn't hold whole, and last a zero."""
-    least = _CLEAR[lengths.noises[0].distribution] * math.sqrt(lengths.variance)
-    clear = np.flatnonzero(lengths.values > least)
-    # The classes far past the last clear one hold more noise than units.
-    counts = lengths.values / WHOLE * (np.arange(len(lengths.values)) < clear.max(initial=-3) + 3)
-    return np.append(np.cumsum(counts[::-1])[::-1][1:], 0)
+def _mean_lengths(values: Floats, masses: Floats) -> Floats:
+    """In each class. Where masses fall steeply, a class's units lie near its lower end."""
+    logs = np.log(np.pad(masses, 1, "edge") + 1e-3 * masses.max())
+    places = 0.5 + np.tanh((logs[2:] - logs[:-2]) / 10) / 2
+    return np.append(values[0], values) ** (1 - places) * np.append(values, 2 * values[-1]) ** places
+
+
+def _cutting(above: Floats, units: float) -> int:
+    """The candidate that cuts the nearest to this many units, by ratio."""
+    floor = units / 2  # cutting fewer than this is no worse
+    misses = np.abs(np.log(np.maximum(above, floor) / units))
+    return int(np.argmin(misses))

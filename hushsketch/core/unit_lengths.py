@@ -1,0 +1,48 @@
+"""What the noisy histogram of units by length says about the limits that could be chosen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hushsketch.core.draws import Floats
+from hushsketch.core.limit_statistics import WHOLE
+from hushsketch.core.released import Noisy
+from hushsketch.core.size_histogram import Function, SizeHistogram, noise_of
+
+_WITHIN = 2 ** np.array([-0.4, -0.15, 0.1, 0.35])  # where a knot's units stand, more of them low
+_HINT = 0.6  # of the deviations at which units stand clear
+
+
+class UnitLengths:
+    """Classes are joined into doublings, one of which ends at `edge`."""
+
+    def __init__(self, lengths: Noisy, candidates: Sequence[float], edge: float) -> None:
+        ends = np.ceil(np.log2(np.array(candidates) / edge) - 1e-9).astype(int)
+        self._places = np.append(ends, ends[-1] + 1) - ends[0]  # each class's knot
+        self._classes = lengths.values / WHOLE
+        masses = np.bincount(self._places, self._classes)
+        deviation, clear = noise_of(lengths)
+        deviation *= np.bincount(self._places).max() ** 0.5
+        knots = edge * 2 ** (ends[0] - 0.5 + np.arange(len(masses)))
+        self.histogram = SizeHistogram(knots, masses, deviation, clear, is_open=True)
+        self._faint = knots, masses, deviation, clear * _HINT, None, True
+
+    def by_class(self) -> Floats:
+        """The likely mass in each published class. With few units, it follows a mere hint."""
+        histogram = self.histogram if self.histogram.is_clear else SizeHistogram(*self._faint)
+        places, masses = self._places, np.zeros(self._places[-1] + 1)
+        masses[: len(histogram.knots)] = histogram.masses
+        likely = (masses / np.bincount(places))[places]
+        # Noise in the empty classes below a few units would pass for most of them.
+        is_shown = (places <= histogram.top) & (masses[places] > histogram.deviation)
+        return np.where(places > histogram.top, likely, np.maximum(self._classes, 0) * is_shown)
+
+    def between(self, low: float, high: float = np.inf, power: int = 1, exempt: float = 0) -> float:
+        """The sum over units of a power of the part of their length that lies between two limits."""
+        return self.total(lambda lengths: (lengths.clip(low, high) - low) ** power, exempt)
+
+    def total(self, of: Function, exempt: float = 0) -> float:
+        def spread(knots: Floats) -> Floats:
+            return of(knots[..., None] * _WITHIN).mean(axis=-1)
+
+        return self.histogram.total(spread, exempt) if self.histogram.is_clear else 0.0
