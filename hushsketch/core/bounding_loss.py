@@ -21,21 +21,14 @@ from hushsketch.core.limit_statistics import (
     LENGTHS,
     LOSS_UNSEEN,
     LOST_SIZES,
-    OF_LIMIT,
     WHOLE,
 )
-from hushsketch.core.released import Noisy, Released
+from hushsketch.core.released import Released
 from hushsketch.core.second_limit import SecondLimit, limits_of, second_of
-from hushsketch.core.size_histogram import EXEMPT, SizeHistogram, noise_of
+from hushsketch.core.size_histogram import EXEMPT, FALSE_ALARM, KnotNoise, SizeHistogram
 from hushsketch.core.unit_lengths import UnitLengths
 
-__all__ = ["KEPT", "LOST", "NEGATIVE", "OF_LIMIT", "Loss", "layered_sum", "second_of"]
-
-SIZES, CROWDED, MID_PERIOD = (
-    "limit/sizes",
-    "limit/crowded",
-    "mid_period",
-)  # until no one writes them
+__all__ = ["FALSE_ALARM", "BoundingWarning", "Loss", "magnitudes", "second_of", "shortfall"]
 
 _SHARP = 0.2  # units of noise, under which a single unit shows
 
@@ -69,11 +62,10 @@ class Loss:
     @property
     def is_old(self) -> bool:
         """Whether version 0.1.0 bounded any of it."""
-        has_layers = f"{self.prefix}{KEPT}/0" in self.released.statistics
-        return has_layers or bool(self.released.facts.get(LOSS_UNSEEN))
+        return self._has_layers or bool(self.released.facts.get(LOSS_UNSEEN))
 
     def knowing_kept(self, total: float, deviation: float) -> "Loss":
-        """With an independent measurement of the kept sum of amounts that are never negative."""
+        """With an independent measurement of the kept gains less the kept losses."""
         return replace(self, known_kept=(total, deviation))
 
     def kept(self, miss: float) -> Floats:
@@ -151,27 +143,48 @@ class Loss:
 
     @cached_property
     def _kept(self) -> list[SizeHistogram]:
-        return [SizeHistogram(KNOTS, *each) for each in self._published(KEPT_SIZES)]
+        """Often only one sign has any units."""
+        published = self._published(KEPT_SIZES)
+        pooled = [
+            SizeHistogram(KNOTS, row, noise._replace(near=noise.far)) for row, noise in published
+        ]
+        top = max((each.top for each in pooled), default=-1)
+        return [SizeHistogram(KNOTS, *each, top) for each in published]
 
     @cached_property
     def _lost(self) -> list[SizeHistogram]:
-        pairs = zip(self._published(LOST_SIZES), self._kept, strict=True)
-        return [SizeHistogram(KNOTS, *each, kept) for each, kept in pairs]
+        top = max((each.top for each in self._kept), default=-1)
+        return [
+            SizeHistogram(KNOTS, *each, kept.top, kept.masses[kept.top])
+            if kept.is_clear
+            else SizeHistogram(KNOTS, *each, top)
+            for each, kept in zip(self._published(LOST_SIZES), self._kept, strict=True)
+        ]
 
-    def _published(self, name: str) -> list[tuple[Floats, float, float]]:
+    @property
+    def _has_layers(self) -> bool:
+        return f"{self.prefix}{KEPT}/0" in self.released.statistics
+
+    def _published(self, name: str) -> list[tuple[Floats, KnotNoise]]:
         if (noisy := self.released.statistics.get(self.prefix + name)) is None:
             return []
-        return [(row, *noise_of(noisy)) for row in noisy.values.reshape(-1, len(KNOTS)) / WHOLE]
+        return [(row, KnotNoise.of(noisy)) for row in noisy.values.reshape(-1, len(KNOTS)) / WHOLE]
 
     def _both(self, miss: float) -> Floats:
+        """Kept and lost, by sign, by value and ends."""
         if miss not in self._ends:
             ends, reach = np.zeros((2, 2, 3)), self.reach(miss)
             for sign, (kept, lost) in enumerate(zip(self._kept, self._lost, strict=True)):
                 ends[:, sign] = kept.ends(reach), lost.ends(reach)
-            for at, name in {(0, 0): KEPT, (0, 1): NEGATIVE, (1, 0): LOST}.items():
-                ends[at] += layered_sum(self.released, self.prefix + name, miss)
-            if self.known_kept:
-                ends[0, 0] = _pooled(ends[0, 0], *self.known_kept, reach)
+            if self._has_layers:
+                for at, name in {(0, 0): KEPT, (0, 1): NEGATIVE, (1, 0): LOST}.items():
+                    ends[at] += layered_sum(self.released, self.prefix + name, miss)
+            elif self.is_old:  # histograms of only a part of it mustn't scale the whole
+                ends[1, :, :2] = 0
+            if self.known_kept and not self.is_old:
+                (net, deviation), (losses, _, most) = self.known_kept, ends[0, 1]
+                deviation = math.hypot(deviation, (most - losses) / reach)
+                ends[0, 0] = _pooled(ends[0, 0], net + losses, deviation, reach)
             self._ends[miss] = ends
         return self._ends[miss]
 
@@ -181,10 +194,6 @@ def magnitudes(by_sign: Floats) -> Floats:
     value = by_sign[:, 0].sum()
     _, under, over = np.hypot(*(by_sign - by_sign[:, :1]))
     return np.array([value, max(value - under, 0), value + over])
-
-
-def kept_share(released: Released, confidence: float, prefix: str = "") -> Estimate:
-    return Loss(released, prefix).kept_share(confidence)
 
 
 def shortfall(kept: Estimate) -> str | None:

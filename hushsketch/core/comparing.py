@@ -8,10 +8,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.bounding_loss import BoundingWarning
+from hushsketch.core.bounding_loss import BoundingWarning, Loss
 from hushsketch.core.intervals import is_laplace
 from hushsketch.core.reader import Reader
 from hushsketch.core.released import RUNNING, RUNNING_SPANS, Noise, Noisy, Released, laplace_of
+from hushsketch.core.second_limit import limits_of
 from hushsketch.support.errors import QueryError
 from hushsketch.support.text import printable
 
@@ -23,7 +24,7 @@ _SURE_BITS = 64
 
 
 class OtherLimitsWarning(BoundingWarning):
-    """Two sides of a comparison were bounded differently."""
+    """Two sides of a comparison were bounded differently, and one can't be corrected for it."""
 
 
 def comparable(first: R, second: object, params: Iterable[str]) -> R:
@@ -52,16 +53,19 @@ def comparable(first: R, second: object, params: Iterable[str]) -> R:
         )
     _require_known_noise(first, second)
     if "limits" not in first.released.facts:  # a table has one for each measure
-        warn_of_other_limits(first.released.limits, second.released.limits)
+        warn_of_other_limits(first.released, second.released)
     return cast(R, second)
 
 
-def warn_of_other_limits(first: Iterable[float], second: Iterable[float]) -> None:
-    if (ours := set(first)) != (theirs := set(second)):
+def warn_of_other_limits(first: Released, second: Released, prefix: str = "") -> None:
+    """Answers allow for their limits, unless an older summary doesn't tell what they took."""
+    ours, theirs = (set(limits_of(side, prefix)) for side in (first, second))
+    losses = (Loss.of(side, prefix) for side in (first, second))
+    if ours != theirs and any(loss and loss.is_old for loss in losses):
         both = (", ".join(f"{x:g}" for x in sorted(side)) or "none" for side in (ours, theirs))
         warnings.warn(
-            f"the two sides had different limits ({' against '.join(both)}), which shows as a "
-            "change of its own; for comparisons, give `limit` a number",
+            f"the two sides had different limits ({' against '.join(both)}), and an older "
+            "summary can't be corrected for its own, so that may show as a change",
             OtherLimitsWarning,
             stacklevel=6,
         )

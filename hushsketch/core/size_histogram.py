@@ -8,6 +8,7 @@ weighed by how well it continues the histogram and by how well it fits the noisy
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,10 @@ _FEW = 0.4  # an upper end allows for the excess of all but these
 _ONE = 0.05  # a tail ends here
 _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 
-_FALSE_ALARM = 1e-5  # the chance, on both sides, that noise at one knot passes for units
+# Chances, on both sides, that noise at one knot passes for units. Far above all other units, that
+# would multiply an answer by millions, so there it takes more to be believed than to be allowed for.
+FALSE_ALARM, _FAR_FALSE_ALARM = 1e-5, 1e-10
+_NEAR = 3  # knots
 _POOLED = (1, 2, 4)  # neighbouring knots
 _BENDS = (0.5, 0.65, 0.8, 0.9, 1.0)  # what a tail's rate is multiplied by at each knot
 _TAIL = 10  # knots
@@ -33,14 +37,27 @@ _CUT = 0.25  # of the mass at the highest kept knot, about this much loses as mu
 Function = Callable[[Floats], Floats]
 
 
+class KnotNoise(NamedTuple):
+    """On each knot: its deviation, and how many of those stand clear near other units, and far."""
+
+    deviation: float
+    near: float
+    far: float
+
+    @classmethod
+    def of(cls, masses: Noisy) -> "KnotNoise":
+        clear = (deviations(chance, masses) for chance in (FALSE_ALARM, _FAR_FALSE_ALARM))
+        return cls(max(math.sqrt(masses.variance) / WHOLE, 1e-9), *clear)
+
+
 class SizeHistogram:
     """Args:
     knots: Rising sizes, each about twice the last.
     masses: The noisy number of units at each.
-    deviation: Of the noise on each.
-    clear: How many deviations noise alone hardly ever reaches.
-    kept: For a histogram of losses, that of what was kept. Where no loss stands clear, the units
-        that a limit cut would have lost about as much as the largest kept.
+    noise: On those.
+    beside: The highest knot at which a related histogram has units, if any has.
+    cut: For losses, the mass of units at that knot of what was kept. Where no loss stands clear,
+        some of them may have lost about as much again.
     is_open: Whether the first knot stands for all smaller sizes too, and so tells no slope.
     """
 
@@ -48,26 +65,29 @@ class SizeHistogram:
         self,
         knots: Floats,
         masses: Floats,
-        deviation: float,
-        clear: float,
-        kept: "SizeHistogram | None" = None,
+        noise: KnotNoise,
+        beside: int = -1,
+        cut: float = 0,
         is_open: bool = False,
     ) -> None:
-        self.deviation = deviation = max(deviation, 1e-9)
-        scores = masses / deviation
-        self.top = top = _highest_clear(scores, clear)
+        self.deviation, scores = noise.deviation, masses / noise.deviation
+        known = max(_highest_clear(scores, noise.far), beside)
+        end = known + 1 + _NEAR if known >= 0 else len(scores)
+        self.top = top = _highest_clear(scores[:end], noise.near)
         self.is_clear, last, rate = top >= 0, 0.0, 0.8
         if self.is_clear:
             # Tails thin a little faster at each knot, as a lognormal one does.
             last, rate = scores[top], rate * scores[top] / scores[max(top - 1, 0) : top + 1].max()
             if is_open and top < 2:
                 rate = _USUAL_RATE if top else 0
-        elif kept and kept.is_clear:
-            self.top, last = kept.top - 1, _CUT * kept.masses[kept.top] / deviation
+        elif cut:
+            self.top, last = beside - 1, _CUT * cut / self.deviation
         self.knots = knots[: self.top + 1 + _TAIL]
         tails, self._chances = _tails(scores[self.top + 1 : len(self.knots)], last, rate)
         seen = np.broadcast_to(masses[: self.top + 1], (len(tails), self.top + 1))
-        self._masses = np.hstack([seen, tails * deviation])
+        self._masses = np.hstack([seen, tails * self.deviation])
+        far = _highest_clear(scores[end:], noise.near)
+        self._suspected = 3 * knots[end + far] * masses[end + far] if far >= 0 else 0
 
     @cached_property
     def masses(self) -> Floats:
@@ -92,7 +112,7 @@ class SizeHistogram:
         over = math.hypot(noise, (self.total(exempt=_FEW, quantile=0.99) - most) / 2.1)
         if not self.is_clear and value:  # often there are none, and noise mustn't pass for some
             value *= max(1 - (2 * noise / value) ** 2, 0)
-        return value, least, under, most, over
+        return value, least, under, most + self._suspected, over
 
     def ends(self, reach: float) -> Floats:
         """The sum of sizes, and its ends at `reach` deviations."""
@@ -107,11 +127,6 @@ class SizeHistogram:
         own = np.maximum(self._masses[rows, -1 - place], 1e-9)
         within = (beyond[rows, place] / own).clip(0, 1) - 0.5  # a knot's units lie on both sides
         return np.where(beyond.max(axis=1) >= 0, self.knots[-1 - place] * 2**within, 0)
-
-
-def noise_of(masses: Noisy) -> tuple[float, float]:
-    """The `deviation` and the `clear` of a published histogram."""
-    return math.sqrt(masses.variance) / WHOLE, deviations(_FALSE_ALARM, masses)
 
 
 def _highest_clear(scores: Floats, clear: float) -> int:

@@ -12,7 +12,7 @@ from hushsketch.core.bounding_loss import BoundingWarning, shortfall
 from hushsketch.core.limit_statistics import KEPT_SIZES, LOSS_UNSEEN, MAX_EVENTS
 from hushsketch.core.reader import Reader, ReadFrom
 from hushsketch.core.registry import open_reader
-from hushsketch.core.released import Released
+from hushsketch.core.released import OF_WINDOWS, Released
 from hushsketch.support.errors import FormatError, HushsketchError, QueryError
 from hushsketch.support.files import write_whole
 from hushsketch.support.instants import iso, to_millis
@@ -141,7 +141,7 @@ class Summary:
         if self.guarantee.unit is None:
             return own
         if not any(each.endswith(KEPT_SIZES) for each in own.statistics):
-            facts[LOSS_UNSEEN] = True
+            facts |= {LOSS_UNSEEN: True} | ({OF_WINDOWS: True} if self.tier else {})
         elif not own.limits:
             facts[MAX_EVENTS] = self.guarantee.max_events
         return replace(own, facts={**own.facts, **facts}) if facts else own

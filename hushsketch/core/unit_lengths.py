@@ -1,13 +1,14 @@
 """What the noisy histogram of units by length says about the limits that could be chosen."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from hushsketch.core.draws import Floats
 from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.core.released import Noisy
-from hushsketch.core.size_histogram import Function, SizeHistogram, noise_of
+from hushsketch.core.size_histogram import Function, KnotNoise, SizeHistogram
 
 _WITHIN = 2 ** np.array([-0.4, -0.15, 0.1, 0.35])  # where a knot's units stand, more of them low
 _HINT = 0.6  # of the deviations at which units stand clear
@@ -20,16 +21,17 @@ class UnitLengths:
         ends = np.ceil(np.log2(np.array(candidates) / edge) - 1e-9).astype(int)
         self._places = np.append(ends, ends[-1] + 1) - ends[0]  # each class's knot
         self._classes = lengths.values / WHOLE
-        masses = np.bincount(self._places, self._classes)
-        deviation, clear = noise_of(lengths)
+        masses = np.bincount(self._places, self._classes).astype(float)
+        deviation, near, far = KnotNoise.of(lengths)
         deviation *= np.bincount(self._places).max() ** 0.5
         knots = edge * 2 ** (ends[0] - 0.5 + np.arange(len(masses)))
-        self.histogram = SizeHistogram(knots, masses, deviation, clear, is_open=True)
-        self._faint = knots, masses, deviation, clear * _HINT, None, True
+        self._histogram = partial(SizeHistogram, knots, masses, is_open=True)
+        self.histogram = self._histogram(KnotNoise(deviation, near, far))
+        self._hint = KnotNoise(deviation, _HINT * near, far)
 
     def by_class(self) -> Floats:
         """The likely mass in each published class. With few units, it follows a mere hint."""
-        histogram = self.histogram if self.histogram.is_clear else SizeHistogram(*self._faint)
+        histogram = self.histogram if self.histogram.is_clear else self._histogram(self._hint)
         places, masses = self._places, np.zeros(self._places[-1] + 1)
         masses[: len(histogram.knots)] = histogram.masses
         likely = (masses / np.bincount(places))[places]

@@ -15,10 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from hushsketch.core.bounding_loss import SIZES
 from hushsketch.core.draws import ROUNDING_VARIANCE, Draw, Floats, covariance, covariances
 from hushsketch.core.registry import find_type
-from hushsketch.core.released import RUNNING, Noise, Noisy, Released, laplace_of
+from hushsketch.core.released import LARGEST, RUNNING, Noise, Noisy, Released, laplace_of
 from hushsketch.core.summary import Summary
 from hushsketch.summary.adding import added, require_one_job
 from hushsketch.summary.stored import Stored
@@ -52,6 +51,7 @@ def combined(cover: Sequence[Stored], overlapping: Overlapping) -> Summary:
         )
     if rest and (windows := _running_windows(cover, around)):
         rivals = added(stored.open() for stored in windows).sketches
+        rest = {name for name in rest if LARGEST not in rivals[name].facts}
         sketches |= {n: rivals[n] for n in rest if _is_less_noisy(rivals[n], sketches[n])}
     return replace(total, sketches=sketches)
 
@@ -68,17 +68,17 @@ def _around(cover: Sequence[Stored], overlapping: Overlapping) -> list[Stored]:
 
 
 def _linear(released: Released) -> list[str]:
-    """None if its summaries differ in what they count: in their limits, or in the keys found."""
+    """None if its summaries differ in what they count: each has its own bounding, or its own keys."""
     kind, names = find_type(released.blueprint.kind), released.statistics
     if kind is None or kind.nonlinear is None or "threshold" in released.facts:
         return []
-    varies = any(name.endswith(SIZES) for name in names)
-    return [] if varies else [name for name in names if not kind.is_nonlinear(name)]
+    return [] if released.limits else [name for name in names if not kind.is_nonlinear(name)]
 
 
 def _has_nonlinear(released: Released) -> bool:
     kind = find_type(released.blueprint.kind)
-    return kind is not None and any(map(kind.is_nonlinear, released.statistics))
+    is_nonlinear = kind is not None and any(map(kind.is_nonlinear, released.statistics))
+    return is_nonlinear or LARGEST in released.facts
 
 
 def _improved(

@@ -32,7 +32,6 @@ from hushsketch.support.errors import QueryError, naming_the_install
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_LINEAR = ("mean", "quantiles")
 _MEANING = ("kind", "bounds")  # what two measures must share to be compared
 
 
@@ -126,33 +125,43 @@ class TableComparison(MeasureColumns):
                     f"({getattr(ours, part)} and {getattr(theirs, part)}), so they can't be "
                     "compared; compare summaries that were made with the same settings"
                 )
-        limits = (table.released.facts.get("limits", {}).get(name, ()) for table in self._tables)
-        warn_of_other_limits(*limits)
-        a, b = self._columns(name, q, (1 + check_confidence(confidence)) / 2)
-        ends = _ratio_at_worst(a, b) if self._is_ratio else _difference(a, b, -1)
-        if ours.kind not in _NOT_LINEAR:
-            correlation = self._correlation(f"{name}/rows")
-            combine = _ratio if self._is_ratio else _difference
-            a, b = self._columns(name, q, confidence)
-            closer = combine(a, b, np.nan_to_num(correlation))
-            ends = tuple(np.where(np.isnan(correlation), ends, closer))
-        value, low, high = ends
-        if self._is_ratio and ours.kind != "sum" and not (ours.bounds and ours.bounds[0] < 0):
+        warn_of_other_limits(*(table.released for table in self._tables), f"{name}/")
+        surer = self._columns(name, q, (1 + check_confidence(confidence)) / 2)
+        plain = self._columns(name, q, confidence) if ours.is_total else surer
+        noise = self._correlation(f"{name}/rows") if ours.is_total else np.array(np.nan)
+        kept = min((side.kept for side in surer if side.kept is not None), default=None)
+        bounded = self._joined(ours, [e.bounded for e in surer], [e.bounded for e in plain], noise)
+        bounded = replace(bounded, confidence=confidence, kept=kept)
+        if all(side.bounded is side for side in surer):
+            return bounded
+        if any(table.is_between_parts(ours) for table in self._tables):
+            noise = np.array(np.nan)
+        # What one row of a table has of the loss, another row lacks.
+        a, b = map(_share_of_noise, plain)
+        correlation = noise * a * b - ~self._same_row * np.sqrt((1 - a**2) * (1 - b**2))
+        recorded = self._joined(ours, surer, plain, correlation)
+        return replace(recorded, confidence=confidence, kept=kept, _bounded=bounded)
+
+    def _joined(
+        self, layout: MeasureLayout, surer: list[Estimate], plain: list[Estimate], correlation: Any
+    ) -> Estimate:
+        """At the worst of the `surer` intervals, where the correlation isn't known."""
+        a, b = surer
+        at_worst = np.array([a.value - b.value, a.low - b.high, a.high - b.low])
+        at_worst = np.array(_ratio_at_worst(a, b)) if self._is_ratio else at_worst
+        is_known = np.isfinite(correlation + a.high - a.low + (b.high - b.low))
+        with np.errstate(invalid="ignore"):
+            closer = (_ratio if self._is_ratio else _difference)(plain[0], plain[1], correlation)
+        value, low, high = np.where(is_known, closer, at_worst)
+        if self._is_ratio and layout.kind != "sum" and not (layout.bounds and layout.bounds[0] < 0):
             low = np.maximum(low, 0)
-        kept = min((side.kept for side in (a, b) if side.kept is not None), default=None)
-        return Estimate(
-            value, np.fmin(low, value), np.fmax(high, value), confidence, self.keys, kept
-        )
+        return Estimate(value, np.fmin(low, value), np.fmax(high, value), labels=self.keys)
 
     def _columns(self, name: str, q: float, confidence: float) -> list[Estimate]:
-        columns = []
-        for table, rows in zip(self._tables, self._rows, strict=True):
-            whole = table.column(layout := table.layouts[name], q, confidence)
-            value, low, high = whole.value[rows], whole.low[rows], whole.high[rows]
-            if layout.kind not in _NOT_LINEAR:  # whose ends were rounded to whole steps
-                low, high = np.where(low == 0, 0, low - layout.step / 2), high + layout.step / 2
-            columns.append(replace(whole, value=value, low=low, high=high))
-        return columns
+        return [
+            _of_rows(table.column(table.layouts[name], q, confidence), rows, table.layouts[name])
+            for table, rows in zip(self._tables, self._rows, strict=True)
+        ]
 
     def _correlation(self, statistic: str) -> Floats:
         """For each row. It is NaN, for unknown, if the row may hold only some of the noise."""
@@ -162,6 +171,20 @@ class TableComparison(MeasureColumns):
         public = self._tables[0].released.blueprint.params["keys"] is not None
         known = shared / np.sqrt(exact_variance(first) * exact_variance(second))
         return np.where(self._same_row, known if public else np.nan, 0)
+
+
+def _of_rows(column: Estimate, rows: Any, layout: MeasureLayout) -> Estimate:
+    value, low, high = column.value[rows], column.low[rows], column.high[rows]
+    if layout.is_total:  # whose ends were rounded to whole steps
+        low, high = np.where(low == 0, 0, low - layout.step / 2), high + layout.step / 2
+    bounded = column._bounded and _of_rows(column._bounded, rows, layout)
+    return replace(column, value=value, low=low, high=high, _bounded=bounded)
+
+
+def _share_of_noise(column: Estimate) -> Floats:
+    """About how much of each interval's width is noise."""
+    bounded, widths = column.bounded, np.maximum(column.high - column.low, 1e-300)
+    return np.minimum((bounded.high - bounded.low) / widths, 1)
 
 
 def _difference(a: Estimate, b: Estimate, correlation: Any) -> Ends:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.intervals import ratio_bounds
+from hushsketch.core.second_layer import Measured
 
 Floats = NDArray[np.float64]
 Ends = tuple[Floats, Floats, Floats]
@@ -30,32 +31,45 @@ def means(cells: Floats, deviation: Floats, reach: float) -> Ends:
     return value, low, high
 
 
-def quantiles(bins: Floats, groups: Floats, deviation: Floats, reach: float, q: float) -> Ends:
-    """As places among the bins' edges. The function is (1 - q) (events below) - q (events above).
+def below_edges(bins: Floats, groups: Floats) -> Floats:
+    """Each row's events below each edge of the bins.
 
     With b bins in a group, least squares moves each bin by 1 / (b + 1) of the gap between the
-    group's count and its bins' sum. A sum with weights w then has the variance, in that of a cell,
-    sum(w^2) - sum over groups of (the group's sum of w)^2 / (b + 1).
+    group's count and its bins' sum.
     """
     rows, size = groups.shape
     split = bins.reshape(rows, size, size)
     split = split + ((groups - split.sum(axis=2)) / (size + 1))[:, :, None]
-    below = np.pad(split.reshape(rows, size * size).cumsum(axis=1), ((0, 0), (1, 0)))
-    gaps = below - q * below[:, -1:]
+    return np.pad(split.reshape(rows, size * size).cumsum(axis=1), ((0, 0), (1, 0)))
+
+
+def rank_gaps(below: Floats, deviation: Floats, q: float) -> Measured:
+    """At each edge, the function (1 - q) (events below) - q (events above).
+
+    After least squares a sum with weights w has the variance, in that of a cell,
+    sum(w^2) - sum over groups of (the group's sum of w)^2 / (b + 1).
+    """
+    size = math.isqrt(below.shape[1] - 1)
     whole, part = np.divmod(np.arange(size * size + 1), size)
     variance = (whole * (1 - q) ** 2 + (size - whole - 1) * q**2) * size / (size + 1)
     variance += part * (1 - q) ** 2 + (size - part) * q**2 - (part - q * size) ** 2 / (size + 1)
-    margins = reach * deviation[:, None] * np.sqrt(np.maximum(variance, 0)) + 1e-9
-    low = (gaps[:, 1:] >= -margins[:, 1:]).argmax(axis=1)
-    high = size * size - (gaps[:, -2::-1] <= margins[:, -2::-1]).argmax(axis=1)
+    return Measured(
+        below - q * below[:, -1:], deviation[:, None] * np.sqrt(np.maximum(variance, 0))
+    )
+
+
+def crossings(gaps: Floats, least: Floats, most: Floats, is_empty: NDArray[np.bool_]) -> Floats:
+    """Quantiles as places among the edges, from that function and the ends of its intervals."""
+    rows, bins = len(gaps), gaps.shape[1] - 1
+    low = (most[:, 1:] >= -1e-9).argmax(axis=1)
+    high = bins - (least[:, -2::-1] <= 1e-9).argmax(axis=1)
     # Noise makes the function cross many times. Sorted, it crosses once.
     rising = np.sort(gaps, axis=1)
-    edge = ((rising < 0).sum(axis=1) - 1).clip(0, size * size - 1)
+    edge = ((rising < 0).sum(axis=1) - 1).clip(0, bins - 1)
     before, after = (rising[np.arange(rows), edge + step] for step in (0, 1))
     value = edge + (-before / np.maximum(after - before, 1e-12)).clip(0, 1)
-    empty = below[:, -1] <= reach * deviation * np.sqrt(size)
-    low, high = np.where(empty, 0, low), np.where(empty, size * size, high)
-    return value.clip(np.minimum(low, high), np.maximum(low, high)), low * 1.0, high * 1.0
+    low, high = np.where(is_empty, 0, low), np.where(is_empty, bins, high)
+    return np.array([value.clip(np.minimum(low, high), np.maximum(low, high)), low, high])
 
 
 def selection_allowance(counts: Floats, threshold: float, deviation: Floats, miss: float) -> Floats:

@@ -15,7 +15,7 @@ from hushsketch.core.exact import Answers, Oracle, Truth
 from hushsketch.core.tokens import joined
 from hushsketch.sketches.table.config import TableConfig
 from hushsketch.sketches.table.estimates import Floats
-from hushsketch.sketches.table.layout import LONGEST_KEY, MeasureLayout, measures_of
+from hushsketch.sketches.table.layout import LONGEST_KEY, OTHERS, MeasureLayout, measures_of
 from hushsketch.sketches.table.questions import TableQuestion, parse_question
 from hushsketch.sketches.table.sketch import cells_of, rows_of
 
@@ -119,6 +119,10 @@ class TableOracle(Oracle):
         elif keys is None:
             keys = nlargest(_LARGEST, held, lambda key: float(np.abs(held[key][1]).sum()))
         nothing = np.zeros(0), np.zeros(0)
+        if OTHERS in keys and OTHERS not in held and self.blueprint.params["keys"] is None:
+            rest = [nothing, *(held[key] for key in held.keys() - set(keys))]
+            values, weights = map(np.concatenate, zip(*rest, strict=True))
+            held = {**held, OTHERS: (values, weights)}
         return {
             asked.label(key, bool(self.config.by)): _value(asked, *held.get(key, nothing))
             for key in keys

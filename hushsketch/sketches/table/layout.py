@@ -15,6 +15,7 @@ PARAMS = ("by", "keys", "measures", "selecting", "keys_share")
 FINDER = "(keys)"  # the measure that is added to find keys, when no other is a count
 LONGEST_KEY = 1024  # bytes; a record with a longer one is in no row
 COARSE = "coarse"
+OTHERS = "(others)"  # the row for all the keys that weren't named
 
 _MEASURE_PARAMS = ("name", "kind", "share", "step", "bounds", "bins", "unit_keys", "limited")
 _FINEST = 1e-4  # of the bounds' width, where bins stop shrinking
@@ -46,6 +47,10 @@ class MeasureLayout:
         return {"mean": 2, "quantiles": self.bins}.get(self.kind, 1)
 
     @property
+    def is_total(self) -> bool:
+        return self.kind not in ("mean", "quantiles")
+
+    @property
     def is_signed(self) -> bool:
         return self.kind == "sum" and (self.bounds is None or self.bounds[0] < 0)
 
@@ -73,6 +78,12 @@ class MeasureLayout:
             np.linspace(0, 1, self.bins + 1), share(fine), (fine - low) / (high - low)
         )
         return low + (high - low) * parts.round(9).clip(0, 1)
+
+
+def what_is_counted(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The params that tables must share to be added. Versions differ in how they find keys."""
+    measures = [{k: v for k, v in each.items() if k != "unit_keys"} for each in params["measures"]]
+    return {**params, "measures": measures, "keys_share": 0}
 
 
 def key_fields(key: str, by: Sequence[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from hushsketch.core.compound import compound_key
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, scalars
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
+from hushsketch.sketches.table.adding import added_rows
 from hushsketch.sketches.table.comparison import MeasureColumns, TableComparison
 from hushsketch.sketches.table.layout import (
     COARSE,
@@ -24,7 +25,7 @@ from hushsketch.sketches.table.questions import (
     parse_comparison,
     parse_question,
 )
-from hushsketch.sketches.table.rows import TableRows, added_rows
+from hushsketch.sketches.table.rows import TableRows
 from hushsketch.support.errors import QueryError
 from hushsketch.support.keys import canonical_key
 
@@ -37,6 +38,7 @@ class TableSide(Reader):
 
     QUESTIONS = QUESTIONS
     COMPARISONS = COMPARISONS
+    CORRECTS_ITSELF = True
 
     def __init__(self, released: Released, table: TableRows, row: str | None = None) -> None:
         super().__init__(released)
@@ -56,22 +58,31 @@ class TableSide(Reader):
     def kept(
         self, confidence: float = DEFAULT_CONFIDENCE, measure: str | None = None
     ) -> Estimate | None:
-        """The share that a measure's `limit` kept, or None if it has none.
+        """The share that bounding kept of a measure, or None if nothing bounds it.
 
         Args:
             confidence: The chance that the interval holds the exact share.
-            measure: The default is the one that kept least.
+            measure: The default is one that can't be corrected, or else the one that kept least.
         """
         table = self._table
         names = table.measures if measure is None else [measure_named(measure, table.layouts).name]
         shares = filter(None, (table.kept(name, confidence) for name in names))
-        return min(shares, key=lambda share: (share.high >= 1, share.value), default=None)
+        return min(
+            shares, key=lambda share: (share.low > 0, share.high >= 1, share.value), default=None
+        )
 
     def ask(self, question: str, confidence: float = DEFAULT_CONFIDENCE) -> list[Answer]:
         text = question if self._row is None else f"{question}[{self._row}]"
         asked = parse_question(text, self._table.layouts)
-        column = self._table.column(asked.measure, asked.quantile, confidence)
-        return self._answers(asked, column, self._table.places)
+        table, name, last = self._table, self._table.others_name, []
+        if asked.key in (None, name) and (others := table.others(asked.measure, confidence)):
+            last = [
+                Answer(asked.label(name, True), others, ((name,) * len(table.by), asked.column))
+            ]
+            if asked.key:
+                return last
+        column = table.column(asked.measure, asked.quantile, confidence)
+        return self._answers(asked, column, table.places) + last
 
     def compare(
         self, other: Reader, question: str, confidence: float = DEFAULT_CONFIDENCE
@@ -127,7 +138,7 @@ class TableReader(TableSide, MeasureColumns):
         keys: Its rows, each text or, with several fields, a tuple.
         measures: The names of its columns.
         windows: For each row, how many of the windows that were added hold it. A key that isn't
-            public counts only in the windows that named it.
+            public has the value of the windows that named it, and an interval that allows for all.
     """
 
     PARAMS = PARAMS
@@ -159,6 +170,21 @@ class TableReader(TableSide, MeasureColumns):
         if (self.windows < self.released.windows).any() and "windows" not in frame:
             frame["windows"] = self.windows
         return frame
+
+    def others(self, name: str, confidence: float = DEFAULT_CONFIDENCE) -> Estimate:
+        """A count or a sum over all the keys that were too rare to name.
+
+        Args:
+            name: One of `measures`.
+            confidence: The chance that the interval holds the exact answer.
+        """
+        found = self._table.others(measure_named(name, self._table.layouts), confidence)
+        if found is None:
+            raise QueryError(
+                f"this summary doesn't tell {name!r} for other keys; that takes a count or a sum "
+                "under a `limit`, in a table that finds its keys"
+            )
+        return found
 
     def segment(self, label: Any) -> TableSide:
         """One row, to compare with another or with all: `sales / sales.segment("France")`.

@@ -50,17 +50,17 @@ class TableSection(ReportSection):
             yield note("No key was common enough to name.")
         which = f"The largest {len(rows)}, over" if len(rows) < len(reader.keys) else "Over"
         marks = {row: " *" if reader.windows[row] < reader.released.windows else "" for row in rows}
-        marked = " * Named in only some windows, and counted in those." * any(marks.values())
+        marked = (
+            " * Named in only some windows, and counted in those. Its interval allows for all."
+            * any(marks.values())
+        )
         for question in reader.usual_questions() if rows else ():
             answers: Any = reader.ask(question)
             names = {row: ", ".join(answers[row].cell[0]) or "all" for row in rows}
             bars = [(names[row] + marks[row], answers[row].result) for row in rows]
-            kept = answers[0].result.kept
-            share = "" if kept is None else f" Its limit kept about {kept:.0%}."
+            bars += [("keys too rare to name", each.result) for each in answers[len(reader.keys) :]]
             table = bar_table(", ".join(reader.by) or "rows", bars)
-            yield figure(
-                self._title(question), table, caption=f"{which} {self.span}.{share}{marked}"
-            )
+            yield figure(self._title(question), table, caption=f"{which} {self.span}.{marked}")
 
     def _title(self, question: str) -> str:
         name, _, quantile = question.partition(":")

@@ -1,22 +1,24 @@
-"""A table's noisy rows: their estimates, and their sum over windows."""
+"""A table's rows, and each measure's estimates for them."""
 
 import math
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hushsketch.core.bounding_loss import kept_share
+from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.compound import fields_of
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.intervals import deviations
-from hushsketch.core.released import BEFORE, RUNNING, TO_DATE, Released, add_released
-from hushsketch.sketches.table import estimates
+from hushsketch.core.released import LARGEST, OF_WINDOWS, Released
+from hushsketch.sketches.table.bounded import BoundedMeasure, presence
 from hushsketch.sketches.table.estimates import Floats
-from hushsketch.sketches.table.layout import COARSE, FINDER, PARAMS, MeasureLayout, measures_of
+from hushsketch.sketches.table.layout import FINDER, OTHERS, MeasureLayout, measures_of
+from hushsketch.sketches.table.recorded import RecordedMeasure
 from hushsketch.summary.summaries import GapWarning
+
+_UNLIKE = 2  # how many times more a unit may add in the windows that didn't name its key
+_MISS = 0.05  # at which the interval of a part is kept as a deviation
 
 
 class TableRows:
@@ -29,53 +31,107 @@ class TableRows:
         self.measures = tuple(name for name in self.layouts if name != FINDER)
         self.places = {name: place for place, name in enumerate(names)}
         self.keys = [fields_of(key) if len(self.by) > 1 else key or "all" for key in names]
-        self.windows = np.broadcast_to(_presence(released), len(names))
+        self.windows = np.broadcast_to(presence(released), len(names))
+        self._measures: dict[str, tuple[BoundedMeasure, RecordedMeasure | None]] = {}
 
     def column(self, layout: MeasureLayout, q: float, confidence: float) -> Estimate:
         self._warn_of_gaps()
-        value, low, high = self._ends(layout, q, 1 - check_confidence(confidence))
+        (bounded, recorded), miss = self._measure(layout.name), 1 - check_confidence(confidence)
         kept = self.kept(layout.name, DEFAULT_CONFIDENCE)
-        low, high = np.minimum(low, value), np.maximum(high, value)
-        return Estimate(value, low, high, confidence, self.keys, kept.value if kept else None)
+
+        def estimate(ends: Floats, bounded: Estimate | None = None) -> Estimate:
+            value, low, high = ends[0], ends[:2].min(axis=0), ends[::2].max(axis=0)
+            return Estimate(value, low, high, confidence, self.keys, kept and kept.value, bounded)
+
+        if recorded is None:
+            return estimate(bounded.ends(q, miss))
+        unnamed = self._unnamed_share(miss)
+        ends = self._totals(layout, miss) if layout.is_total else recorded.ratios(q, miss, unnamed)
+        return estimate(ends, estimate(bounded.ends(q, miss)))
+
+    def others(self, layout: MeasureLayout, confidence: float) -> Estimate | None:
+        """The total of all the keys that weren't named, if the summary tells it."""
+        recorded, miss = self._measure(layout.name)[1], 1 - check_confidence(confidence)
+        if self.released.blueprint.params["keys"] or not recorded or recorded.loss.is_old:
+            return None
+        if not layout.is_total or not (layout.limited or layout.kind == "events"):
+            return None
+        named = recorded.totals(miss)
+        value, low, high = recorded.unnamed(named, miss).tolist()
+        low -= self._in_other_windows(layout, named, miss).sum()  # which belongs to named keys
+        if self.is_between_parts(layout):
+            value, low = value / math.sqrt(self.released.windows), low / self.released.windows
+        return Estimate(value, low if layout.is_signed else max(low, 0), high, confidence)
+
+    @property
+    def others_name(self) -> str:
+        name = OTHERS
+        while name in self.places:
+            name = f"({name})"
+        return name
 
     def kept(self, measure: str, confidence: float) -> Estimate | None:
-        if measure not in self.released.facts.get("limits", ()):
-            return None
-        return kept_share(self.released, check_confidence(confidence), f"{measure}/")
+        recorded = self._measure(measure)[1]
+        return recorded and recorded.loss.kept_share(confidence)
 
-    def _ends(self, layout: MeasureLayout, q: float, miss: float) -> Floats:
-        noisy = self.released.statistics[label := f"{layout.name}/rows"]
-        cells, deviation = noisy.values * layout.step, self._deviations(label) * layout.step
-        reach = deviations(miss, noisy)
-        if layout.kind == "mean":
-            assert layout.bounds
-            low, high = layout.bounds
-            value, least, most = estimates.means(cells, deviation, reach)
-            rounding = max(layout.step, 2.0**-16)  # of each value's place
-            places = np.array([value, (least - rounding).clip(0, 1), (most + rounding).clip(0, 1)])
-            return low + (high - low) * places
-        if layout.kind == "quantiles":
-            groups = self.released.statistics[f"{layout.name}/{COARSE}"].values * layout.step
-            ends = estimates.quantiles(cells, groups, deviation, reach, q)
-            return np.interp(ends, range(layout.bins + 1), layout.edges)
-        if layout.kind == "sum" and layout.limited:
-            # Rounding a total at random adds a variance of at most a step times that total.
-            deviation = np.sqrt(deviation**2 + layout.step * np.abs(cells[:, 0]))
-        value, margin = cells[:, 0], np.ceil(reach * deviation / layout.step - 0.5) * layout.step
-        least = value - margin
+    def is_between_parts(self, layout: MeasureLayout) -> bool:
+        """Whether it counts a unit once in each of several spans, and not once in all."""
+        is_sum = self.released.windows > 1 or OF_WINDOWS in self.released.facts
+        return layout.kind == "units" and is_sum
+
+    def largest_part(self, name: str) -> Floats:
+        """Of a count of units: each row's value in the span where that is most, and a deviation."""
+        if known := self.released.facts.get(LARGEST, {}).get(name):
+            return np.array(known)
+        bounded, recorded = self._measure(name)
+        value, low, _ = recorded.totals(_MISS) if recorded else bounded.ends(0, _MISS)
+        if self.is_between_parts(self.layouts[name]):  # made by a version that didn't keep this
+            return np.zeros((2, len(value)))
+        return np.array([value, np.maximum((value - low) / 2, bounded.deviation)])
+
+    def _measure(self, name: str) -> tuple[BoundedMeasure, RecordedMeasure | None]:
+        if name not in self._measures:
+            bounded = BoundedMeasure(self.released, self.layouts[name])
+            loss = Loss.of(self.released, f"{name}/")
+            self._measures[name] = bounded, loss and RecordedMeasure(bounded, loss)
+        return self._measures[name]
+
+    def _totals(self, layout: MeasureLayout, miss: float) -> Floats:
+        bounded, recorded = self._measure(layout.name)
+        assert recorded
+        value, low, high = ends = recorded.totals(miss)
+        more = self._in_other_windows(layout, ends, miss)
+        low = low - np.where(layout.is_signed & (low < 0), more, 0)
+        if self.is_between_parts(layout):
+            largest, deviation = self.largest_part(layout.name)
+            low = largest - deviations(miss / self.released.windows, bounded.noisy) * deviation
+            # This is off by the same factor at either end.
+            value = np.where(largest > 0, np.sqrt(largest * np.maximum(value, largest)), value)
+            low = np.maximum(low, 0)
+        return np.array([value, low, high + more])
+
+    def _in_other_windows(self, layout: MeasureLayout, ends: Floats, miss: float) -> Any:
+        """The most that each row had in the windows that didn't name it."""
+        share, size = (
+            self._unnamed_share(miss),
+            np.abs(ends[0]) + self._measure(layout.name)[0].deviation,
+        )
         if layout.name == self.released.blueprint.params["selecting"]:
-            times, threshold = _selections(self.released), self.released.facts["threshold"]
-            among = np.maximum(times, 1)
-            each = value / among, threshold * layout.step, deviation / np.sqrt(among)
-            least -= times * estimates.selection_allowance(*each, miss / 2)
-        return np.maximum([value, least, value + margin], -math.inf if layout.is_signed else 0)
+            return share * np.where(np.isfinite(ends[2]), ends[2], size)
+        return share * _UNLIKE * size
 
-    def _deviations(self, statistic: str) -> Floats:
-        """For each row. One that is in only some windows may be in the noisiest."""
-        noises = self.released.statistics[statistic].noises
-        variances = np.cumsum(sorted((noise.variance for noise in noises), reverse=True))
-        before = self.released.facts.get(BEFORE, {}).get(statistic, 0) * _selections(self.released)
-        return np.sqrt(variances[np.minimum(self.windows, len(variances)) - 1] + before)
+    def _unnamed_share(self, miss: float) -> Any:
+        """Likewise, over what it had in the others. There it was under the threshold, or nearly."""
+        missing, facts = self.released.windows - self.windows, self.released.facts
+        if not missing.any():
+            return np.zeros(len(missing))
+        if facts.get("full") or facts.get("closed"):
+            return np.where(missing, math.inf, 0)
+        name = self.released.blueprint.params["selecting"]
+        counts = BoundedMeasure(self.released, self.layouts[name])
+        noise = math.sqrt(max(each.variance for each in counts.noisy.noises))
+        most = (facts["threshold"] + deviations(miss, counts.noisy) * noise) * counts.layout.step
+        return missing * most / np.maximum(*counts.totals)
 
     def _warn_of_gaps(self) -> None:
         count = self.released.windows
@@ -88,71 +144,7 @@ class TableRows:
         if missing := int((self.windows < count).sum()):
             message = (
                 f"{missing:,} of {len(self.keys):,} keys weren't named in all {count:,} windows, "
-                "and their answers leave the others out; `windows` tells which"
+                "so their values leave the others out, though their intervals allow for them; "
+                "`windows` tells which"
             )
             warnings.warn(message, GapWarning, stacklevel=5)
-
-
-def added_rows(parts: Sequence[Released]) -> Released:
-    names, facts = sorted({name for part in parts for name in part.names}), dict[str, Any]()
-    if parts[0].blueprint.params["keys"] is None:
-        parts, index = [*map(_caught_up, parts)], {name: row for row, name in enumerate(names)}
-        places = [[index[name] for name in part.names] for part in parts]
-        present, selections = np.zeros((2, len(names)), int)
-        for part, rows in zip(parts, places, strict=True):
-            present[rows] += _presence(part)
-            selections[rows] += _selections(part)
-        facts = {
-            "present": present.tolist(),
-            "selections": selections.tolist(),
-            "threshold": max(part.facts["threshold"] for part in parts),
-            "full": any(part.facts["full"] for part in parts),
-            "closed": any(part.facts.get("closed") for part in parts),
-            BEFORE: {
-                name: max(part.facts.get(BEFORE, {}).get(name, 0) for part in parts)
-                for name in {name for part in parts for name in part.facts.get(BEFORE, ())}
-            },
-        }
-        parts = [_spread(*pair, len(names)) for pair in zip(parts, places, strict=True)]
-    if limits := [part.facts["limits"] for part in parts if "limits" in part.facts]:
-        facts["limits"] = {
-            name: sorted({limit for each in limits for limit in each.get(name, ())})
-            for name in limits[0]
-        }
-    return replace(add_released(parts, PARAMS), facts=facts)
-
-
-def _presence(released: Released) -> Any:
-    return np.asarray(released.facts.get("present", released.windows), np.int64)
-
-
-def _selections(released: Released) -> Any:
-    """For each row, how often it had to clear a threshold: under `time.running`, once a span."""
-    if RUNNING not in released.facts or "new" not in released.facts:
-        return np.asarray(released.facts.get("selections", _presence(released)), np.int64)
-    return np.bincount(np.array(released.facts["new"], np.intp), minlength=len(released.names))
-
-
-def _caught_up(window: Released) -> Released:
-    """For a total to date: with what its new rows had before they were named."""
-    if not window.facts.get(TO_DATE):
-        return window
-    statistics, variances = dict(window.statistics), {}
-    for name, noisy in window.statistics.items():
-        if before := statistics.pop(f"{name}/{BEFORE}", None):
-            statistics[name] = replace(noisy, values=noisy.values + before.values)
-            variances[name] = before.variance
-    present = 1 + window.facts[RUNNING]["place"] * _selections(window)
-    facts = {**window.facts, "present": present, BEFORE: variances}
-    return replace(window, statistics=statistics, facts=facts)
-
-
-def _spread(released: Released, places: list[int], rows: int) -> Released:
-    """With its rows at these places among more."""
-    statistics = dict(released.statistics)
-    for name, noisy in statistics.items():
-        if noisy.values.ndim == 2:
-            values = np.zeros((rows, noisy.values.shape[1]), np.int64)
-            values[places] = noisy.values
-            statistics[name] = replace(noisy, values=values)
-    return replace(released, statistics=statistics)

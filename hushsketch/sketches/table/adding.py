@@ -1,0 +1,94 @@
+"""A table's sum over windows, with a row for each key that any of them holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hushsketch.core.released import BEFORE, LARGEST, RUNNING, TO_DATE, Released, add_released
+from hushsketch.sketches.table.bounded import presence, selections
+from hushsketch.sketches.table.layout import FINDER, PARAMS, measures_of, what_is_counted
+from hushsketch.sketches.table.rows import TableRows
+
+
+def added_rows(parts: Sequence[Released]) -> Released:
+    names, facts = sorted({name for part in parts for name in part.names}), dict[str, Any]()
+    blueprint, count = parts[0].blueprint, len(parts[0].blueprint.params["keys"] or names)
+    places: list[Any] = [slice(None)] * len(parts)
+    if is_found := blueprint.params["keys"] is None:
+        index = {name: row for row, name in enumerate(names)}
+        places = [[index[name] for name in part.names] for part in parts]
+    if largest := _largest_parts(parts, places, count):
+        facts[LARGEST] = largest
+    if is_found:
+        parts = [*map(_caught_up, parts)]
+        facts |= _naming_facts(parts, places, count)
+        parts = [_spread(*pair, count) for pair in zip(parts, places, strict=True)]
+    if limits := [part.facts["limits"] for part in parts if "limits" in part.facts]:
+        facts["limits"] = {
+            name: sorted({limit for each in limits for limit in each.get(name, ())})
+            for name in limits[0]
+        }
+    alike = [replace(p.blueprint, params=what_is_counted(p.blueprint.params)) for p in parts]
+    total = add_released(
+        [replace(p, blueprint=b) for p, b in zip(parts, alike, strict=True)], PARAMS
+    )
+    own = {name: blueprint.params[name] for name in total.blueprint.params}
+    return replace(total, blueprint=replace(total.blueprint, params=own), facts=facts)
+
+
+def _largest_parts(parts: Sequence[Released], places: list[Any], count: int) -> dict[str, Any]:
+    """For each count of units and each row: the value and the deviation of its largest part."""
+    layouts, fact = measures_of(parts[0].blueprint.params), {}
+    for name in (n for n, layout in layouts.items() if layout.kind == "units" and n != FINDER):
+        best = np.zeros((2, count))
+        for part, rows in zip(parts, places, strict=True):
+            own = np.zeros((2, count))
+            own[:, rows] = TableRows(part).largest_part(name)
+            best = np.where(own[0] - own[1] > best[0] - best[1], own, best)
+        fact[name] = best.round(3).tolist()
+    return fact
+
+
+def _naming_facts(parts: Sequence[Released], places: list[Any], count: int) -> dict[str, Any]:
+    present, selected = np.zeros((2, count), int)
+    for part, rows in zip(parts, places, strict=True):
+        present[rows] += presence(part)
+        selected[rows] += selections(part)
+    return {
+        "present": present.tolist(),
+        "selections": selected.tolist(),
+        "threshold": max(part.facts["threshold"] for part in parts),
+        "full": any(part.facts["full"] for part in parts),
+        "closed": any(part.facts.get("closed") for part in parts),
+        BEFORE: {
+            name: max(part.facts.get(BEFORE, {}).get(name, 0) for part in parts)
+            for name in {name for part in parts for name in part.facts.get(BEFORE, ())}
+        },
+    }
+
+
+def _caught_up(window: Released) -> Released:
+    """For a total to date: with what its new rows had before they were named."""
+    if not window.facts.get(TO_DATE):
+        return window
+    statistics, variances = dict(window.statistics), {}
+    for name, noisy in window.statistics.items():
+        if before := statistics.pop(f"{name}/{BEFORE}", None):
+            statistics[name] = replace(noisy, values=noisy.values + before.values)
+            variances[name] = before.variance
+    present = 1 + window.facts[RUNNING]["place"] * selections(window)
+    facts = {**window.facts, "present": present, BEFORE: variances}
+    return replace(window, statistics=statistics, facts=facts)
+
+
+def _spread(released: Released, places: list[int], rows: int) -> Released:
+    """With its rows at these places among more."""
+    statistics = dict(released.statistics)
+    for name, noisy in statistics.items():
+        if noisy.values.ndim == 2:
+            values = np.zeros((rows, noisy.values.shape[1]), np.int64)
+            values[places] = noisy.values
+            statistics[name] = replace(noisy, values=values)
+    return replace(released, statistics=statistics)

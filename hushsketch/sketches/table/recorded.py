@@ -1,0 +1,111 @@
+"""One measure's answers about the data as recorded. Each has values, lows and highs.
+
+`core/recorded.py` corrects totals. A mean or a quantile is where a weighted sum of a row's cells
+crosses zero, so that sum is corrected, and then what no limit holds is allowed to lie anywhere.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hushsketch.core.bounding_loss import Loss
+from hushsketch.core.limit_statistics import PERIODS
+from hushsketch.core.recorded import Correction, Measured
+from hushsketch.core.second_limit import second_of
+from hushsketch.sketches.table import estimates
+from hushsketch.sketches.table.bounded import BoundedMeasure
+from hushsketch.sketches.table.estimates import Floats
+
+_TOLD = 0.5  # of the way to the bounds, that the rest may lie from what a second limit holds
+
+
+class RecordedMeasure:
+    def __init__(self, first: BoundedMeasure, loss: Loss) -> None:
+        released, layout = first.released, first.layout
+        second = second_of(released, f"{layout.name}/")
+        self._first, self._second = first, second and BoundedMeasure(second, layout)
+        self._counts_once = layout.kind == "units" and PERIODS in released.facts
+        # Under `max_events` the histograms are of events, which are at most as large as the bounds.
+        largest = max(map(abs, layout.bounds or [1])) if layout.kind == "sum" else 1
+        self._step = layout.step if layout.limited else largest
+        if layout.limited and released.blueprint.params["keys"] and not self._counts_once:
+            values, deviation = (each / layout.step for each in first.totals)
+            loss = loss.knowing_kept(values.sum(), float(np.linalg.norm(deviation)))
+        self.loss, both = loss, (first.totals, self._second and self._second.totals)
+        self._correction = Correction(loss, *both, self._step, layout.is_signed)
+
+    def totals(self, miss: float) -> Floats:
+        correction = self._correction
+        ends = correction.totals(correction.first, correction.second, miss)
+        if np.any(allowance := self._first.selection_allowance(miss)):
+            ends[1] = np.maximum(ends[1] - allowance * self._ratio, 0)
+        return ends
+
+    def ratios(self, q: float, miss: float, unnamed: Any) -> Floats:
+        """Of a mean or a quantile. `unnamed` is what each row may lack, for each event it has."""
+        first = self._first
+        whole = np.maximum(self.totals(miss)[0], 1e-9)
+        unknown = self._correction.unmeasured(miss) * (_TOLD if self._second else 1)
+        unknown = np.minimum(unknown + whole * unnamed, 1e300)
+        if first.layout.bins:
+            return first.from_places(self._quantiles(q, miss, unknown))
+        return first.from_places(self._means(miss, whole, unknown / (whole + unknown)))
+
+    def unnamed(self, named: Floats, miss: float) -> Floats:
+        """The total of the keys that have no row, given the ends of those that have."""
+        first, reach, (values, noise) = self._first, self.loss.reach(miss), self._first.totals
+        kept, lost = (each(miss) * self._step for each in (self.loss.kept, self.loss.lost))
+        vague = np.linalg.norm(kept[:, 2] - kept[:, 1]) / (2 * reach)
+        left = kept[0, 0] - kept[1, 0] - values.sum()
+        # Rows near the threshold were named for their luck, which is missing from what is left.
+        luck = np.minimum(first.selection_allowance(0.05), noise).sum() * self._ratio
+        own = Measured(np.array([left]), math.hypot(vague, np.linalg.norm(noise)))
+        alone = Correction(self.loss, own, None, self._step, first.layout.is_signed)
+        _, low, high = alone.totals(own, None, miss)[:, 0]
+        low = 0 if self._counts_once else low  # the histograms count a unit in each period
+        value = (kept + lost)[:, 0] @ [1, -1] - named[0].sum()
+        return np.array([np.clip(value, low, high), low, high + luck])
+
+    @cached_property
+    def _ratio(self) -> float:
+        return float(self.loss.ratio(0.05)[0])
+
+    def _means(self, miss: float, whole: Floats, unknown: Floats) -> Floats:
+        """`unknown` is the share of each row that may lie anywhere."""
+        first, reach = self._first, self.loss.reach(miss)
+        place, low, high = estimates.means(first.cells, first.deviation, reach)
+        if self._second:
+            weights = np.stack([-place, 1 - place], axis=1)
+            length = np.linalg.norm(weights, axis=1)
+            one, two = (
+                Measured((each.cells * weights).sum(axis=1), each.deviation * length)
+                for each in (first, self._second)
+            )
+            sizes = np.maximum(*first.totals) * np.sqrt(place * (1 - place) + 1e-4)
+            shift, least, most = self._correction.contrasts(one, two, sizes, miss) / whole
+            # Noise on a row's size matters too, and the first's own interval tells how much.
+            plain = reach * one.deviation / np.maximum(*first.totals)
+            under, over = (np.maximum(each / plain, 1) for each in (place - low, high - place))
+            is_empty = first.is_empty(miss)
+            place = (place + np.where(is_empty, 0, shift)).clip(0, 1)
+            low = np.where(is_empty, 0, place - under * (shift - least)).clip(0, 1)
+            high = np.where(is_empty, 1, place + over * (most - shift)).clip(0, 1)
+        return np.array([place, low * (1 - unknown), high + (1 - high) * unknown])
+
+    def _quantiles(self, q: float, miss: float, unknown: Floats) -> Floats:
+        """`unknown` is how many of each row's events may lie anywhere."""
+        first, is_empty = self._first, self._first.is_empty(miss)
+        one, two = (
+            each and estimates.rank_gaps(each.below, each.deviation, q)
+            for each in (first, self._second)
+        )
+        assert one
+        ends, rows = np.array([one.values] * 3), np.flatnonzero(~is_empty)
+        one, two = (m and Measured(m.values[rows], m.deviation[rows]) for m in (one, two))
+        assert one
+        sizes = first.totals.values[rows, None] * math.sqrt(q * (1 - q) + 1e-4)
+        ends[:, rows] = self._correction.contrasts(one, two, sizes, miss)
+        least, most = ends[1] - q * unknown[:, None], ends[2] + (1 - q) * unknown[:, None]
+        return estimates.crossings(ends[0], least, most, is_empty)
