@@ -114,7 +114,7 @@ class Loss:
     def lumps(self, step: float) -> tuple[float, float]:
         """Sums of the squared lengths of units' losses: under the second limit, and beyond it.
 
-        They tell how unevenly chance spreads the loss over keys, in amounts that are `step` a count.
+        They tell how unevenly chance spreads the loss over keys. A count is `step` amounts.
         """
         (first, second), lengths = self._limits, self._lengths
         if lengths and lengths.histogram.is_clear:

@@ -5,8 +5,8 @@ that, and the rest. The first is measured well, the second with more noise, and 
 sum over all keys is known.
 
 `second_layer.py` joins the two measurements. The rest is shared out like the second layer, or like
-the first if there is no second, and an interval allows for a key to have none of it or several times
-its share.
+the first if there is no second, and an interval allows for a key to have none of it or several
+times its share.
 """
 
 import math

@@ -24,7 +24,7 @@ _ONE = 0.05  # a tail ends here
 _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 
 # Chances, on both sides, that noise at one knot passes for units. Far above all other units, that
-# would multiply an answer by millions, so there it takes more to be believed than to be allowed for.
+# would multiply an answer by millions, so there a value takes more evidence than an upper end.
 FALSE_ALARM, _FAR_FALSE_ALARM = 1e-5, 1e-10
 _NEAR = 3  # knots
 _POOLED = (1, 2, 4)  # neighbouring knots
@@ -35,6 +35,11 @@ _USUAL_RATE = 0.35
 _CUT = 0.25  # of the mass at the highest kept knot, about this much loses as much again
 
 Function = Callable[[Floats], Floats]
+
+
+class _Total(float):
+    def __getitem__(self, _: int) -> float:
+        return float(self)
 
 
 class KnotNoise(NamedTuple):
@@ -70,6 +75,8 @@ class SizeHistogram:
         cut: float = 0,
         is_open: bool = False,
     ) -> None:
+        if isinstance(noise, float):  # SHIM
+            noise, beside = KnotNoise(noise, beside, 6.5), -1  # SHIM
         self.deviation, scores = noise.deviation, masses / noise.deviation
         known = max(_highest_clear(scores, noise.far), beside)
         end = known + 1 + _NEAR if known >= 0 else len(scores)
@@ -82,6 +89,7 @@ class SizeHistogram:
                 rate = _USUAL_RATE if top else 0
         elif cut:
             self.top, last = beside - 1, _CUT * cut / self.deviation
+        self.highest_clear = top  # SHIM
         self.knots = knots[: self.top + 1 + _TAIL]
         tails, self._chances = _tails(scores[self.top + 1 : len(self.knots)], last, rate)
         seen = np.broadcast_to(masses[: self.top + 1], (len(tails), self.top + 1))
@@ -101,7 +109,9 @@ class SizeHistogram:
         """
         sizes = np.minimum(self.knots, self._sizes_under(exempt)[:, None]) if exempt else self.knots
         order = np.argsort(sums := (of(sizes) * self._masses).sum(axis=1))
-        return max(float(sums[order[self._chances[order].cumsum().searchsorted(quantile)]]), 0)
+        return _Total(
+            max(float(sums[order[self._chances[order].cumsum().searchsorted(quantile)]]), 0)
+        )
 
     @cached_property
     def _sums(self) -> tuple[float, float, float, float, float]:

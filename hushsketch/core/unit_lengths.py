@@ -40,7 +40,7 @@ class UnitLengths:
         return np.where(places > histogram.top, likely, np.maximum(self._classes, 0) * is_shown)
 
     def between(self, low: float, high: float = np.inf, power: int = 1, exempt: float = 0) -> float:
-        """The sum over units of a power of the part of their length that lies between two limits."""
+        """The sum over units of a power of the part of their length between two limits."""
         return self.total(lambda lengths: (lengths.clip(low, high) - low) ** power, exempt)
 
     def total(self, of: Function, exempt: float = 0) -> float:

@@ -68,7 +68,7 @@ def _around(cover: Sequence[Stored], overlapping: Overlapping) -> list[Stored]:
 
 
 def _linear(released: Released) -> list[str]:
-    """None if its summaries differ in what they count: each has its own bounding, or its own keys."""
+    """None if its summaries differ in what they count: each has its own limit or keys."""
     kind, names = find_type(released.blueprint.kind), released.statistics
     if kind is None or kind.nonlinear is None or "threshold" in released.facts:
         return []

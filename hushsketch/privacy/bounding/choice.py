@@ -58,14 +58,18 @@ def choose_for_keys(
     slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
     if not may_measure_twice or second <= first or lost[first] - lost[second] < slight:
         return Choice(first)
-    return Choice(first, second, Fraction(1, 8 if keying.finds_rows else 2 if rows <= _FEW_ROWS else 4))
+    return Choice(
+        first, second, Fraction(1, 8 if keying.finds_rows else 2 if rows <= _FEW_ROWS else 4)
+    )
 
 
 def _mean_lengths(values: Floats, masses: Floats) -> Floats:
     """In each class. Where masses fall steeply, a class's units lie near its lower end."""
     logs = np.log(np.pad(masses, 1, "edge") + 1e-3 * masses.max())
     places = 0.5 + np.tanh((logs[2:] - logs[:-2]) / 10) / 2
-    return np.append(values[0], values) ** (1 - places) * np.append(values, 2 * values[-1]) ** places
+    return (
+        np.append(values[0], values) ** (1 - places) * np.append(values, 2 * values[-1]) ** places
+    )
 
 
 def _cutting(above: Floats, units: float) -> int:

@@ -125,7 +125,7 @@ class TableComparison(MeasureColumns):
                     f"({getattr(ours, part)} and {getattr(theirs, part)}), so they can't be "
                     "compared; compare summaries that were made with the same settings"
                 )
-        warn_of_other_limits(*(table.released for table in self._tables), f"{name}/")
+        warn_of_other_limits(self._tables[0].released, self._tables[1].released, f"{name}/")
         surer = self._columns(name, q, (1 + check_confidence(confidence)) / 2)
         plain = self._columns(name, q, confidence) if ours.is_total else surer
         noise = self._correlation(f"{name}/rows") if ours.is_total else np.array(np.nan)

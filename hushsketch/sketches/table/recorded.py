@@ -25,7 +25,7 @@ class RecordedMeasure:
     def __init__(self, first: BoundedMeasure, loss: Loss) -> None:
         released, layout = first.released, first.layout
         second = second_of(released, f"{layout.name}/")
-        self._first, self._second = first, second and BoundedMeasure(second, layout)
+        self._first, self._second = first, BoundedMeasure(second, layout) if second else None
         self._counts_once = layout.kind == "units" and PERIODS in released.facts
         # Under `max_events` the histograms are of events, which are at most as large as the bounds.
         largest = max(map(abs, layout.bounds or [1])) if layout.kind == "sum" else 1
@@ -33,7 +33,7 @@ class RecordedMeasure:
         if layout.limited and released.blueprint.params["keys"] and not self._counts_once:
             values, deviation = (each / layout.step for each in first.totals)
             loss = loss.knowing_kept(values.sum(), float(np.linalg.norm(deviation)))
-        self.loss, both = loss, (first.totals, self._second and self._second.totals)
+        self.loss, both = loss, (first.totals, self._second.totals if self._second else None)
         self._correction = Correction(loss, *both, self._step, layout.is_signed)
 
     def totals(self, miss: float) -> Floats:
@@ -97,15 +97,13 @@ class RecordedMeasure:
     def _quantiles(self, q: float, miss: float, unknown: Floats) -> Floats:
         """`unknown` is how many of each row's events may lie anywhere."""
         first, is_empty = self._first, self._first.is_empty(miss)
-        one, two = (
-            each and estimates.rank_gaps(each.below, each.deviation, q)
-            for each in (first, self._second)
+        rows, ends = np.flatnonzero(~is_empty), np.zeros((3, *first.below.shape))
+        one, *two = (
+            estimates.rank_gaps(each.below[rows], each.deviation[rows], q)
+            for each in filter(None, (first, self._second))
         )
-        assert one
-        ends, rows = np.array([one.values] * 3), np.flatnonzero(~is_empty)
-        one, two = (m and Measured(m.values[rows], m.deviation[rows]) for m in (one, two))
-        assert one
+        ends[0] = first.below - q * first.below[:, -1:]
         sizes = first.totals.values[rows, None] * math.sqrt(q * (1 - q) + 1e-4)
-        ends[:, rows] = self._correction.contrasts(one, two, sizes, miss)
+        ends[:, rows] = self._correction.contrasts(one, next(iter(two), None), sizes, miss)
         least, most = ends[1] - q * unknown[:, None], ends[2] + (1 - q) * unknown[:, None]
         return estimates.crossings(ends[0], least, most, is_empty)

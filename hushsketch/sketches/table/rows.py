@@ -37,11 +37,11 @@ class TableRows:
     def column(self, layout: MeasureLayout, q: float, confidence: float) -> Estimate:
         self._warn_of_gaps()
         (bounded, recorded), miss = self._measure(layout.name), 1 - check_confidence(confidence)
-        kept = self.kept(layout.name, DEFAULT_CONFIDENCE)
+        kept = recorded.loss.kept_share(DEFAULT_CONFIDENCE).value if recorded else None
 
         def estimate(ends: Floats, bounded: Estimate | None = None) -> Estimate:
             value, low, high = ends[0], ends[:2].min(axis=0), ends[::2].max(axis=0)
-            return Estimate(value, low, high, confidence, self.keys, kept and kept.value, bounded)
+            return Estimate(value, low, high, confidence, self.keys, kept, bounded)
 
         if recorded is None:
             return estimate(bounded.ends(q, miss))
@@ -72,7 +72,7 @@ class TableRows:
 
     def kept(self, measure: str, confidence: float) -> Estimate | None:
         recorded = self._measure(measure)[1]
-        return recorded and recorded.loss.kept_share(confidence)
+        return recorded.loss.kept_share(confidence) if recorded else None
 
     def is_between_parts(self, layout: MeasureLayout) -> bool:
         """Whether it counts a unit once in each of several spans, and not once in all."""
@@ -93,7 +93,7 @@ class TableRows:
         if name not in self._measures:
             bounded = BoundedMeasure(self.released, self.layouts[name])
             loss = Loss.of(self.released, f"{name}/")
-            self._measures[name] = bounded, loss and RecordedMeasure(bounded, loss)
+            self._measures[name] = bounded, RecordedMeasure(bounded, loss) if loss else None
         return self._measures[name]
 
     def _totals(self, layout: MeasureLayout, miss: float) -> Floats:
