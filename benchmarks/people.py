@@ -11,6 +11,7 @@ import pandas as pd
 import pipeline_dp
 
 EPSILON, DELTA = 1.0, 1e-6
+EXEMPT = 25  # the largest units, whose excess over the next an interval needn't cover
 
 
 def retail(folder: Path) -> pd.DataFrame:
@@ -27,6 +28,30 @@ def news(folder: Path) -> pd.DataFrame:
 def baskets(folder: Path) -> pd.DataFrame:
     with gzip.open(folder / "fimi_retail.txt.gz", "rt") as file:
         return _rows(line.split() for line in file)
+
+
+def clicks(bots: bool = False, keys: int = 50_000) -> pd.DataFrame:
+    """200,000 users with lognormal activity, on keys of Zipf 1.0.
+
+    With `bots`, the busiest 2% put half their events on 20 middling keys.
+    """
+    rng = np.random.default_rng(0)
+    sizes = np.ceil(rng.lognormal(1, 1.3, 200_000)).astype(int)
+    units, chances = np.repeat(np.arange(len(sizes)), sizes), 1 / np.arange(1, keys + 1)
+    drawn = rng.choice(keys, len(units), p=chances / chances.sum())
+    if bots:
+        moved = (sizes[units] > np.quantile(sizes, 0.98)) & (rng.random(len(units)) < 0.5)
+        drawn[moved] = rng.integers(500, 520, moved.sum())
+    return pd.DataFrame({"unit": units, "key": drawn})
+
+
+def totals(table: pd.DataFrame, by: str, amount: str | None = None) -> pd.DataFrame:
+    """By key, largest first: `recorded`, and `promised`, with the EXEMPT units scaled to the next."""
+    pairs = table.assign(x=table[amount] if amount else 1.0).groupby(["unit", by]).x.sum()
+    sizes = pairs.abs().groupby("unit").sum()
+    promised = pairs.mul((sizes.nlargest(EXEMPT + 1).iloc[-1] / sizes).clip(upper=1))
+    both = pd.DataFrame({"recorded": pairs, "promised": promised}).groupby(by).sum()
+    return both.sort_values("recorded", ascending=False)
 
 
 def _rows(units: Iterable[list[str]]) -> pd.DataFrame:
