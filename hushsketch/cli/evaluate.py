@@ -19,7 +19,7 @@ from hushsketch.support.instants import iso
 from hushsketch.support.text import printable
 from hushsketch.tools.evaluate.comparison import USUAL_EPSILONS, Comparison, Evaluation
 from hushsketch.tools.evaluate.sample import Sample, Window
-from hushsketch.tools.evaluate.sweep import Tried, sweep
+from hushsketch.tools.evaluate.sweep import Tried, best_of, sweep
 from hushsketch.tools.evaluate.tables import TextTable, detail_table, epsilon_table
 from hushsketch.transport.address import parse_address
 
@@ -100,11 +100,11 @@ def _evaluate(args: argparse.Namespace) -> int:
         for part in job.sketches[name].parts()
         if args.limits or part in job.sketches[name].limits()
     ]
-    shortest, sweeps = [window for window in windows if not window.tier], {}
+    sweeps = {}
     with progress("Trying limits", len(swept)) if swept else nullcontext() as step:
         for name, part in swept:
             asked = () if part else questions.get(name, ())
-            sweeps[f"{name}.{part}" if part else name] = sweep(sample, name, part, shortest, asked)
+            sweeps[f"{name}.{part}" if part else name] = sweep(sample, name, part, windows, asked)
             assert step
             step(1)
     remark(_NOT_PRIVATE)
@@ -118,7 +118,7 @@ def _evaluate(args: argparse.Namespace) -> int:
                 print_json(span | {"tier": window.tier} | {f: getattr(each, f) for f in _FIELDS})
         for name, limits in sweeps.items():
             for one in limits:
-                print_json({"sketch": name, **asdict(one), "recommended": one is _best(limits)})
+                print_json({"sketch": name, **asdict(one), "recommended": one is best_of(limits)})
         return 0
     print(printable(f"{job.name}: {job.guarantee}; 95% intervals; not private"))
     print(printable(describe_counts({**sample.counts, **evaluation.bounded()})))
@@ -127,7 +127,7 @@ def _evaluate(args: argparse.Namespace) -> int:
             for epsilon in evaluation.epsilons:
                 _show_window(sample, window, epsilon, comparisons)
     else:
-        typical = _typical(shortest, sample)
+        typical = _typical([window for window in windows if not window.tier], sample)
         _show_window(sample, typical, job.privacy.epsilon, results[typical])
     for tier in sorted({window.tier for window in windows}):
         tried = [comparisons for window, comparisons in results.items() if window.tier == tier]
@@ -138,18 +138,21 @@ def _evaluate(args: argparse.Namespace) -> int:
     return 0
 
 
-def _best(limits: Sequence[Tried]) -> Tried:
-    return min(limits, key=lambda each: each.error)
+def _show_limits(sketch: str, tried: Sequence[Tried]) -> None:
+    def limit_of(each: Tried) -> str:
+        return each.limit if isinstance(each.limit, str) else f"{each.limit:g}"
 
-
-def _show_limits(sketch: str, limits: Sequence[Tried]) -> None:
-    if limits:
-        rows: list[list[object]] = [
-            [f"{e.limit:g}", f"{e.kept:.0%}", f"{e.error:.1%}"] for e in limits
-        ]
-        title = f"Limits for {sketch}: the median error against the data as recorded"
-        _show(TextTable(["limit", "kept", "error"], rows), title)
-        print(printable(f"Recommended for {sketch}: limit: {_best(limits).limit:g}"))
+    if not tried:
+        return
+    rows: list[list[object]] = [
+        [f"{e.delta:g}", limit_of(e), None if e.kept is None else f"{e.kept:.0%}", f"{e.error:.1%}"]
+        for e in tried
+    ]
+    title = f"Limits for {sketch}: the median error in a span, averaged over all of them"
+    _show(TextTable(["delta", "limit", "kept", "error"], rows), title)
+    best = best_of(tried)
+    also = "" if best.delta == tried[0].delta else ", with delta: 0 for the whole job"
+    print(printable(f"Recommended for {sketch}: limit: {limit_of(best)}{also}"))
 
 
 def _questions(job: Job, asked: Sequence[Sequence[str]]) -> dict[str, list[str]]:

@@ -1,15 +1,14 @@
 """`hushsketch plan`: budget, sizes and expected errors, before any data."""
 
 import argparse
-import re
 import shutil
 import sys
 import textwrap
-from collections import defaultdict
 from dataclasses import asdict
 
 from hushsketch.cli.terminal import print_json, print_table
 from hushsketch.config.loading import load_job
+from hushsketch.support.errors import JobError
 from hushsketch.support.text import format_number, printable
 from hushsketch.tools.plan.cautions import cautions
 from hushsketch.tools.plan.plan import Plan
@@ -23,11 +22,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_event_count,
         help="a public guess at the events that count in one window, to judge errors against",
     )
+    parser.add_argument(
+        "--target",
+        metavar="ERROR",
+        type=_error,
+        help="a relative error for the largest rows, such as 5%%; says what would reach it",
+    )
+    parser.add_argument(
+        "--units",
+        metavar="N",
+        type=_event_count,
+        help="with --target: a public guess at the units in one of those rows, in one window",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = Plan.of(load_job(args.job, unconfirmed=()), args.events)
+    if args.units and not args.target:
+        raise JobError("--units: it is judged against a target, so give --target too, such as 5%")
+    plan = Plan.of(load_job(args.job, unconfirmed=()), args.events, args.target, args.units)
     if args.json:
         fields = {name: value for name, value in asdict(plan).items() if name != "traps"}
         print_json(fields | {"warnings": list(map(asdict, cautions(plan)))})
@@ -36,6 +49,9 @@ def run(args: argparse.Namespace) -> int:
     for section in (_budget, _costs, _sizes, _errors, _detection):
         print()
         section(plan)
+    if args.target:
+        print()
+        _targets(plan, args.target, args.units)
     for caution in cautions(plan):
         print()
         _say(f"Warning: {caution.message}.")
@@ -50,6 +66,16 @@ def _event_count(text: str) -> int:
     if not 1 <= count <= 1e18:
         raise argparse.ArgumentTypeError(f"{text!r} is no count; write one like 5000 or 2e6")
     return round(count)
+
+
+def _error(text: str) -> float:
+    try:
+        error = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        error = 0
+    if not 1e-9 <= error < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no relative error; write 5% or 0.05")
+    return error
 
 
 def _budget(plan: Plan) -> None:
@@ -69,9 +95,7 @@ def _budget(plan: Plan) -> None:
 
     for name, sketch in plan.sketches.items():
         rows.append(row(name, f"({sketch.kind})", sketch.share))
-        parts: defaultdict[str, float] = defaultdict(float)
-        for part in sketch.spending:  # a limit's layers make one row
-            parts[re.sub(r"/\d+$", "", part.statistic)] += part.share / plan.tiers[0].share
+        parts = {part.statistic: part.share / plan.tiers[0].share for part in sketch.spending}
         rows += [row("", part, share) for part, share in parts.items() if len(parts) > 1]
     print_table(["sketch", "statistic", *tiers, currency], rows, title, right=tiers)
 
@@ -135,6 +159,27 @@ def _detection(plan: Plan) -> None:
         _say(f"To name a key, each {plan.guarantee.unit} counts once in a period.")
     if any(sketch.limit and sketch.smallest_named for sketch in plan.sketches.values()):
         _say("Under a `limit`, one that has K keys counts as 1 / sqrt(K) towards each name.")
+
+
+def _targets(plan: Plan, error: float, units: int | None) -> None:
+    noun = "units" if plan.guarantee.unit else "events"
+    targets = {name: each.target for name, each in plan.sketches.items() if each.target}
+    headers = ["sketch", "question", f"{noun} in a row"]
+    headers += [f"error at {units:,}", "or epsilon", "or window"] if units else []
+    rows = [
+        [name, each.question, each.units, each.expected and _percent(each.expected)]
+        + [each.epsilon and _rough(each.epsilon), each.window]
+        for name, each in targets.items()
+    ]
+    title = f"What brings the largest rows within {_percent(error)} (95%)"
+    print_table(headers, [row[: len(headers)] for row in rows], title, right=headers[2:])
+    for name in (name for name, each in targets.items() if each.units is None):
+        _say(f"{name}: its own approximation is larger than that, so give it a finer shape.")
+    if plan.guarantee.unit:
+        _say(
+            f"This takes each {plan.guarantee.unit} to be active in every window, and to put half "
+            "of its bound into the row. One that is spread over K rows counts as 1 / sqrt(K)."
+        )
 
 
 def _rough(value: float) -> str:

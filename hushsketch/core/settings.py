@@ -158,7 +158,7 @@ class SketchConfig(PinnedSection, ABC):
         """For a `KeyedSketch`, the least and most that `auto` tries. None counts events."""
         return None
 
-    def with_limit(self, part: str, limit: float) -> Self:
+    def with_limit(self, part: str, limit: float | str) -> Self:
         """A copy with this limit on that part, for `evaluate` to try."""
         return self.model_copy(update={"limit": limit})
 

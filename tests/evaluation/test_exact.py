@@ -162,7 +162,7 @@ def test_every_window_and_rollup_is_answered_with_and_without_limits(tmp_path):
     unit = {"field": "user", "max_events": 1, "per": "1d"}
     job = load_job(job_with(time=DAYS | {"rollups": ["2d"]}, unit=unit))
     path, questions = write_records(tmp_path / "orders.jsonl", records), {"items": ["total"]}
-    recorded = exact_answers(job, path, questions, limited=False)
+    recorded = exact_answers(job, path, questions, clamp=False)
     assert [each["items"]["total"] for each in recorded.values()] == [400, 400, 400, 0, 800, 400]
     user_days = {(each["user"], each["at"]) for each in records if each["at"] < "2025-01-03"}
     limited = exact_answers(job, path, questions)

@@ -71,8 +71,8 @@ class Limited(Sketch):
         elif keying:
             choice = choose_for_keys(lengths, limit, keying, deviation, may_measure_twice)
         else:
-            entries = sum(each.size for each in self.first.statistics().values())  # which is public
-            choice = choose_for_events(lengths, limit, deviation, may_measure_twice, entries)
+            fineness = self.first.fineness()
+            choice = choose_for_events(lengths, limit, deviation, may_measure_twice, fineness)
         assert 0 <= choice.first < limit.firsts
         return choice if may_measure_twice else Choice(choice.first)
 

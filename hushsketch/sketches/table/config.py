@@ -166,7 +166,7 @@ class TableConfig(SketchConfig):
             requests[FINDER] = LimitRequest(_FINDER_LIMIT, auto_range(None, counts=True), False)
         return requests
 
-    def with_limit(self, part: str, limit: float) -> Self:
+    def with_limit(self, part: str, limit: float | str) -> Self:
         changed = self.measures[part].model_copy(update={"limit": limit})
         return self.model_copy(update={"measures": self.measures | {part: changed}})
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from hushsketch.config.job import Job
 from hushsketch.core.exact import Answers
 from hushsketch.privacy.publication.design import Design
-from hushsketch.tools.evaluate.limited import LimitedSample
 from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
 
 
@@ -15,24 +14,18 @@ def exact_answers(
     path: str | os.PathLike[str],
     questions: Mapping[str, Sequence[str]],
     *,
-    limited: bool = True,
+    clamp: bool = True,
 ) -> dict[Window, dict[str, Answers]]:
     """By window, sketch and label. They are not private.
 
-    `limited` applies the job's limits, caps and clamps, which gives the values that intervals
-    cover. For `limit: auto` it takes the largest candidate.
+    With `clamp`, values keep to the job's bounds, which gives the answers that intervals cover.
     """
     design = Design.of(job).latest
     sample = Sample.read(design, path)
-    given = LimitedSample(design, sample.offered)
     oracles = {name: design.oracle(name) for name in questions}
 
     def answers(window: Window, sketch: str) -> Answers:
-        events, oracle = usable_events(sample.offered.within(window), sketch), oracles[sketch]
-        if limited:
-            limits = {part: each.largest for part, each in design.limits.get(sketch, {}).items()}
-            events = given.events(sketch, window, limits, oracle)
-        truth = oracle.truth(events, limited)
+        truth = oracles[sketch].truth(usable_events(sample.offered.within(window), sketch), clamp)
         return {
             label: value
             for question in questions[sketch]

@@ -23,12 +23,14 @@ from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
 
 USUAL_EPSILONS = (0.1, 0.3, 1.0, 3.0)
 
-Stages = tuple[Truth, Truth, Truth]  # as recorded, then bounded, then clamped too
+Stages = tuple[
+    Truth, Truth, Truth
+]  # as recorded; what bounding kept of that; as recorded but clamped
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """recorded + cap_loss + clamp_loss = exact, and exact + error = private."""
+    """recorded + clamp_loss = exact, and exact + error = private, which has made up for cap_loss."""
 
     window: Window
     epsilon: float
@@ -37,7 +39,7 @@ class Comparison:
     label: str
     recorded: Value  # on the usable records as they are
     capped: Value
-    exact: Value  # after caps and clamps: what the interval is meant to cover
+    exact: Value  # after clamps: what the interval is meant to cover
     private: Value | None = None  # None for a true top key that the summary doesn't list
     low: float | None = None
     high: float | None = None
@@ -48,7 +50,7 @@ class Comparison:
 
     @property
     def clamp_loss(self) -> float | None:
-        return _difference(self.exact, self.capped)
+        return _difference(self.exact, self.recorded)
 
     @property
     def error(self) -> float | None:
@@ -123,14 +125,13 @@ class Evaluation:
         oracle = self._oracles[sketch]
         offered = usable_events(self._sample.offered.within(window), sketch)
         recorded = oracle.truth(offered, False)
+        clamped = oracle.truth(offered) if oracle.out_of_bounds(offered).any() else recorded
 
         @cache
         def under(given: LimitedSample, *limits: tuple[str, float]) -> Stages:
             events = given.events(sketch, window, dict(limits), oracle)
             is_whole = not limits and len(events) == len(offered)
-            capped = recorded if is_whole else oracle.truth(events, False)
-            clamps = oracle.out_of_bounds(events).any()
-            return recorded, capped, oracle.truth(events) if clamps else capped
+            return recorded, recorded if is_whole else oracle.truth(events, False), clamped
 
         limits = [_limits(summary.sketches[sketch]).items() for summary in summaries]
         return [

@@ -16,6 +16,7 @@ from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.spending import naming_rules, tier_budget
 from hushsketch.tools.plan.costs import UsualCost, usual_costs
+from hushsketch.tools.plan.target import Target, target_of
 from hushsketch.tools.plan.traps import Caution, traps
 
 _ONE_SIDED = 1.645  # standard deviations that noise stays above 95% of the time
@@ -53,6 +54,7 @@ class SketchPlan:
     smallest_count: int | None  # None for a type with no forecast
     smallest_named: int | None  # with `top_keys: true`
     limit: float | str | None = None
+    target: Target | None = None
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,25 @@ class Plan:
     running_growth: float | None = None  # the noise of a whole running span, over one window's
 
     @classmethod
-    def of(cls, job: Job, events: int | None = None) -> "Plan":
+    def of(
+        cls,
+        job: Job,
+        events: int | None = None,
+        error: float | None = None,
+        units: int | None = None,
+    ) -> "Plan":
+        """`error` is a target for the largest rows, and `units` a guess at one's size."""
         design = Design.of(job).latest
         job = design.job
         fixed = design.with_fixed_limits(0)
         empty = fixed.empty_sketches()
-        noise = _released(design, empty)
+        noise = _released(fixed, empty)
         sketches = {name: _sketch_plan(fixed, name, empty[name], noise, events) for name in empty}
+        for name, each in sketches.items():
+            if error and each.errors:
+                sketches[name] = replace(
+                    each, target=target_of(fixed, name, each.errors[0], error, units)
+                )
         return cls(
             job.name,
             job.guarantee,

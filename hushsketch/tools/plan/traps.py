@@ -19,25 +19,21 @@ class Caution:
 
 
 def traps(design: Design) -> list[Caution]:
-    return [*_long_period(design), *_crowded_rollup(design), *_sketches(design)]
+    return [*_long_period(design), *_crowded_rollup(design)]
 
 
 def _long_period(design: Design) -> Iterator[Caution]:
     job, unit = design.job, design.job.privacy.unit
     if not (unit and unit.per is None and job.time and job.budget_period != job.time.window):
         return
-    limits = (
-        design.limits[name][part] for name, each in job.sketches.items() for part in each.parts()
-    )
-    if job.has_cap or not all(limit.auto for limit in limits):
+    if job.has_cap:
         window, period = job.time.window, job.budget_period
-        bound = "`max_events`" if job.has_cap else "each `limit`"
         yield Caution(
             "long-period",
-            f"the longest span makes the budget period {period}, so {bound} must last a "
+            f"the longest span makes the budget period {period}, so `max_events` must last a "
             f"{unit.field} that long, and the later {window} windows get only what is left; "
-            f"raise it to cover {period} and set `per: {period}`, or drop the span and add "
-            "windows up when you read them",
+            "drop `max_events`, since a `limit` keeps a part for every window, or raise it to "
+            f"cover {period} and set `per: {period}`",
         )
 
 
@@ -62,16 +58,3 @@ def _crowded_rollup(design: Design) -> Iterator[Caution]:
             f"{format_number(cost)}; drop the {noun} and add windows up when you read them, or "
             f"set `per: {longest}` with bounds that cover that long",
         )
-
-
-def _sketches(design: Design) -> Iterator[Caution]:
-    for name, limits in design.limits.items():
-        windows = max(each.windows for each in limits.values())
-        if windows > 1:
-            yield Caution(
-                "auto-over-windows",
-                f"{name} chooses its limit for each window, and {windows:,} windows share a "
-                f"budget period, which makes its noise {windows:,} times as large; give `limit` "
-                "a number, or set `privacy.unit.per` to the window's length",
-                name,
-            )

@@ -1,0 +1,97 @@
+"""What `evaluate` recommends, and what `plan` says it takes to reach an error."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hushsketch as hs
+from hushsketch.tools.plan.plan import Plan
+from hushsketch.tools.plan.traps import traps
+from tests.evaluation.support import command, design_with, job_with, write_records
+
+UNIT = {"field": "user"}
+WEEK = {"field": "at", "start": "2025-01-06", "end": "2025-01-13", "window": "1d"}
+
+
+def table(keys=("a", "b"), **settings):
+    measures = {"n": {"count": "events"}}
+    return {"t": {"type": "table", "by": "k", "keys": list(keys), "measures": measures, **settings}}
+
+
+def tried(tmp_path, capsys, job, records):
+    flags = "--source", write_records(tmp_path / "in.jsonl", records), "--epsilon", "1", "--json"
+    rows = map(json.loads, command(tmp_path, capsys, "evaluate", job, *flags).out.splitlines())
+    return [row for row in rows if "recommended" in row]
+
+
+def test_the_recommended_limit_is_good_in_every_window(tmp_path, capsys):
+    """The first three days are quiet, and on the others a few units do most of what is done."""
+    sizes = [
+        (day, user, 1 + 30 * (day > 8 and user < 300))
+        for day in range(6, 13)
+        for user in range(900)
+    ]
+    records = [
+        {"at": f"2025-01-{day:02}T12:00:00Z", "user": user, "k": "ab"[user < 300]}
+        for day, user, size in sizes
+        for _ in range(size)
+    ]
+    job = job_with(table(limit=2), epsilon=4, unit=UNIT | {"per": "1w"}, time=WEEK)
+    rows = tried(tmp_path, capsys, job, records)
+    (best,) = (row for row in rows if row["recommended"])
+    assert best["error"] <= min(row["error"] for row in rows) / 0.8
+    assert best["limit"] == "auto" or best["limit"] >= 8
+    assert best["error"] < 0.5 * next(row["error"] for row in rows if row["limit"] == 1)
+
+
+def test_a_small_table_is_told_to_use_delta_0_unless_the_job_needs_delta(tmp_path, capsys):
+    records = [{"user": user, "k": "abcdefgh"[user % 8]} for user in range(2000)]
+    job = job_with(table("abcdefgh"), unit=UNIT)
+    (best,) = (row for row in tried(tmp_path, capsys, job, records) if row["recommended"])
+    assert best["delta"] == 0
+    job["sketches"]["t"]["keys"] = None
+    assert {row["delta"] for row in tried(tmp_path, capsys, job, records)} == {1e-6}
+
+
+def relative_margin(epsilon, delta, users):
+    """As `plan` assumes, each unit adds half of its limit."""
+    privacy = {"epsilon": epsilon, "delta": delta, "unit": UNIT}
+    summarizer = hs.Summarizer({"privacy": privacy, "sketches": table(limit=4)})
+    frame = pd.DataFrame({"user": np.arange(users).repeat(2), "k": "a"})
+    found = summarizer.update(frame).release()["t"].measure("n").bounded
+    return (found.high[0] - found.value[0]) / (2 * users)
+
+
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_the_units_and_the_epsilon_that_plan_names_each_reach_the_target(delta):
+    job = hs.load_job(job_with(table(limit=4), delta=delta, unit=UNIT))
+    target = Plan.of(job, error=0.002, units=1500).sketches["t"].target
+    assert target.expected > 0.002 and target.window is None
+    assert relative_margin(1, delta, 1500) == pytest.approx(target.expected, rel=0.2)
+    assert relative_margin(1, delta, target.units) == pytest.approx(0.002, rel=0.2)
+    assert relative_margin(target.epsilon, delta, 1500) == pytest.approx(0.002, rel=0.2)
+
+
+def test_plan_names_a_window_and_refuses_what_is_no_target(tmp_path, capsys):
+    job = job_with(table(), unit=UNIT, time={"window": "1d"})
+    said = command(tmp_path, capsys, "plan", job, "--target", "1%", "--units", "500").out
+    assert "within 1% (95%)" in said and " 4d" in said
+    assert "--target" in command(tmp_path, capsys, "plan", job, "--units", "500", status=2).err
+    assert "0.05" in command(tmp_path, capsys, "plan", job, "--target", "5", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("rollups", "unit", "codes"),
+    [
+        (["1mo"], {}, []),
+        ([], {"per": "1w"}, []),
+        (["1mo"], {"max_events": 3}, ["long-period"]),
+        (["1mo"], {"max_events": 3, "per": "1mo"}, []),
+        (["1mo"], {"per": "1d"}, ["crowded-rollup"]),
+    ],
+)
+def test_traps_are_found(rollups, unit, codes):
+    design = design_with(table(), 2, unit=UNIT | unit, time={"window": "1d", "rollups": rollups})
+    assert [trap.code for trap in traps(design)] == codes
