@@ -167,8 +167,10 @@ def _targets(plan: Plan, error: float, units: int | None) -> None:
     headers = ["sketch", "question", f"{noun} in a row"]
     headers += [f"error at {units:,}", "or epsilon", "or window"] if units else []
     rows = [
-        [name, each.question, each.units, each.expected and _percent(each.expected)]
-        + [each.epsilon and _rough(each.epsilon), each.window]
+        [
+            *(name, each.question, each.units, each.expected and _percent(each.expected)),
+            *(each.epsilon and _rough(each.epsilon), each.window),
+        ]
         for name, each in targets.items()
     ]
     title = f"What brings the largest rows within {_percent(error)} (95%)"

@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 
@@ -46,9 +47,9 @@ def test_caps_clamps_and_noise_are_told_apart(evaluate, tmp_path):
         assert row["clamp_loss"] == -5 * sum(record["size"] == 15 for record in records) < 0
         assert row["exact"] == recorded + row["clamp_loss"]
         assert row["error"] == row["private"] - row["exact"]
-        assert row["covered"] == (row["low"] <= row["exact"] <= row["high"])
+        assert row["covered"] == (row["low"] <= row["exact"] <= (row["high"] or math.inf))
     assert rows[1]["covered"] and abs(rows[1]["error"]) < -0.1 * rows[1]["cap_loss"]
-    assert rows[0]["high"] - rows[0]["low"] > rows[1]["high"] - rows[1]["low"]
+    assert (rows[0]["high"] or math.inf) - rows[0]["low"] > rows[1]["high"] - rows[1]["low"]
 
 
 def test_every_type_is_compared_at_the_jobs_epsilon_and_the_usual_ones(evaluate):

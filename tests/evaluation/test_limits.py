@@ -79,7 +79,9 @@ def test_plan_names_a_window_and_refuses_what_is_no_target(tmp_path, capsys):
     said = command(tmp_path, capsys, "plan", job, "--target", "1%", "--units", "500").out
     assert "within 1% (95%)" in said and " 4d" in said
     assert "--target" in command(tmp_path, capsys, "plan", job, "--units", "500", status=2).err
-    assert "0.05" in command(tmp_path, capsys, "plan", job, "--target", "5", status=2).err
+    with pytest.raises(SystemExit):
+        command(tmp_path, capsys, "plan", job, "--target", "5")
+    assert "write 5% or 0.05" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ Stages = tuple[
 
 @dataclass(frozen=True)
 class Comparison:
-    """recorded + clamp_loss = exact, and exact + error = private, which has made up for cap_loss."""
+    """recorded + clamp_loss = exact, and exact + error = private, which makes up for cap_loss."""
 
     window: Window
     epsilon: float
