@@ -12,13 +12,13 @@ from itertools import chain
 
 import numpy as np
 
-from hushsketch.core.bounding_loss import FALSE_ALARM, Loss
+from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.comparing import with_variance
 from hushsketch.core.intervals import deviations
 from hushsketch.core.layered_loss import layered_sum
 from hushsketch.core.limit_statistics import KEY_SIZES, KNOTS, OF_LIMIT, WHOLE
 from hushsketch.core.released import Noisy, Released
-from hushsketch.core.size_histogram import SizeHistogram
+from hushsketch.core.size_histogram import KnotNoise, SizeHistogram
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.unseen import LONE_ALARM, unseen_keys, without_repeats
 from hushsketch.sketches.frequency.layout import HOLDERS, MISSED_KNOTS, SLOT_MASS, FrequencyLayout
@@ -93,14 +93,14 @@ def holder_census(released: Released) -> Census | None:
 
 def sampled_pairs(released: Released) -> tuple[float, float]:
     """How many pairs of a unit and a key the sample saw, and how many it missed."""
-    seen, missed = [max(each.total()[0], 0) for each in _key_sizes(released)] or (0, 0)
+    seen, missed = [each.total() for each in _key_sizes(released)] or (0, 0)
     return seen, missed
 
 
 def missed_pairs(released: Released, miss: float) -> float:
     """The most that the second of those can be, if any show."""
     _, some, most = layered_sum(released, _CROWDED, miss)
-    shown = [each for each in _key_sizes(released)[1:] if each.highest_clear >= 0]
+    shown = [each for each in _key_sizes(released)[1:] if each.is_clear]
     reach = deviations(miss, released.statistics["counters"])
     return (most * _UNIT_KEYS if some > 0 else 0) + sum(each.ends(reach)[2] for each in shown)
 
@@ -141,7 +141,8 @@ def _unseen(released: Released) -> list[float]:
         seen, missed = sampled_pairs(released)
         usual, top = missed / max(seen, 1), _last_lone(released)
         noise = np.sqrt(census.noise**2 + (census.scale - 1) * np.maximum(lone, 0))
-        return [*map(float, unseen_keys(lone, census.masses[2], noise, usual, top, holders))]
+        twice, is_paced = census.masses[2], bool(released.facts.get("paced"))
+        return [*map(float, unseen_keys(lone, twice, noise, usual, top, is_paced, holders))]
     if loss is None:
         return [0, 0, 0]
     if released.windows > 1 or layout.limit_step or layout.max_weight is not None:
@@ -157,9 +158,9 @@ def _last_lone(released: Released) -> int:
     holders, sizes = released.statistics[HOLDERS], _key_sizes(released)
     lone = holders.values[-len(MISSED_KNOTS) :] / max(math.sqrt(holders.variance), 1)
     last = int(np.flatnonzero(lone > deviations(LONE_ALARM, holders)).max(initial=0))
-    if not sizes or sizes[1].highest_clear < 0:
+    if not sizes or not sizes[1].is_clear:
         return last
-    missed = KNOTS[sizes[1].highest_clear] / released.blueprint.params["sampled_keys"] - 1
+    missed = KNOTS[sizes[1].top] / released.blueprint.params["sampled_keys"] - 1
     return min(max(last, int(np.searchsorted(MISSED_KNOTS, max(missed, 1)))), len(lone) - 1)
 
 
@@ -167,5 +168,5 @@ def _key_sizes(released: Released) -> list[SizeHistogram]:
     """Units by their number of keys: the sampled part of each, and the unsampled."""
     if not (noisy := released.statistics.get(KEY_SIZES)):
         return []
-    noise = math.sqrt(noisy.variance) / WHOLE, deviations(FALSE_ALARM, noisy)
-    return [SizeHistogram(KNOTS, each / WHOLE, *noise) for each in noisy.values.reshape(2, -1)]
+    noise = KnotNoise.of(noisy)
+    return [SizeHistogram(KNOTS, each / WHOLE, noise) for each in noisy.values.reshape(2, -1)]

@@ -16,9 +16,9 @@ from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confide
 from hushsketch.core.limit_statistics import KEY_SIZES, SECOND
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
+from hushsketch.core.second_limit import SECONDS, summed_seconds
 from hushsketch.core.window_changes import CHANGE
 from hushsketch.sketches.frequency.difference import DifferenceVector
-from hushsketch.sketches.frequency.estimators import products
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.estimators.run_length import apply_norm
 from hushsketch.sketches.frequency.key_counts import joined_facts
@@ -34,6 +34,7 @@ from hushsketch.sketches.frequency.layout import (
     FrequencyLayout,
 )
 from hushsketch.sketches.frequency.norms import NORMS, parse_norm
+from hushsketch.sketches.frequency.pairs import cosine, inner_product
 from hushsketch.sketches.frequency.questions import (
     COMPARISONS,
     QUESTIONS,
@@ -99,7 +100,10 @@ class FrequencyReader(Reader):
         """The sum over disjoint windows, which remembers how many keys each of them had."""
         total = super().added(parts)
         linear = {name: s for name, s in total.statistics.items() if not name.startswith(CHANGE)}
-        return replace(total, statistics=linear, facts=joined_facts(parts))
+        facts: dict[str, Any] = joined_facts(parts)
+        if seconds := summed_seconds(parts):
+            facts[SECONDS] = seconds
+        return replace(total, statistics=linear, facts=facts)
 
     def norm(
         self,
@@ -138,7 +142,7 @@ class FrequencyReader(Reader):
                 low, high = max(low, min(least, high)), min(high, max(most, low))
             return min(max(value, low), high), low, high
 
-        return _answer(ends, confidence, 0 if vector.least < 0 else None, math.inf, vector)
+        return _answer(ends, confidence, 0 if vector.may_fall else None, math.inf, vector)
 
     def distinct(
         self, confidence: float = DEFAULT_CONFIDENCE, nonzero: bool = False, label: Any = None
@@ -164,7 +168,7 @@ class FrequencyReader(Reader):
             value, low, high = each.keys(confidence, nonzero)
             return value, math.floor(low), math.ceil(high)
 
-        least = 0 if nonzero and vector.least < 0 else None
+        least = 0 if nonzero and vector.may_fall else None
         return _answer(ends, confidence, least, math.inf, vector)
 
     def entropy(self, confidence: float = DEFAULT_CONFIDENCE, label: Any = None) -> Estimate:
@@ -189,7 +193,7 @@ class FrequencyReader(Reader):
             label: One of the job's segments. The default is all of them together.
         """
         vector, miss = self._vector(label), 1 - check_confidence(confidence)
-        least, step = -math.inf if vector.least < 0 else None, self._layout.step
+        least, step = -math.inf if vector.may_fall else None, self._layout.step
         return _answer(lambda each: each.total(miss) * step, confidence, least, math.inf, vector)
 
     def count(
@@ -254,15 +258,9 @@ class FrequencyReader(Reader):
         sides, miss = self._pair(other, label), 1 - check_confidence(confidence)
 
         def ends(first: Vector, second: Vector) -> Ends:
-            shared = first.shared_counters(second)
-            found = products.inner_product(first.counters, second.counters, shared, miss)
-            reach = 0.0
-            for one, two in (first, second), (second, first):  # by Cauchy and Schwarz
-                reach += (slack := one.slack(miss)) and slack * two.length(miss)[2]
-            widened = np.add(found, [0, -reach, reach])
-            return np.maximum(widened, min(first.least, second.least)) * self._layout.step**2
+            return inner_product(first, second, miss) * self._layout.step**2
 
-        least = -math.inf if sides[0].least < 0 else None
+        least = -math.inf if any(side.may_fall for side in sides) else None
         return self._of_both(other, _answer(ends, confidence, least, math.inf, *sides))
 
     def cosine(
@@ -276,15 +274,7 @@ class FrequencyReader(Reader):
             label: The segment to take of each side that has segments.
         """
         sides, miss = self._pair(other, label), 1 - check_confidence(confidence)
-        least = max(sides[0].least, -1)
-
-        def ends(first: Vector, second: Vector) -> Ends:
-            shared = first.shared_counters(second)
-            found = np.clip(products.cosine(first.counters, second.counters, shared, miss), -1, 1)
-            if turn := first.turn(miss) + second.turn(miss):
-                found = np.cos(np.clip(np.arccos(found) + np.array([0, turn, -turn]), 0, math.pi))
-            return np.maximum(found, least)
-
+        ends, least = partial(cosine, miss=miss), max(sides[0].least, -1)
         return self._of_both(other, _answer(ends, confidence, least, 1, *sides))
 
     def segment(self, label: Any) -> Self:
@@ -420,7 +410,11 @@ def _counts(vector: Vector, keys: Sequence[str], confidence: float) -> Estimate:
     counts = vector.counts(keys, check_confidence(confidence))
     if vector is vector.bounded:
         return counts
-    return replace(counts, _bounded=vector.bounded.counts(keys, confidence))
+    bounded = vector.bounded.counts(keys, confidence)
+    if not vector.is_seen:
+        most = np.full(len(keys), math.inf)
+        counts = replace(counts, low=-most if vector.may_fall else bounded.low, high=most)
+    return replace(counts, _bounded=bounded)
 
 
 def _estimate(value: float, low: float, high: float, *, confidence: float) -> Estimate:

@@ -8,7 +8,7 @@ what else was asked. Norms, differences and products are then read from the corr
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +26,7 @@ from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 from hushsketch.sketches.frequency.key_counts import unseen_bounds
 from hushsketch.sketches.frequency.layout import NETS
-from hushsketch.sketches.frequency.recorded_curve import RANKS, Doubts, RecordedCurve
+from hushsketch.sketches.frequency.recorded_curve import Doubts, RecordedCurve, ranks_read
 from hushsketch.sketches.frequency.small_keys import SmallKeys
 from hushsketch.sketches.frequency.vector import KeyVector, Vector, l1_between
 
@@ -78,6 +78,20 @@ class Recorded(Vector):
         return self.bounded.curve.centre if self.ratio == 1 else self._counted.centre
 
 
+@dataclass(frozen=True, eq=False)
+class _SegmentLoss(Loss):
+    """What the sketch would have lost if all its segments were like one of them."""
+
+    times: tuple[float, ...] = (1.0, 1.0, 1.0)  # as much as it did: a value and its bounds
+
+    def lost(self, miss: float) -> Floats:
+        return super().lost(miss) * self.times
+
+    def lumps(self, step: float) -> tuple[float, float]:
+        under, beyond = super().lumps(step)
+        return under * self.times[2], beyond * self.times[2]
+
+
 class RecordedVector(Recorded):
     """Args:
     first: What the first limit, or `max_events`, kept.
@@ -90,14 +104,14 @@ class RecordedVector(Recorded):
         self._second, self._loss, self.is_seen = second, loss, loss.is_seen
         self._is_signed = self.least < 0
 
+    @property
+    def may_fall(self) -> bool:
+        """Weights are taken never to be negative, unless some of those that were kept show."""
+        return bool(self.bounded.signed_sums(_CLEAR)[1, 1] > 0)
+
     @cached_property
     def ratio(self) -> float:  # type: ignore[override]
-        kept, low, high = self.bounded.total(_USUAL)
-        if self.bounded.is_whole or self._is_signed or high - low >= kept:
-            return float(self._loss.ratio(_USUAL)[0])
-        return max(
-            float(self.total(_USUAL)[0] / kept), 1
-        )  # a segment's units may be the heavy ones
+        return 1 + float(self._loss.ratio(_USUAL)[0] - 1) * self._own_loss.times[0]
 
     @cached_property
     def counters(self) -> Noisy:  # type: ignore[override]
@@ -114,7 +128,8 @@ class RecordedVector(Recorded):
         value, low, high = self._correction.totals(first, second, miss)
         # Collisions have longer tails than their deviation tells.
         tail = self.bounded.table.margin(confidence) ** 2 - (self._reach(miss) * first[1]) ** 2
-        under, over = np.hypot([value - low, high - value], self.ratio * math.sqrt(max(tail, 0)))
+        gaps = np.nan_to_num([value - low, high - value], posinf=0)
+        under, over = np.hypot(gaps, self.ratio * math.sqrt(max(tail, 0)))
         ends = np.maximum([value, value - under, value + over], self.least) * self.layout.step
         return Estimate(ends[0], ends[1], ends[2], confidence, keys)
 
@@ -149,13 +164,28 @@ class RecordedVector(Recorded):
         return float(magnitudes(self._loss.lost(miss))[2]) * each
 
     def slack(self, miss: float) -> float:
-        """The keys that aren't read one by one are as doubtful as the smallest that are."""
+        each, rest = self._slacks(miss)
+        return min(math.sqrt(each @ each / len(self._largest) + rest**2), 2 * self.lost(miss))
+
+    def slack_along(self, direction: Noisy, miss: float) -> float:
+        each, rest = self._slacks(miss)
+        read = np.abs(direction.values[self._largest]) / len(self._largest)
+        others = squared_length(direction, miss)[2]
+        others -= (
+            float(read @ read) * len(self._largest) - ranks_read(self._scores) * direction.variance
+        )
+        apart = each @ read + rest * math.sqrt(max(others, 0))
+        return min(apart, 2 * self.lost(miss) * np.abs(direction.values).max())
+
+    def _slacks(self, miss: float) -> tuple[Floats, float]:
+        """Of each counter that is read, and of the others together, in L2.
+
+        Those are as doubtful as the smallest that are read.
+        """
         doubts, read = self.doubts(miss), self._largest
         sizes, each = np.abs(doubts.counters[read]), np.maximum(doubts.under, doubts.over)[read]
-        rows = len(doubts.counters)
-        rest = max(squared_length(self.counters, miss)[2] - sizes @ sizes / rows, 0)
-        squares = each @ each / rows + rest * _relative(each, sizes) ** 2
-        return min(math.sqrt(squares), 2 * doubts.most)
+        rest = max(squared_length(self.counters, miss)[2] - sizes @ sizes / len(read), 0)
+        return each, math.sqrt(rest) * _relative(each, sizes)
 
     def _new_doubts(self, miss: float) -> Doubts:
         read, values = self._largest, self.counters.values.astype(np.float64)
@@ -167,7 +197,22 @@ class RecordedVector(Recorded):
         for own in np.sqrt(np.maximum(gaps**2 - noise, 0)):
             doubts.append(np.abs(values) * _relative(own, np.abs(value)))
             doubts[-1][read] = own
-        return Doubts(values, doubts[0], doubts[1], self.lost(miss))
+        return Doubts(values, doubts[0], doubts[1], self.lost(miss), self._doubts_of_sums(miss))
+
+    def _doubts_of_sums(self, miss: float) -> Floats:
+        """The second measurement tells a sum of many counters far better than it tells each."""
+        values = self.counters.values.astype(np.float64)
+        order = np.argsort(-np.abs(values), axis=1)[:, : ranks_read(values)]
+        spread = np.sqrt(np.arange(1, order.shape[1] + 1) / len(order))
+
+        def sums(counters: Floats) -> Floats:
+            return np.take_along_axis(self._signs * counters, order, 1).mean(axis=0).cumsum()
+
+        both = self._both(lambda side: Measured(sums(side.counters.values), spread * _noise(side)))
+        value, low, high = self._correction.totals(*both, miss)
+        ours = sums(values)
+        gaps = np.maximum(value, ours) - low, high - np.minimum(value, ours)
+        return np.pad(np.nan_to_num(gaps, posinf=0), ((0, 0), (1, 0)))
 
     def _limits(self, thresholds: Floats, miss: float) -> tuple[Floats, Floats]:
         """What lies under a threshold isn't in the excess over it."""
@@ -200,10 +245,12 @@ class RecordedVector(Recorded):
         return ends * [[1], [self._is_signed]]
 
     def _among_segments(self, name: str, miss: float, signed: bool) -> Floats:
-        """A sum that has no histogram of its own is corrected as a key is, among its like."""
+        """A sum that has no histogram of its own is corrected as a key is."""
         every = self._both(lambda side: _measured(side.origin.statistics[name]))
         own = self._both(lambda side: _measured(side.released.statistics[name]))
-        ends = Correction(self._loss, *every, self._steps_lost, signed).totals(*own, miss)
+        if every[1]:  # the other segments tell only of what cancels
+            every = every[0], Measured(every[1].values, every[1].deviation * 1e6)
+        ends = Correction(self._own_loss, *every, self._steps_lost, signed).totals(*own, miss)
         return np.where(np.isinf(ends), ends[0], ends)
 
     @cached_property
@@ -217,8 +264,27 @@ class RecordedVector(Recorded):
 
     @cached_property
     def _correction(self) -> Correction:
-        pool = self._at(self._clear)
-        return Correction(self._loss, *pool, self._steps_lost, self._is_signed)
+        first, second = self._at(self._largest)
+        if second:  # a counter that noise alone made large would tell of a smaller second layer
+            ignored = np.where(self._clear[self._largest], 1, 1e6)
+            second = Measured(second.values, second.deviation * ignored)
+        return Correction(self._own_loss, first, second, self._steps_lost, self._is_signed)
+
+    @cached_property
+    def _own_loss(self) -> "_SegmentLoss":
+        """A segment's units may be the heavy ones, or the light. Its largest counters tell."""
+        loss, rows = _SegmentLoss(self._loss.released, self._loss.prefix), len(self._clear)
+        usual = float(self._loss.ratio(_USUAL)[0] - 1)
+        if self.bounded.is_whole or not (self._second and self._clear.any() and usual):
+            return loss
+        both = self._at(self._clear)
+        weights = np.abs(both[0].values) / max(np.abs(both[0].values).max(), 1) / rows
+        spread = float(np.linalg.norm(weights))
+        first, second = (Measured(weights @ m.values, m.deviation * spread) for m in both if m)
+        none = Measured(np.zeros(0), 1.0)
+        ends = Correction(self._loss, none, none).totals(first, second, _USUAL)
+        times = (np.where(np.isinf(ends), ends[0], ends) / max(first.values, 1) - 1) / usual
+        return replace(loss, times=tuple(times.clip(min=0).tolist()))
 
     def _at(self, chosen: np.ndarray) -> tuple[Measured, Measured | None]:
         """Both measurements of these counters, turned so that their largest keys are positive."""
@@ -246,7 +312,7 @@ class RecordedVector(Recorded):
     def _largest(self) -> np.ndarray:
         """Marks the counters of each row that are corrected one by one."""
         marks = np.zeros(self._scores.shape, bool)
-        count = min(RANKS, marks.shape[1] // 16)
+        count = ranks_read(self._scores)
         places = np.argpartition(np.abs(self._scores), -count, axis=1)[:, -count:]
         np.put_along_axis(marks, places, True, axis=1)
         return marks
@@ -276,8 +342,7 @@ class RecordedDifference(Recorded):
 
     def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
         ours, theirs = (side.counts(keys, confidence) for side in self._sides)
-        with np.errstate(invalid="ignore"):
-            ends = _plus(_ends(ours), -_ends(theirs)[[0, 2, 1]], ordered=True)
+        ends = _plus(_ends(ours), -_ends(theirs)[[0, 2, 1]], ordered=True)
         return replace(ours, value=ends[0], low=ends[1], high=ends[2])
 
     def total(self, miss: float) -> Floats:
@@ -307,7 +372,7 @@ class RecordedDifference(Recorded):
         return sum(side.lost(miss) for side in self._corrected)
 
     def slack(self, miss: float) -> float:
-        return math.hypot(*(side.slack(miss) for side in self._sides))
+        return sum(side.slack(miss) for side in self._sides)
 
     def _new_doubts(self, miss: float) -> Doubts:
         each = [side.doubts(miss) for side in self._corrected]

@@ -15,9 +15,7 @@ from hushsketch.sketches.frequency.counter_curve import CounterCurve
 from hushsketch.sketches.frequency.estimators.curve import STRETCHES, Band, ExcessCurve
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 
-RANKS = 1024  # the largest counters of a row, whose doubts are read one by one
-# Keys of like size have like users, so their errors are taken to have this correlation.
-_ALIKE = 0.25
+_RANKS = 1024
 
 
 @dataclass(frozen=True)
@@ -29,29 +27,46 @@ class Doubts:
         under: By counter, how much smaller its magnitude may be.
         over: How much larger.
         most: The L1 distance that all of these together can't pass.
+        of_sums: Under and over for the sums of the 0 to `ranks_read` largest, where those were
+            corrected as wholes.
     """
 
     counters: Floats
     under: Floats
     over: Floats
     most: float
+    of_sums: Floats | None = None
 
     def widened(self, band: Band) -> tuple[Profile, Profile]:
-        return self._moved(band.smallest, -self.under), self._moved(band.largest, self.over)
+        if self.of_sums is None:
+            under, over = self._shifts(-self.under), self._shifts(self.over)
+        else:
+            under, over = self.of_sums[0], self.of_sums[1] + self._overtaking()
+        return self._moved(band.smallest, under, -1), self._moved(band.largest, over, 1)
 
-    def _moved(self, keys: Profile, by: Floats) -> Profile:
-        sizes, count = np.abs(self.counters), min(RANKS, by.shape[1] // 16)
-        # Of the sum of the top k: if all errors went one way, and if they were independent.
-        together = np.abs(_top_sums(np.maximum(sizes + by, 0), count) - _top_sums(sizes, count))
-        apart = np.minimum(np.sqrt(_top_sums(by**2, count)), together)
-        shifts = np.sqrt(_ALIKE * together**2 + (1 - _ALIKE) * apart**2).mean(axis=0)
+    def _overtaking(self) -> Floats:
+        """What the top k gain because other keys turn out to be among them."""
+        sizes, count = np.abs(self.counters), ranks_read(self.counters)
+        # Both signs of the same draws, so that all but the gain cancels.
+        errors = self.over / 2 * np.random.default_rng(0).normal(size=sizes.shape)
+        both = (_top_sums(sizes + errors, count) + _top_sums(sizes - errors, count)) / 2
+        return np.maximum.accumulate((both - _top_sums(sizes, count)).mean(axis=0))
+
+    def _shifts(self, by: Floats) -> Floats:
+        """Of the sums of the top k, if all errors go one way."""
+        sizes, count = np.abs(self.counters), ranks_read(by)
+        moved = _top_sums(np.maximum(sizes + by, 0), count)
+        return np.abs(moved - _top_sums(sizes, count)).mean(axis=0)
+
+    def _moved(self, keys: Profile, shifts: Floats, sign: int) -> Profile:
+        """Past the counters that were read, each key is as doubtful as the last of those."""
+        count = len(shifts) - 1
         slope = max(shifts[-1] - shifts[count // 2], 0) / (count - count // 2)
         ends = np.cumsum(np.append(0, keys.counts))
         last = count + self.most / slope if slope else count
         ranks = np.union1d(ends, np.append(np.arange(count), np.ceil(min(last, 1e15))))
         shifts = np.interp(ranks, range(count + 1), shifts) + slope * np.maximum(ranks - count, 0)
-        shifts = np.minimum(shifts, self.most) * (-1 if by.min() < 0 else 1)
-        return Profile.of_sums(ranks, keys.top_sums(ranks) + shifts)
+        return Profile.of_sums(ranks, keys.top_sums(ranks) + sign * np.minimum(shifts, self.most))
 
 
 class RecordedCurve(ExcessCurve):
@@ -87,6 +102,11 @@ class RecordedCurve(ExcessCurve):
         low, high = np.maximum(low, least), np.minimum(high, most)
         high[-1] = low[-1] = 0
         return self._counted.bounded_by_sums(thresholds, low, high, miss)
+
+
+def ranks_read(counters: Floats) -> int:
+    """How many of a row's largest counters are corrected one by one."""
+    return min(_RANKS, counters.shape[1] // 16)
 
 
 def _top_sums(values: Floats, count: int) -> Floats:

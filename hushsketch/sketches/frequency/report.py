@@ -69,7 +69,9 @@ class FrequencySection(ReportSection):
     def _curve(self, summary: Summary) -> Element:
         title, reader = "Rank and frequency", summary[self.name]
         caption = f"Keys from most to least frequent, over {words.span(summary)}."
-        if reader.norm("l1", SURE).low <= 0:
+        if (l1 := reader.norm("l1", SURE)).high == np.inf:
+            caption += " It shows only what bounding kept, since the rest isn't known."
+        if l1.bounded.low <= 0:
             return figure(title, note("Too few events to tell from noise."), caption=caption)
         curve = rank_frequency(reader)
         sizes = curve.estimate
@@ -90,11 +92,16 @@ def rank_frequency(reader: Any) -> Series:
 
     A key is no larger than the mean of any run of keys that ends with it, and no smaller than the
     mean of any that starts with it. The intervals of all norms hold together, so these do too.
+    If they are open, it is of what bounding kept.
     """
-    keys = reader.distinct().high if "distinct" in reader.usual_questions() else _SOME_KEYS
+    keys = _SOME_KEYS
+    if "distinct" in reader.usual_questions():
+        distinct = reader.distinct()
+        keys = max(distinct.value, min(distinct.high, distinct.bounded.high))
     ranks = np.unique(np.geomspace(1, max(keys, 10), _RANKS).astype(np.int64))
     ks = np.union1d(ranks, ranks - 1)
     sums = [reader.norm(f"top:{k}") if k else Estimate(0, 0, 0) for k in ks]
+    sums = [each.bounded if each.high == np.inf else each for each in sums]
     value, low, high = np.array([(each.value, each.low, each.high) for each in sums]).T
     rows = []
     for at in np.searchsorted(ks, ranks):

@@ -56,6 +56,11 @@ class Vector(ABC):
     @abstractmethod
     def keys(self, confidence: float, nonzero: bool) -> Bounded: ...
 
+    @property
+    def may_fall(self) -> bool:
+        """Whether what bounding took may have lowered totals."""
+        return self.least < 0
+
     def slack(self, miss: float) -> float:
         """The most that it is, in L2, from the vector whose noisy counters these are."""
         return 0.0
@@ -64,12 +69,9 @@ class Vector(ABC):
         (value, low, high), slack = np.sqrt(squared_length(self.counters, miss)), self.slack(miss)
         return value, max(low - slack, 0), high + slack
 
-    def turn(self, miss: float) -> float:
-        """The largest angle that the `slack` can turn it by."""
-        if not (slack := self.slack(miss)):
-            return 0.0
-        least = math.sqrt(squared_length(self.counters, miss)[1])
-        return math.asin(slack / least) if slack < least else math.pi
+    def slack_along(self, direction: Noisy, miss: float) -> float:
+        """The most that this gap's inner product with the vector of other counters can be."""
+        return 0.0
 
     def shared_counters(self, other: "Vector") -> float:
         """The covariance of the noise on a counter."""
