@@ -1,14 +1,9 @@
-"""Totals to date: their error over a year, and DP-SQLP's synthetic benchmark as a `table`.
-
-The stream goes through the limiter and the releaser in this process, one window at a time.
-"""
+"""Totals to date: their error over a year, and DP-SQLP's synthetic benchmark as a `table`."""
 
 import argparse
 import time
 import warnings
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -16,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 import hushsketch as hs
+from benchmarks.windowed import WindowedRun
 from hushsketch.config.loading import load_spec
-from hushsketch.ingest.frames import FrameParser
-from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.instants import to_millis
@@ -68,37 +62,31 @@ def _windows(users: int) -> Iterator[tuple[Any, Any]]:
         yield owners, _zipf_mandelbrot(rng, _KEYS, 1000, 1.4, len(owners))
 
 
-def _dp_sqlp(users: int, limit: float) -> None:
+def _dp_sqlp(users: int, limit: float | str) -> None:
     privacy = {"epsilon": 6, "delta": 1e-9, "unit": {"field": "user", "per": "forever"}}
-    design, store = _design(_WINDOWS, True, privacy, limit=limit), MemoryStore()
-    parser = FrameParser(design.job.model_copy(update={"time": None}))
-    limiters = BoundingStage(design, store, Counter(), LOCAL_SHARDS)
-    releaser = Releaser(design, store, to_millis(_START))
-    exact, payloads, began = np.zeros(_KEYS + 1), [], time.process_time()
-    for window, (owners, keys) in enumerate(_windows(users)):
-        start, end = design.schedule.span(window)
+    design, exact = _design(_WINDOWS, True, privacy, limit=limit), np.zeros(_KEYS + 1)
+    began, stream = time.process_time(), WindowedRun(design)
+    for owners, keys in _windows(users):
         exact += np.bincount(keys, minlength=len(exact))
-        for parsed, _ in parser.parse_frame(pa.table({"user": owners, "key": keys})):
-            limiters.add(replace(parsed, times=np.full(len(parsed), start)))
-        for number, state in limiters.close(end):
-            releaser.absorb(number, state)
-        payloads += [release.summary for release in releaser.release_until(end)]
+        stream.close(pa.table({"user": owners, "key": keys}))
     seconds = time.process_time() - began
     with warnings.catch_warnings(action="error"):
-        found = hs.Summaries.from_payloads(payloads).between()["t"].measure("n")
+        found = stream.summaries().between()["t"].measure("n")
     answers, named = np.zeros_like(exact), np.array(found.labels, int)
     answers[named] = found.value
     print(
-        f"{users:,} users, {exact.sum():,.0f} events, limit {limit:g}: {len(named):,} keys named, "
+        f"{users:,} users, {exact.sum():,.0f} events, limit {limit}: {len(named):,} keys named, "
         f"L2 error {np.linalg.norm(answers - exact):,.0f}, largest "
-        f"{np.abs(answers - exact).max():,.0f}, {found.kept:.0%} kept; {seconds:.0f} CPU-s"
+        f"{np.abs(answers - exact).max():,.0f}; {seconds:.0f} CPU-s"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=10_000_000)
-    parser.add_argument("--limit", type=float, default=5.5)
+    parser.add_argument(
+        "--limit", type=lambda text: text if text == "auto" else float(text), default=5.5
+    )
     args = parser.parse_args()
     _year()
     _dp_sqlp(args.users, args.limit)

@@ -16,6 +16,9 @@ KEPT_SIZES = "limit/kept_sizes"  # by what the limit kept of them: of gains, the
 LOST_SIZES = "limit/lost_sizes"  # likewise by what it took
 KEY_SIZES = "limit/key_sizes"  # by their numbers of keys: those that were sampled, then the rest
 SECOND = "limit/second/"  # before a linear statistic's name: the same, under a higher limit
+# After the name of a count of units under `time.running`: the measure of those that are new to
+# their row in the running span. Its windows add up to the distinct units to date.
+NEWCOMERS = " (new)"
 
 WHOLE = 1 << 20
 KNOTS = 2.0 ** np.arange(48)  # in the sketch's own counts

@@ -49,6 +49,7 @@ class LimitRequest(NamedTuple):
     value: float | str
     range: tuple[float, float] | None
     corrects: bool = True  # false for a part that gives no answers
+    counts_units: bool = False
 
 
 class SketchBudget(Protocol):

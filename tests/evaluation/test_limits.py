@@ -42,8 +42,9 @@ def test_the_recommended_limit_is_good_in_every_window(tmp_path, capsys):
     rows = tried(tmp_path, capsys, job, records)
     (best,) = (row for row in rows if row["recommended"])
     assert best["error"] <= min(row["error"] for row in rows) / 0.8
-    assert best["limit"] == "auto" or best["limit"] >= 8
-    assert best["error"] < 0.5 * next(row["error"] for row in rows if row["limit"] == 1)
+    # A limit of 1 is as good as any on the quiet days.
+    assert best["error"] < 0.05 < 0.1 < next(row["error"] for row in rows if row["limit"] == 1)
+    assert {row["delta"] for row in rows} == {0, 1e-6} and rows[0]["limit"] == "auto"
 
 
 def test_a_small_table_is_told_to_use_delta_0_unless_the_job_needs_delta(tmp_path, capsys):

@@ -80,10 +80,16 @@ def test_stored_totals_and_spending_still_bind(noiseless, version):
     pipeline = InlinePipeline(golden_design(), store=store, shards=LOCAL_SHARDS[:1])
     pipeline.add(golden_records("second"), at(1))
     _, rollup = (decode(release.summary) for release in pipeline.seal(FOREVER))
-    assert rollup["keys"].count(["a", "b"]).value == pytest.approx([150, 200], abs=0.1)
-    assert rollup["capped"].count(["a", "b"]).value == pytest.approx([150, 150])
-    assert rollup["cells"].kept().value == pytest.approx(4 / 11, abs=0.01)
-    assert rollup["chosen"].count(["a", "b"]).value == pytest.approx([150, 400])
+    # Each unit had used three of its five, and goes on with 94% of the other two.
+    for name, kept in {"keys": 94, "capped": 150, "chosen": 400}.items():
+        counts = rollup[name].count(["a", "b"])
+        assert counts.bounded.value == pytest.approx([150, kept], abs=0.1)
+        assert np.all(counts.low <= [150.1, 400.1]) and np.isinf(counts.high).all()
+    assert rollup["cells"].ask("total")[0].result.bounded.value == pytest.approx(150)
+    # Under `auto`, each of the two windows may have given the rollup a whole limit.
+    fresh = decode([*InlinePipeline(golden_design()).seal()][-1].summary).sketches["chosen"]
+    old, new = (each.statistics["limit/lost_sizes"] for each in (rollup.sketches["chosen"], fresh))
+    assert old.variance == pytest.approx(4 * new.variance)
 
 
 @pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
@@ -93,5 +99,6 @@ def test_a_stored_summary_with_limits_still_opens():
     assert summary.guarantee.limits == "some"
     assert [summary.sketches[name].limits for name in summary] == [(5,), (4,), (8,), ()]
     assert [key for key, _ in summary["keys"].top_keys()] == ["b"]
-    assert summary["keys"].total().value == pytest.approx(200, abs=1)
+    assert summary["keys"].total().bounded.value == pytest.approx(200, abs=1)
+    assert summary["keys"].total().high == np.inf
     assert summary["keys"].kept().value == pytest.approx(0.5, abs=0.01)

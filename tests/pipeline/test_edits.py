@@ -52,7 +52,7 @@ def run(design, store, first, last, sealed):
 
 
 def count(summary, sketch):
-    return round(summary[sketch].measure("n").value[0])
+    return round(summary[sketch].measure("n").bounded.value[0])
 
 
 @pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
@@ -62,13 +62,14 @@ def test_saved_state_goes_on_under_an_edit_and_a_total_to_date_spans_it():
     releases = run(design(time=time), store, 0, 3, sealed=2) + run(edited, store, 3, 8, sealed=8)
     assert len(releases) == edited.releases_from(at(0))
     assert not any(each.claim.start < at(4) < each.claim.end for each in releases)
-    assert not any(key.startswith("window") for key in store.entries)
+    assert not any(key.startswith(("window", "bounded")) for key in store.entries)
 
     summaries = hs.Summaries.from_payloads(release.summary for release in releases)
     before, after = summaries.between(end=hour(4)), summaries.between(hour(4))
     assert (before.guarantee.epsilon, after.guarantee.epsilon) == (1e6, 5e5)
     assert [count(before, name) for name in ("old", "limited")] == [400, 400]
     assert [count(after, name) for name in ("new", "limited")] == [400, 200]
+    assert after["limited"].measure("n").value == pytest.approx([400], abs=1)
     whole = summaries.between()
     assert list(whole) == ["keys", "rows"] and whole.cost.periods == 4
     assert (round(whole["keys"].total().value), count(whole, "rows")) == (800, 800)
@@ -80,8 +81,11 @@ def test_query_answers_for_the_windows_that_have_a_sketch(tmp_path):
     edited = design(edit(sketches={"new": TABLE}), sketches=SMALL, time={"sliding": ["2h"]})
     for number, release in enumerate(run(edited, MemoryStore(), 0, 8, sealed=8)):
         (tmp_path / f"{number:02}.hush").write_bytes(release.summary)
-    assert len(in_process("query", tmp_path, "new", "--each", "--json").stdout.splitlines()) == 4
-    followed = in_process("query", tmp_path, "new", "--follow", "--json", "--to", hour(8))
+    assert (
+        len(in_process("query", tmp_path, "new", "n[a]", "--each", "--json").stdout.splitlines())
+        == 4
+    )
+    followed = in_process("query", tmp_path, "new", "n[a]", "--follow", "--json", "--to", hour(8))
     assert len(followed.stdout.splitlines()) == 4 and "no sketch 'new'" in followed.stderr
     assert "choose from" in in_process("query", tmp_path, "neu", "--each", status=2).stderr
     in_process("report", tmp_path, "-o", tmp_path / "page.html")

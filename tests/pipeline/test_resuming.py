@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from hushsketch.pipeline.clock import Clock
@@ -52,7 +53,9 @@ def test_a_later_end_keeps_open_windows_and_what_units_have_spent():
     later = run.finished(design_of(hourly(4), FOREVER, THREE), [2.5] * 9 + [3.5] * 9)
     whole = Stopped(design_of(hourly(4), FOREVER, THREE), [0.5, 1.5] + [2.5, 3.5] * 9, sealed=4)
     assert totals(run.releases + later)[:2] == [(0, 0, 1), (0, 1, 1)]
-    assert totals(later)[-1] == totals(whole.releases)[-1] == (0, 3, 0)
+    for releases in run.releases + later, whole.releases:
+        kept = [decode(each.summary)["keys"].count("a").bounded.value for each in releases]
+        assert np.linalg.norm(kept) == pytest.approx(3, abs=0.02)
     assert later[0].claim.previous == run.releases[0].claim.release_id
 
 

@@ -14,7 +14,7 @@ from hushsketch.privacy.bounding.sampling import unit_dither
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 
 
-class Tally(IntEnum):
+class Charge(IntEnum):
     """The tallies that are stored. Each account holds a sum of powers, as `pacing.py` says."""
 
     LIMIT = 0  # of a limit that the job sets
@@ -36,17 +36,17 @@ class Accounts:
         self.pace, self._dither = pace, unit_dither(totals)
         self.earlier = _of_units(totals, earlier)
         self._before = self.earlier.tallies
-        self._whole = np.maximum(pace.whole - self._before[:, Tally.FORFEITED], 0)
+        self._whole = np.maximum(pace.whole - self._before[:, Charge.FORFEITED], 0)
         self.added = np.zeros_like(self._before)
-        self.masses = pace.steady(self._whole, *self._before.T[[Tally.MASS, Tally.VISITS]])
-        self.added[:, Tally.MASS], self.added[:, Tally.VISITS] = self.masses**pace.power, 1
+        self.masses = pace.steady(self._whole, *self._before.T[[Charge.MASS, Charge.VISITS]])
+        self.added[:, Charge.MASS], self.added[:, Charge.VISITS] = self.masses**pace.power, 1
 
     def left_of_cap(self, cap: int) -> Integers:
         """`max_events` holds nothing back for later."""
-        return cap - self._before[:, Tally.LIMIT]
+        return cap - self._before[:, Charge.LIMIT]
 
     def limits(self, limit: int) -> Integers:
-        used = self._before[:, Tally.LIMIT]
+        used = self._before[:, Charge.LIMIT]
         return self.pace.affordable(self._part_of(limit), used, self.pace.power, self._dither)
 
     def limits_to_date(self, limit: int) -> Integers:
@@ -55,20 +55,20 @@ class Accounts:
         return whole if self.pace.later is None else self.pace.affordable(whole, 0, 2, self._dither)
 
     def charge_limits(self, taken: Integers) -> None:
-        self.added[:, Tally.LIMIT] = taken**self.pace.power
+        self.added[:, Charge.LIMIT] = taken**self.pace.power
 
     def key_quotas(self, keys: int) -> Integers:
-        used, pace = self._before[:, Tally.KEYS], self.pace
+        used, pace = self._before[:, Charge.KEYS], self.pace
         return self.may_name * pace.affordable(
             self._part_of(keys), used, pace.key_power, self._dither
         )
 
     def charge_keys(self, taken: Integers) -> None:
-        self.added[:, Tally.KEYS] = taken**self.pace.key_power
+        self.added[:, Charge.KEYS] = taken**self.pace.key_power
 
     @property
     def may_name(self) -> NDArray[np.bool_]:
-        return self._before[:, Tally.VISITS] < self.pace.most_visits
+        return self._before[:, Charge.VISITS] < self.pace.most_visits
 
     def _part_of(self, bound: int) -> Integers:
         return bound * self._whole // WHOLE
@@ -84,6 +84,6 @@ def spent_of(units: NDArray[np.uint64], tallies: Integers) -> UnitTotals:
 
 def _of_units(totals: UnitTotals, earlier: Iterable[UnitTotals]) -> UnitTotals:
     """The sum of what these units spent, in their order."""
-    none = spent_of(totals.units, np.zeros((len(totals.units), len(Tally)), np.int64, "F"))
+    none = spent_of(totals.units, np.zeros((len(totals.units), len(Charge)), np.int64, "F"))
     parts = [part.among(totals.units) for part in earlier]
     return UnitTotals.summed([none, *parts]) if parts else none

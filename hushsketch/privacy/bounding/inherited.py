@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.core.tokens import Integers
-from hushsketch.privacy.bounding.accounts import Tally, spent_of
+from hushsketch.privacy.bounding.accounts import Charge, spent_of
 from hushsketch.privacy.bounding.contributions import Bounder
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT
 from hushsketch.privacy.bounding.keyed_bounder import KeyedBounder
@@ -41,12 +41,12 @@ def inherited_spending(bounder: Bounder, old: UnitTotals) -> UnitTotals:
         others = old.tallies[:, [_SAMPLED_KEYS, _NAMED_KEYS, _NAME_WEIGHT]]
         others = others / [keys, _MOST_NAMED, NAME_WEIGHT]
         used = np.maximum(scaler.needs() / bounder.steps[0], others.max(axis=1))
-    tallies = np.zeros((len(old.units), len(Tally)), np.int64)
-    tallies[:, Tally.FORFEITED] = np.ceil(WHOLE * (1 - _LEFT * (1 - used.clip(0, 1))))
+    tallies = np.zeros((len(old.units), len(Charge)), np.int64)
+    tallies[:, Charge.FORFEITED] = np.ceil(WHOLE * (1 - _LEFT * (1 - used.clip(0, 1))))
     return spent_of(old.units, tallies)
 
 
 def events_spent(units: NDArray[np.uint64], counts: Integers, max_events: int) -> UnitTotals:
-    tallies = np.zeros((len(units), len(Tally)), np.int64)
-    tallies[:, Tally.LIMIT], tallies[:, Tally.MASS] = counts, -(-counts * WHOLE // max_events)
+    tallies = np.zeros((len(units), len(Charge)), np.int64)
+    tallies[:, Charge.LIMIT], tallies[:, Charge.MASS] = counts, -(-counts * WHOLE // max_events)
     return spent_of(units, tallies)

@@ -29,6 +29,7 @@ from hushsketch.support.store import Store
 
 _INDEX = Container(b"HSLI", 3, "index of units' totals")
 _INHERITED = "inherited"  # in place of a series: spending that counts in all of them
+_SEEN = "seen in span"  # likewise: the pairs of a unit and a key that are no longer new
 _WAITING_BYTES = 4 << 20
 _WAITING_PIECES = 2000
 
@@ -167,13 +168,16 @@ class Limiter:
         counted: list[UnitTotals] = []
         for cell, holders in cells.items():
             totals = bounder.summed([part for each in holders for part in self._pieces(each)])
-            if cell.part != CAPPED and not cell.tier:
+            is_for_windows = bounder.limit.is_cap or bounder.limit.of_newcomers
+            if not (is_for_windows or cell.tier):
                 for tier in range(1, len(schedule.grids)):
                     self.hold(
                         cell._replace(window=schedule.home_of(cell.window, tier), tier=tier), totals
                     )
-            if holders == [cell] and (cell.tier or cell.part == CAPPED or not schedule.sliding):
+            if holders == [cell] and (cell.tier or is_for_windows or not schedule.sliding):
                 self._drop(cell)
+            if bounder.limit.of_newcomers:
+                totals = self._newcomers(cell, totals)
             spender = (*cell[1:4], series_of(schedule, cell.tier, cell.window))
             logs = (each for each in (spender, (*spender[:3], _INHERITED)) if each in self._spent)
             earlier = map(UnitTotals.from_bytes, chain(*(self._log(each).read() for each in logs)))
@@ -189,6 +193,20 @@ class Limiter:
             if period_end > schedule.span(cell.window, cell.tier)[1]:
                 self._spend(spender, contributions.spent)
             yield cell, contributions
+
+    def _newcomers(self, cell: Cell, totals: UnitTotals) -> UnitTotals:
+        """A running span lies in one budget period here, so no other period has a say."""
+        span = self._schedule.running_span(self._schedule.span(cell.window)[0])[0]
+        seen, before = ((*cell[1:4], f"{_SEEN} {number}") for number in (span, span - 1))
+        if before in self._spent:
+            self._spent.remove(before)
+            self._discard(before)
+        earlier = self._log(seen).read() if seen in self._spent else ()
+        new = totals.less_pairs_of(
+            [UnitTotals.from_bytes(each).among(totals.units) for each in earlier]
+        )
+        self._spend(seen, new)
+        return new
 
     def _pace(self, cell: Cell) -> Pace:
         schedule, limit = self._schedule, self._bounders[cell.sketch, cell.part].limit

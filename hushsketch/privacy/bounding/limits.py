@@ -43,6 +43,7 @@ class Limit:
     counts_events: Whether it samples events, and doesn't scale totals by key.
     corrects: Whether anyone reads its answers, and so needs to know what it took.
     is_cap: Whether it is `max_events`, which bounds windows, and leaves longer spans their sums.
+    of_newcomers: Whether a unit counts for a key only in its first window of a running span.
     fixed: What is chosen whatever the data, for tools that must know the noise.
     """
 
@@ -53,6 +54,7 @@ class Limit:
     counts_events: bool = True
     corrects: bool = True
     is_cap: bool = False
+    of_newcomers: bool = False
     fixed: Choice | None = None
 
     @classmethod

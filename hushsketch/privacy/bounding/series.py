@@ -38,6 +38,8 @@ def pace_of(
     power = 1 if limit.pure or limit.is_cap or is_running else 2
     key_power = 1 if has_changes and not tier else power  # a difference holds two windows' keys
     earlier, later = _place(schedule, tier, number, period)
+    if limit.of_newcomers and limit.auto:
+        later = None  # most units are new only once, so they get more than the windows left suggest
     return Pace(earlier, later, most_visits(schedule, tier), power, key_power, is_running)
 
 

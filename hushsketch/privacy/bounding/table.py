@@ -12,6 +12,7 @@ from typing import Self, TypeGuard, cast
 import numpy as np
 
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.limit_statistics import NEWCOMERS
 from hushsketch.core.registry import empty_sketch
 from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch
 from hushsketch.core.tokens import Integers, sums_by
@@ -69,6 +70,23 @@ class TableSketch(Sketch):
         self.cap_sizes: UnitSizes | None = None
         self._rows: Keys | None = None
 
+    def count_newcomers(self, name: str) -> None:
+        """Gives half of this measure's share to another like it, for `time.running`."""
+        half, twin = (
+            self._shares[name] / 2,
+            cast(RowSketch, empty_sketch(self.measures[name].blueprint)),
+        )
+        self.measures = {**self.measures, name + NEWCOMERS: twin}
+        self._shares = {**self._shares, name: half, name + NEWCOMERS: half}
+
+    def without_newcomers(self) -> Self:
+        """For a span that isn't a window of `time.running`, and so is given none."""
+        plain, names = copy.copy(self), [n for n in self.measures if not n.endswith(NEWCOMERS)]
+        plain.measures = {name: self.measures[name] for name in names}
+        plain._limited = {name: self._limited[name] for name in names if name in self._limited}
+        plain._shares = {n: self._shares[n] + self._shares.get(n + NEWCOMERS, 0) for n in names}
+        return plain
+
     def bound(
         self, limited: Mapping[str, Limited], cap_sizes: UnitSizes | None, max_events: int
     ) -> None:
@@ -92,6 +110,8 @@ class TableSketch(Sketch):
     def emptied(self) -> Self:
         """A table of the same measures for `remember`, with no limits and no bound on its keys."""
         empty = cast(Self, empty_sketch(self.blueprint))
+        for name in (name for name in self.measures if name.endswith(NEWCOMERS)):
+            empty.count_newcomers(name.removesuffix(NEWCOMERS))
         for measure in empty.measures.values():
             measure.forgets = False
         return empty
@@ -168,7 +188,8 @@ class TableSketch(Sketch):
 
     def absorb(self, state: Arrays) -> None:
         for name, part in self._parts.items():
-            part.absorb(under(f"{name}/", state))
+            if own := under(f"{name}/", state):  # version 0.1.0 counted no newcomers
+                part.absorb(own)
         if self.cap_sizes:
             self.cap_sizes.add(state)
 

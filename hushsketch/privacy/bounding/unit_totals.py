@@ -129,6 +129,14 @@ class UnitTotals:
         columns = key_numbers, self.amounts[pairs], joined(self.keys[used])
         return UnitTotals(self.units[rows], self.tallies[rows], lengths, *columns)
 
+    def less_pairs_of(self, others: Sequence["UnitTotals"]) -> "UnitTotals":
+        """Without the pairs that they hold, or the units that this leaves with none."""
+        new = self.with_pairs(self.amounts_in(others, 1)[:, 0] == 0)
+        rows = new.lengths > 0
+        return replace(
+            new, units=new.units[rows], tallies=new.tallies[rows], lengths=new.lengths[rows]
+        )
+
     def amounts_in(self, others: Sequence["UnitTotals"], columns: int) -> Integers:
         """For each of its own pairs, the sum of their amounts for the same unit and key."""
         marks = np.zeros((len(self.amounts), 1 + columns), np.int64)

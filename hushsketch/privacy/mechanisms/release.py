@@ -22,7 +22,7 @@ from hushsketch.core.sketch import Sensitivity, Sketch
 from hushsketch.core.summary import Guarantee, Summary
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.bounding.limits import Choice
-from hushsketch.privacy.bounding.table import finds_rows
+from hushsketch.privacy.bounding.table import TableSketch, finds_rows
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.found_rows import found_rows
 from hushsketch.privacy.mechanisms.mechanism import Meter, mechanisms_of
@@ -54,6 +54,8 @@ def release(
     released = {}
     for name, sketch in sketches.items():
         meter, span = Meter(allowances[name]), running.of(name, sketch) if running else None
+        if isinstance(sketch, TableSketch) and not span:
+            sketch = sketch.without_newcomers()
         sketch, lengths = _choose_limits(sketch, meter, span)
         if finds_rows(sketch):
             rows = cast(RunningRows, span).found_rows if span else found_rows

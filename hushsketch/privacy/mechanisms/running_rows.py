@@ -89,7 +89,8 @@ class RunningRows(RunningSketch):
         for name, exact in table.with_rows(self.keys[self.named]).statistics().items():
             if name in past:  # a row for each key, and not a sum of what a limit kept
                 exact = exact * (not full)
-                self._grow(name, Correlated.fresh((len(new), exact.shape[1])))
+                more = len(new) if name in self.states else len(self.named)
+                self._grow(name, Correlated.fresh((more, exact.shape[1])))
             statistics[name] = self.measure(meter, mechanisms[name], exact)
         before = {label: Noisy(self.totals[new] - window.values[new], ())}
         before |= {name: self._measure_past(meter, mechanisms[name], past[name]) for name in past}

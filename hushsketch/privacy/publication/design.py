@@ -14,6 +14,7 @@ from hushsketch.config.schedule import Schedule
 from hushsketch.config.spec import Spec
 from hushsketch.config.terms import digest, upgrade_advice, written_terms
 from hushsketch.core.exact import Oracle
+from hushsketch.core.limit_statistics import NEWCOMERS
 from hushsketch.core.registry import empty_sketch, sketch_type
 from hushsketch.core.settings import SketchConfig
 from hushsketch.core.sketch import Blueprint, Sensitivity, Sketch
@@ -24,7 +25,7 @@ from hushsketch.privacy.accounting.budget import (
     require_within,
     sketch_allowances,
 )
-from hushsketch.privacy.accounting.periods import periods_in_a_summary
+from hushsketch.privacy.accounting.periods import periods_in_a_running_span, periods_in_a_summary
 from hushsketch.privacy.bounding.capped import Capped
 from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, EventBounder
 from hushsketch.privacy.bounding.keyed import KeyedSketch
@@ -225,6 +226,8 @@ class Design(Generic[S]):
         cap_sizes = UnitSizes(cap) if cap else None
         if not isinstance(sketch, TableSketch):
             return Capped(sketch, cap_sizes, max_events) if cap_sizes else sketch
+        for part in (part for part in limits if limits[part].of_newcomers):
+            sketch.count_newcomers(part.removesuffix(NEWCOMERS))
         measures = sketch.measures
         limited = {
             part: Limited(measures[part].blueprint, self._bounder(name, measures[part], limit))
@@ -291,7 +294,11 @@ def _limits(sketch: SketchConfig, schedule: Schedule, pure: bool) -> dict[str, L
         raise ValueError(
             "this type can't name keys under a `limit`; drop any, and set `privacy.unit.max_events`"
         )
-    return {part: Limit.of(request, schedule, pure) for part, request in sketch.limits().items()}
+    limits = {part: Limit.of(request, schedule, pure) for part, request in sketch.limits().items()}
+    if schedule.running and periods_in_a_running_span(schedule) == 1:
+        for part in (part for part, request in sketch.limits().items() if request.counts_units):
+            limits[part + NEWCOMERS] = replace(limits[part], of_newcomers=True)
+    return limits
 
 
 def _events(guarantee: Guarantee, limits: Mapping[str, Limit]) -> int:

@@ -158,7 +158,7 @@ class TableConfig(SketchConfig):
 
     def limits(self) -> dict[str, LimitRequest]:
         requests = {
-            name: LimitRequest(limit, _auto_range(measure))
+            name: LimitRequest(limit, _auto_range(measure), counts_units=measure.count == "units")
             for name, measure in self.measures.items()
             if (limit := measure.limit or self.limit)
         }

@@ -17,7 +17,7 @@ from hushsketch.support.text import format_number
 
 def forecast(config: WorkloadConfig, trial: Trial) -> Forecast:
     reader = trial.empty
-    answers = reader.answers()
+    answers = reader.answers().bounded
     margins, rows = answers.high - answers.value, config.queries.matrix or []
     weights = np.ones(len(margins))
     weights[: len(rows)] = [max(map(abs, row)) or 1 for row in rows]

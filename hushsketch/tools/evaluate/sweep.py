@@ -78,7 +78,7 @@ def _limits(job: Job, sample: Sample, sketch: str, part: str, truths: Truths) ->
         yield Tried(limit, job.privacy.delta, kept, error)
         if kept is not None:
             least_error = min(least_error, error)
-            is_past_the_best = error > _HOPELESS * least_error and kept > 0.5
+            is_past_the_best = error > _HOPELESS * least_error and kept > 0.9
             if is_past_the_best or given.holds_every_unit_whole(sketch, part):
                 return
 
