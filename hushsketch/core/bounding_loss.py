@@ -25,10 +25,10 @@ from hushsketch.core.limit_statistics import (
 )
 from hushsketch.core.released import Released
 from hushsketch.core.second_limit import SecondLimit, limits_of, second_of
-from hushsketch.core.size_histogram import EXEMPT, FALSE_ALARM, KnotNoise, SizeHistogram
+from hushsketch.core.size_histogram import EXEMPT, KnotNoise, SizeHistogram
 from hushsketch.core.unit_lengths import UnitLengths
 
-__all__ = ["FALSE_ALARM", "BoundingWarning", "Loss", "magnitudes", "second_of", "shortfall"]
+__all__ = ["BoundingWarning", "Loss", "magnitudes", "second_of", "shortfall"]
 
 _SHARP = 0.2  # units of noise, under which a single unit shows
 
@@ -110,6 +110,12 @@ class Loss:
             share = lengths.between(*self._limits) / whole
         # Lengths past the last candidate aren't known, but no unit keeps more than so many times.
         return self.second.coverage * min(share, (self.second.times - 1) * kept / (lost or 1))
+
+    @property
+    def passes_second(self) -> bool:
+        """Whether units may lie further above the second limit than their lengths tell."""
+        lengths, is_partial = self._lengths, self.second is None or self.second.coverage < 1
+        return is_partial or lengths is None or lengths.overflows
 
     def lumps(self, step: float) -> tuple[float, float]:
         """Sums of the squared lengths of units' losses: under the second limit, and beyond it.

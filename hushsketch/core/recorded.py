@@ -24,6 +24,7 @@ from hushsketch.core.second_layer import USUAL_CHANCES, Fit, Measured, Pair
 __all__ = ["Correction", "Measured"]
 
 _FITTED = 400  # keys
+_SURE = 20  # deviations, at which noise has no say in whether a key is picked
 _ROUNDS = 5
 _CHUNK = 1 << 15
 
@@ -39,7 +40,8 @@ class Correction:
 
     Attributes:
         first: Those keys' totals under the first limit.
-        second: Likewise under the second, if there is one.
+        second: Likewise under the second, if there is one. A key whose deviation there is
+            enormous takes no part in the fit.
         step: What one count of the sketch stands for in these totals.
         signed: Whether amounts can be negative.
     """
@@ -199,14 +201,20 @@ class Correction:
             return lost, under, over
         held, layer = self.loss.under_second, self._whole_layer
         by_lengths, by_sizes = layer * (1 - held) / max(held, 1e-9), lost - layer
-        # Where the sizes clearly show more, the lengths have missed it.
+        # What the sizes clearly show beyond that is on other keys, unless no limit could hold it.
         missed, unlike = max(by_sizes - 2 * under - by_lengths, 0), _UNLIKE * layer
+        is_real = self.loss.passes_second
         other = np.hypot([under, over], math.sqrt(self._fit.variance + unlike**2))
-        own = np.hypot(missed + np.array([0.5, 1]) * by_lengths, 0.4 * other[0] + 1e-12)
+        own = np.hypot(missed * is_real + np.array([0.5, 1]) * by_lengths, 0.4 * other[0] + 1e-12)
+        other = np.hypot(other, 0 if is_real else 2 * missed)
         side = int(by_sizes < by_lengths)
         weight = own[1 - side] ** 2 / (own[1 - side] ** 2 + other[side] ** 2)
         under, over = own * other / np.hypot(own, other)
-        return max(by_lengths + weight * (by_sizes - by_lengths), 0), under, over
+        return (
+            max(by_lengths + weight * (by_sizes - by_lengths), 0),
+            under,
+            math.hypot(over, missed / 4),
+        )
 
     @cached_property
     def _whole_layer(self) -> float:
@@ -236,4 +244,10 @@ class Correction:
     def _largest(self) -> Pair:
         assert self.second
         first, second = self.first.flat(), self.second.flat()
-        return self._among_largest(first, second, self._sizes(first, second))
+        size = self._sizes(first, second)
+        # Keys that were picked for a high first measurement seem to have less of a second layer.
+        # Picking by both together has no such effect, so pick again, from a little higher.
+        is_told = second.deviation < 1e3 * second.deviation.min(initial=math.inf)
+        edge = (np.abs(first.values) / first.deviation)[is_told].min(initial=math.inf)
+        at = np.flatnonzero(is_told & (size >= min(edge + 1, _SURE) * first.deviation))
+        return self._among_largest(first.flat(at), second.flat(at), size[at])

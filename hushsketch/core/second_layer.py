@@ -92,7 +92,8 @@ class Pair:
         together = times * variance * (1 + fit.layer - self.shared) + (1 + onward) * spread
         means = times * self.first.values + gap * together / (spread + noise)
         left = times**2 * variance + (1 + onward) ** 2 * spread - together**2 / (spread + noise)
-        left, value = np.maximum(left, 0), (chances * means).sum(axis=0)
+        # The likeliest spread counts most, as in a median, so usual keys don't follow noise.
+        left, value = np.maximum(left, 0), np.average(means, 0, chances**2)
         margin = reach * np.sqrt((chances * (left + (means - value) ** 2)).sum(axis=0))
         # A mixture has longer tails than its variance tells: no one part may pass an end too often.
         rarity = np.log(np.maximum(chances, 1e-300) / (miss / 2))

@@ -25,21 +25,16 @@ _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 
 # Chances, on both sides, that noise at one knot passes for units. Far above all other units, that
 # would multiply an answer by millions, so there a value takes more evidence than an upper end.
-FALSE_ALARM, _FAR_FALSE_ALARM = 1e-5, 1e-10
+_FALSE_ALARM, _FAR_FALSE_ALARM = 1e-5, 1e-10
 _NEAR = 3  # knots
 _POOLED = (1, 2, 4)  # neighbouring knots
 _BENDS = (0.5, 0.65, 0.8, 0.9, 1.0)  # what a tail's rate is multiplied by at each knot
 _TAIL = 10  # knots
-_ABRUPT = 0.1  # the chance that sizes just end
+_ABRUPT = 0.15  # the chance that sizes just end
 _USUAL_RATE = 0.35
 _CUT = 0.25  # of the mass at the highest kept knot, about this much loses as much again
 
 Function = Callable[[Floats], Floats]
-
-
-class _Total(float):
-    def __getitem__(self, _: int) -> float:
-        return float(self)
 
 
 class KnotNoise(NamedTuple):
@@ -51,7 +46,7 @@ class KnotNoise(NamedTuple):
 
     @classmethod
     def of(cls, masses: Noisy) -> "KnotNoise":
-        clear = (deviations(chance, masses) for chance in (FALSE_ALARM, _FAR_FALSE_ALARM))
+        clear = (deviations(chance, masses) for chance in (_FALSE_ALARM, _FAR_FALSE_ALARM))
         return cls(max(math.sqrt(masses.variance) / WHOLE, 1e-9), *clear)
 
 
@@ -75,8 +70,6 @@ class SizeHistogram:
         cut: float = 0,
         is_open: bool = False,
     ) -> None:
-        if isinstance(noise, float):  # SHIM
-            noise, beside = KnotNoise(noise, beside, 6.5), -1  # SHIM
         self.deviation, scores = noise.deviation, masses / noise.deviation
         known = max(_highest_clear(scores, noise.far), beside)
         end = known + 1 + _NEAR if known >= 0 else len(scores)
@@ -89,7 +82,6 @@ class SizeHistogram:
                 rate = _USUAL_RATE if top else 0
         elif cut:
             self.top, last = beside - 1, _CUT * cut / self.deviation
-        self.highest_clear = top  # SHIM
         self.knots = knots[: self.top + 1 + _TAIL]
         tails, self._chances = _tails(scores[self.top + 1 : len(self.knots)], last, rate)
         seen = np.broadcast_to(masses[: self.top + 1], (len(tails), self.top + 1))
@@ -109,16 +101,14 @@ class SizeHistogram:
         """
         sizes = np.minimum(self.knots, self._sizes_under(exempt)[:, None]) if exempt else self.knots
         order = np.argsort(sums := (of(sizes) * self._masses).sum(axis=1))
-        return _Total(
-            max(float(sums[order[self._chances[order].cumsum().searchsorted(quantile)]]), 0)
-        )
+        return max(float(sums[order[self._chances[order].cumsum().searchsorted(quantile)]]), 0)
 
     @cached_property
     def _sums(self) -> tuple[float, float, float, float, float]:
         """The sum of sizes; then for each end, where it starts and its deviation."""
         noise = self.deviation * float(np.linalg.norm(self.knots[: self.top + 1]))
         value, least, most = (self.total(exempt=each) for each in (0, EXEMPT, _FEW))
-        under = math.hypot(noise, (least - self.total(exempt=EXEMPT, quantile=0.01)) / 2.1)
+        under = math.hypot(noise, (least - self.total(exempt=EXEMPT, quantile=0.002)) / 2.1)
         over = math.hypot(noise, (self.total(exempt=_FEW, quantile=0.99) - most) / 2.1)
         if not self.is_clear and value:  # often there are none, and noise mustn't pass for some
             value *= max(1 - (2 * noise / value) ** 2, 0)

@@ -29,11 +29,21 @@ class UnitLengths:
         self.histogram = self._histogram(KnotNoise(deviation, near, far))
         self._hint = KnotNoise(deviation, _HINT * near, far)
 
+    @property
+    def overflows(self) -> bool:
+        """Whether units show past the last candidate, where their lengths aren't known."""
+        return bool(self._classes[-1] > self._hint.near * self._hint.deviation)
+
     def by_class(self) -> Floats:
         """The likely mass in each published class. With few units, it follows a mere hint."""
         histogram = self.histogram if self.histogram.is_clear else self._histogram(self._hint)
         places, masses = self._places, np.zeros(self._places[-1] + 1)
         masses[: len(histogram.knots)] = histogram.masses
+        above = self._classes[(places > 0) & (places < 3)].sum() / (histogram.deviation * 2**0.5)
+        if (
+            not histogram.top and above < self._hint.near
+        ):  # neither a slope nor a hint tells of more
+            masses[1:] = 0
         likely = (masses / np.bincount(places))[places]
         # Noise in the empty classes below a few units would pass for most of them.
         is_shown = (places <= histogram.top) & (masses[places] > histogram.deviation)

@@ -58,9 +58,9 @@ def choose_for_keys(
     slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
     if not may_measure_twice or second <= first or lost[first] - lost[second] < slight:
         return Choice(first)
-    return Choice(
-        first, second, Fraction(1, 8 if keying.finds_rows else 2 if rows <= _FEW_ROWS else 4)
-    )
+    if keying.finds_rows:
+        return Choice(first, second, Fraction(1, 8))
+    return Choice(first, second, Fraction(1, 2 if rows <= _FEW_ROWS else 4))
 
 
 def _mean_lengths(values: Floats, masses: Floats) -> Floats:

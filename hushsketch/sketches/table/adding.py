@@ -6,9 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from hushsketch.core.limit_statistics import NEWCOMERS
 from hushsketch.core.released import BEFORE, LARGEST, RUNNING, TO_DATE, Released, add_released
 from hushsketch.sketches.table.bounded import presence, selections
-from hushsketch.sketches.table.layout import FINDER, PARAMS, measures_of, what_is_counted
+from hushsketch.sketches.table.layout import (
+    FINDER,
+    FROM_START,
+    PARAMS,
+    measures_of,
+    what_is_counted,
+)
 from hushsketch.sketches.table.rows import TableRows
 
 
@@ -19,7 +26,9 @@ def added_rows(parts: Sequence[Released]) -> Released:
     if is_found := blueprint.params["keys"] is None:
         index = {name: row for row, name in enumerate(names)}
         places = [[index[name] for name in part.names] for part in parts]
-    if largest := _largest_parts(parts, places, count):
+    if _is_from_start(parts):
+        facts[FROM_START] = True
+    elif largest := _largest_parts(parts, places, count):
         facts[LARGEST] = largest
     if is_found:
         parts = [*map(_caught_up, parts)]
@@ -36,6 +45,14 @@ def added_rows(parts: Sequence[Released]) -> Released:
     )
     own = {name: blueprint.params[name] for name in total.blueprint.params}
     return replace(total, blueprint=replace(total.blueprint, params=own), facts=facts)
+
+
+def _is_from_start(parts: Sequence[Released]) -> bool:
+    """Whether their counts of newcomers add up to the distinct units."""
+    first, *later = (part.facts for part in parts)
+    starts = first.get(FROM_START) or first.get(RUNNING, {}).get("place") == 0
+    have_twins = all(any(f"{NEWCOMERS}/" in name for name in part.statistics) for part in parts)
+    return bool(starts and have_twins and all(each.get(TO_DATE) for each in later))
 
 
 def _largest_parts(parts: Sequence[Released], places: list[Any], count: int) -> dict[str, Any]:

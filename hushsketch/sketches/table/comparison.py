@@ -128,7 +128,7 @@ class TableComparison(MeasureColumns):
         warn_of_other_limits(self._tables[0].released, self._tables[1].released, f"{name}/")
         surer = self._columns(name, q, (1 + check_confidence(confidence)) / 2)
         plain = self._columns(name, q, confidence) if ours.is_total else surer
-        noise = self._correlation(f"{name}/rows") if ours.is_total else np.array(np.nan)
+        noise = self._correlation(name) if ours.is_total else np.array(np.nan)
         kept = min((side.kept for side in surer if side.kept is not None), default=None)
         bounded = self._joined(ours, [e.bounded for e in surer], [e.bounded for e in plain], noise)
         bounded = replace(bounded, confidence=confidence, kept=kept)
@@ -163,9 +163,9 @@ class TableComparison(MeasureColumns):
             for table, rows in zip(self._tables, self._rows, strict=True)
         ]
 
-    def _correlation(self, statistic: str) -> Floats:
+    def _correlation(self, measure: str) -> Floats:
         """For each row. It is NaN, for unknown, if the row may hold only some of the noise."""
-        first, second = (table.released.statistics[statistic] for table in self._tables)
+        first, second = (table.noisy_rows(measure) for table in self._tables)
         if not (shared := shared_variance(first, second)):
             return np.zeros(len(self._same_row))
         public = self._tables[0].released.blueprint.params["keys"] is not None

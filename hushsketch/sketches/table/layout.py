@@ -15,6 +15,7 @@ PARAMS = ("by", "keys", "measures", "selecting", "keys_share")
 FINDER = "(keys)"  # the measure that is added to find keys, when no other is a count
 LONGEST_KEY = 1024  # bytes; a record with a longer one is in no row
 COARSE = "coarse"
+FROM_START = "from_start"  # the fact that a sum holds a running span's windows from its first on
 OTHERS = "(others)"  # the row for all the keys that weren't named
 
 _MEASURE_PARAMS = ("name", "kind", "share", "step", "bounds", "bins", "unit_keys", "limited")

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.compound import fields_of
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.intervals import deviations
-from hushsketch.core.released import LARGEST, OF_WINDOWS, Released
+from hushsketch.core.limit_statistics import NEWCOMERS
+from hushsketch.core.released import LARGEST, OF_WINDOWS, Noisy, Released
 from hushsketch.sketches.table.bounded import BoundedMeasure, presence
 from hushsketch.sketches.table.estimates import Floats
-from hushsketch.sketches.table.layout import FINDER, OTHERS, MeasureLayout, measures_of
+from hushsketch.sketches.table.layout import FINDER, FROM_START, OTHERS, MeasureLayout, measures_of
 from hushsketch.sketches.table.recorded import RecordedMeasure
 from hushsketch.summary.summaries import GapWarning
 
@@ -74,10 +76,13 @@ class TableRows:
         recorded = self._measure(measure)[1]
         return recorded.loss.kept_share(confidence) if recorded else None
 
+    def noisy_rows(self, measure: str) -> Noisy:
+        return self._measure(measure)[0].noisy
+
     def is_between_parts(self, layout: MeasureLayout) -> bool:
         """Whether it counts a unit once in each of several spans, and not once in all."""
         is_sum = self.released.windows > 1 or OF_WINDOWS in self.released.facts
-        return layout.kind == "units" and is_sum
+        return layout.kind == "units" and is_sum and FROM_START not in self.released.facts
 
     def largest_part(self, name: str) -> Floats:
         """Of a count of units: each row's value in the span where that is most, and a deviation."""
@@ -91,8 +96,11 @@ class TableRows:
 
     def _measure(self, name: str) -> tuple[BoundedMeasure, RecordedMeasure | None]:
         if name not in self._measures:
-            bounded = BoundedMeasure(self.released, self.layouts[name])
-            loss = Loss.of(self.released, f"{name}/")
+            layout = self.layouts[name]
+            if layout.kind == "units" and self.released.facts.get(FROM_START):
+                layout = replace(layout, name=name + NEWCOMERS)
+            bounded = BoundedMeasure(self.released, layout)
+            loss = Loss.of(self.released, f"{layout.name}/")
             self._measures[name] = bounded, RecordedMeasure(bounded, loss) if loss else None
         return self._measures[name]
 
