@@ -1,4 +1,4 @@
-"""With a unit, answers are about the data as recorded. Every truth here is of the unbounded data."""
+"""With a unit, answers are about the data as recorded. Every truth here is unbounded."""
 
 import math
 import pickle

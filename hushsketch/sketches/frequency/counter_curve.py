@@ -73,6 +73,21 @@ class CounterCurve(ExcessCurve):
             misfits = masses @ magnitudes - squares
         return Profile(magnitudes, masses[np.abs(misfits).argmin()] / magnitudes)
 
+    def with_keys(self, keys: float, deviation: float) -> Profile:
+        """The likeliest keys, given about how many there are. Their tail may end under the seam."""
+        head, (rows, width) = self.head, self._counters.values.shape
+        magnitudes = np.geomspace(self.seam, min(self._least, self.seam / 2), 48)
+        starts = np.arange(0, 48, 1 if head.total < self._total(0.05)[0] / 100 else 48)
+        masses = (magnitudes / self.seam) ** _EXPONENTS[::10, None, None]
+        masses = (masses * (np.arange(48) >= starts[:, None])).reshape(-1, 48)
+        masses *= max(self._total(0.05)[0] - head.total, 0) / masses.sum(axis=1, keepdims=True)
+        squares = self.squares_left(head)
+        doubt = math.sqrt(2 * width / rows) * self._counters.variance + squares / 10 + 1
+        misfits = ((masses @ magnitudes - squares) / doubt) ** 2
+        misfits += ((masses @ (1 / magnitudes) + head.counts.sum() - keys) / deviation) ** 2
+        best = masses[np.argmin(misfits + (masses[:, 0] == 0))]
+        return head.followed_by(Profile(magnitudes[best > 0], (best / magnitudes)[best > 0]))
+
     def squares_left(self, high: Profile) -> float:
         """Beside these keys. It skips large counters, whose squares' errors would drown it."""
         values, reach = self._counters.values.astype(np.float64), _BULK * _SEAM * self._head.blur
@@ -104,7 +119,7 @@ class CounterCurve(ExcessCurve):
         fewest, keys = self._keys(miss)
         keys = min(keys, most)  # each takes a step or more
         low[:-1] = np.maximum(low[:-1], least - keys * thresholds[1:])
-        high[1:] = np.minimum(high[1:], max(most - fewest, 0))
+        high[1:] = np.minimum(high, most - min(fewest, most) * np.minimum(thresholds, 1))[1:]
         steepest = np.minimum.accumulate((high + keys * thresholds)[::-1])[::-1]
         high = np.minimum(high, steepest - keys * thresholds)
         low, high = (Profile.under(thresholds, edge).excess(thresholds) for edge in (low, high))

@@ -10,8 +10,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.core.bounding_loss import Loss, magnitudes
 from hushsketch.core.comparing import exact_variance, weighted_difference, with_variance
@@ -205,7 +207,7 @@ class RecordedVector(Recorded):
         order = np.argsort(-np.abs(values), axis=1)[:, : ranks_read(values)]
         spread = np.sqrt(np.arange(1, order.shape[1] + 1) / len(order))
 
-        def sums(counters: Floats) -> Floats:
+        def sums(counters: NDArray[Any]) -> Floats:
             return np.take_along_axis(self._signs * counters, order, 1).mean(axis=0).cumsum()
 
         both = self._both(lambda side: Measured(sums(side.counters.values), spread * _noise(side)))
@@ -286,7 +288,7 @@ class RecordedVector(Recorded):
         times = (np.where(np.isinf(ends), ends[0], ends) / max(first.values, 1) - 1) / usual
         return replace(loss, times=tuple(times.clip(min=0).tolist()))
 
-    def _at(self, chosen: np.ndarray) -> tuple[Measured, Measured | None]:
+    def _at(self, chosen: NDArray[np.bool_]) -> tuple[Measured, Measured | None]:
         """Both measurements of these counters, turned so that their largest keys are positive."""
         signs = self._signs[chosen]
         return self._both(lambda side: Measured(signs * side.counters.values[chosen], _noise(side)))
@@ -309,7 +311,7 @@ class RecordedVector(Recorded):
         return np.where(self._scores < 0, -1.0, 1.0)
 
     @cached_property
-    def _largest(self) -> np.ndarray:
+    def _largest(self) -> NDArray[np.bool_]:
         """Marks the counters of each row that are corrected one by one."""
         marks = np.zeros(self._scores.shape, bool)
         count = ranks_read(self._scores)
@@ -318,7 +320,7 @@ class RecordedVector(Recorded):
         return marks
 
     @cached_property
-    def _clear(self) -> np.ndarray:
+    def _clear(self) -> NDArray[np.bool_]:
         return self._largest & (np.abs(self._scores) > self._reach(_CLEAR))
 
     def _reach(self, miss: float) -> float:
@@ -384,7 +386,8 @@ class RecordedDifference(Recorded):
         if not self.bounded.has_sample:
             return super()._likeliest()
         small = self.bounded.curve.centre.scaled(self.ratio)
-        return small if self.ratio == 1 else self._counted.head.above(small, self._counted.seam)
+        head, seam = self._counted.head, self._counted.seam
+        return small if self.ratio == 1 else head.followed_by(small.up_to(seam))
 
 
 def _plus(first: Floats, second: Floats, ordered: bool = False) -> Floats:

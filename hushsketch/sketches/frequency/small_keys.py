@@ -55,23 +55,25 @@ class SmallKeys:
         if self._holders and census.keys < _PLENTY * census.noise:
             census, sizes, most = self._holders, KNOTS, total / event / max(seen, 1)
         if census.keys < _TOO_FEW * census.noise:
-            return counted.centre
-        left = (total - counted.head.total) / event
-        stretch = _stretch(census, sizes, max(most, 1), counted.seam / event, left)
-        stretched = sizes * stretch
+            deviation = census.keys_deviation + unseen / 2 + 1
+            return counted.with_keys(census.keys + unseen, deviation)
+        is_clear = (census.masses > _CLEAR * np.sqrt(census.variances)) & (KNOTS > 0)
+        masses = census.masses + unseen * (np.arange(len(KNOTS)) == is_clear.argmax())
+        left, seam = max(total - counted.head.total, 0) / event, counted.seam / event
+        stretched = sizes * _stretch(masses * is_clear, sizes, max(most, 1), seam, left)
         if self._layout.max_weight is None:
             stretched[1:] = np.maximum(stretched[1:], 1)
-        moves = shared_between(stretched, KNOTS)
-        is_clear = census.masses > _CLEAR * census.noise
-        is_clear[0] = False
-        masses = moves @ census.masses + unseen * moves[:, is_clear.argmax()]
+        masses = shared_between(stretched, KNOTS) @ masses
         census = replace(census, keys=census.keys + unseen, masses=masses)
         tables = {"counters": _scaled(counters, 1 / event)}
         if universes := self._released.statistics.get("subsampled"):
             tables["subsampled"] = _scaled(universes, ratio / event)
         reading = Reading(total / event, 1e-4 * total / event + 1, 0)
         curve = Curve(replace(self._released, statistics=tables), self._layout, reading, 0, census)
-        return curve.centre.scaled(event)
+        # Stretched level sets are a guess, which mustn't move the keys that the counters show.
+        tail = curve.centre.scaled(event).up_to(counted.seam)
+        more = left * event / (tail.total or 1)
+        return counted.head.followed_by(Profile(tail.magnitudes, tail.counts * more))
 
 
 def _least_under(census: Census, reach: float) -> Floats:
@@ -83,12 +85,11 @@ def _least_under(census: Census, reach: float) -> Floats:
     return np.maximum.accumulate(np.maximum(sums * (1 - 1e-4) - margins, 0))
 
 
-def _stretch(census: Census, sizes: Floats, most: float, seam: float, left: float) -> float:
+def _stretch(masses: Floats, sizes: Floats, most: float, seam: float, left: float) -> float:
     """As far as all units' totals shrank, unless the keys under the seam would hold too much."""
     tried = np.geomspace(1, most, 32)
     stretched = np.outer(tried, sizes)
-    clear = census.masses * (census.masses > _CLEAR * np.sqrt(census.variances))
-    fits = (stretched * (stretched < seam)) @ clear <= left
+    fits = (stretched * (stretched < seam)) @ masses <= left
     return float(tried[fits].max(initial=1))
 
 

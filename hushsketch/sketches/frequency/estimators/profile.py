@@ -70,10 +70,9 @@ class Profile:
         magnitudes = np.append(self.magnitudes, smaller.magnitudes)
         return Profile(magnitudes, np.append(self.counts, smaller.counts))
 
-    def above(self, other: "Profile", seam: float) -> "Profile":
-        """These keys, which pass the seam, and those of the other that don't."""
-        under = other.magnitudes <= seam
-        return self.followed_by(Profile(other.magnitudes[under], other.counts[under]))
+    def up_to(self, magnitude: float) -> "Profile":
+        under = self.magnitudes <= magnitude
+        return Profile(self.magnitudes[under], self.counts[under])
 
     def scaled(self, factor: float) -> "Profile":
         return Profile(self.magnitudes * factor, self.counts)
