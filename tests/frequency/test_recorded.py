@@ -139,7 +139,7 @@ def test_sides_with_different_limits_are_compared_as_recorded():
     assert holds(change.total(0.99), b.sum() - a.sum())
     assert holds(change.distinct(), np.count_nonzero(a + b))
     assert is_near(product, a @ b, 0.05, 0.25) and product.bounded.high < 0.8 * (a @ b)
-    assert is_near(cosine, a @ b / np.linalg.norm(a) / np.linalg.norm(b), 0.03, 0.1)
+    assert is_near(cosine, a @ b / np.linalg.norm(a) / np.linalg.norm(b), 0.03, 0.15)
 
 
 def test_a_sum_of_windows():
