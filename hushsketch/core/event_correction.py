@@ -26,7 +26,8 @@ Floats = NDArray[np.float64]
 
 _CLEAR = 1e-4  # the chance that noise passes for units of some size
 _BUSIEST = 0.25  # the units that lost this share of the events are taken to be alike in size
-_FEW = 10  # what no measurement shows varies as if it came from this many equal units
+_STEEPER = 0.6  # allows for the noise in those sizes, unless all units lost events
+_FEW = 20  # what no measurement shows varies as if it came from this many equal units
 _UNUSUAL = 0.05  # the prior chance that an answer is one in which busy units differ
 _USUAL = 0.05  # and the others' deviation, as a share of the most that they could differ
 _TINY = 1e-100
@@ -137,8 +138,9 @@ class EventCorrection:
             return recorded(first, ends)
         doubt = _times(one.lost.high - one.lost.low, np.abs(first.value))
         noise = np.hypot((1 + one.lost.value) * _width(first), doubt / 4)
-        other = two.sums(second, least, most)
-        return self._joined(first, ends, other, noise, (1 + two.lost.value) * _width(second))
+        other, whole = two.sums(second, least, most), one.kept * (1 + one.lost.value)
+        widths = noise, (1 + two.lost.value) * _width(second)
+        return self._joined(first, ends, other, widths, (least * whole, most * whole), 1)
 
     def means(
         self,
@@ -153,7 +155,8 @@ class EventCorrection:
         found = recorded(first, ends := one.means(first, least, most, part))
         if second is not None:
             other = two.means(second, least, most, part)
-            found = self._joined(first, ends, other, _width(first), _width(second))
+            widths = _width(first), _width(second)
+            found = self._joined(first, ends, other, widths, (least, most), part)
         return clipped(found, least, most)
 
     def measurements(self, confidence: float) -> tuple[Measurement, Measurement]:
@@ -184,19 +187,24 @@ class EventCorrection:
     def onward(self) -> float:
         """How far the whole lies past the second measurement, for each step from the first to it.
 
-        The few units above the second limit are taken to be like those between the limits.
+        The units above the second limit differ at least as those between the limits do.
         """
         one, two = self.measurements(DEFAULT_CONFIDENCE)
         rest = two.lost.value / (1 + two.lost.value)
-        return min(rest * one.kept / max(two.kept - one.kept, _TINY), 1)
+        return min(2 * rest * two.kept / max(two.kept - one.kept, _TINY), 1)
 
     def _part(self, count: float | None) -> float:
         kept = self.measurements(DEFAULT_CONFIDENCE)[0].kept
         return 1.0 if count is None else min(max(count, 1) / kept, 1)
 
-    def _joined(self, first: Estimate, one: Ends, two: Ends, width: Any, other: Any) -> Estimate:
-        """`width` and `other` are what noise alone makes of the two intervals' widths."""
-        before, after = self.measurements(first.confidence)
+    def _joined(
+        self, first: Estimate, one: Ends, two: Ends, widths: Any, extremes: Any, part: float
+    ) -> Estimate:
+        """Args:
+        widths: What noise alone makes of the two intervals' widths.
+        extremes: The answer if every event added the least, and if every one added the most.
+        """
+        (before, after), (width, other) = self.measurements(first.confidence), widths
         if math.isinf(before.lost.high):
             return recorded(first, Ends(two.value, one.low, one.high))
         gap, own = two.value - one.value, (width / (2 * before.reach)) ** 2
@@ -204,14 +212,20 @@ class EventCorrection:
         room = np.maximum(one.high - one.low - width, 0) ** 2 / 4
         usual, unusual = _USUAL**2 * room, np.maximum(room, gap**2 - 4 * noise) / 2
         differs, moved = shrunk(gap, noise, own, usual, unusual)
-        # If busy units differ, then the busiest may differ more.
-        between = max(1 - before.kept / after.kept, 0.2)
-        further = differs * after.lost.high / (1 + after.lost.high) / between
+
+        def beyond(shift: Any, lost: float) -> Any:
+            """As much of a shift as the events past the second limit can make."""
+            return np.clip(shift, *((end - two.value) * lost / (part + lost) for end in extremes))
+
+        # The gap may all come from units above the second limit, which have as much again.
+        further = beyond((differs + gap) / 2 * max(2 * self.onward, 1), after.lost.high)
         low, high = two.low + np.minimum(further, 0), two.high + np.maximum(further, 0)
         meet = (one.low <= high) & (low <= one.high)
         low = np.where(meet, np.maximum(low, one.low), low)
         high = np.where(meet, np.minimum(high, one.high), high)
-        value = np.clip(one.value + moved + self.onward * differs, low, high)
+        value = np.clip(
+            one.value + moved + beyond(self.onward * differs, after.lost.value), low, high
+        )
         return recorded(first, Ends(value, low, high))
 
     def _by_sizes(self, kept: float, lost: float) -> Callable[[Any], Any] | None:
@@ -228,7 +242,7 @@ class EventCorrection:
         # A unit that lost events kept as many as its limit.
         limit = min(released.limits or [released.facts.get(MAX_EVENTS, 1)])
         places = np.append(0, np.cumsum(np.diff(shares) / KNOTS[:top][::-1])) * limit * lost
-        places /= max(places[-1], 1)
+        places /= max(places[-1], 1 + _STEEPER * (1 - places[-1]))
         corners = np.append(0, np.unique(np.append(_BUSIEST, shares[shares > _BUSIEST])))
         rising = np.append(True, np.diff(shares) > 0)
         places = np.interp(corners, shares[rising], places[rising])

@@ -61,4 +61,4 @@ def opened(correction: EventCorrection, answer: Estimate) -> Estimate:
     """For an answer that can't be corrected. It stands only if no loss shows."""
     lost = correction.measurements(answer.confidence)[0].lost
     more = math.inf if lost.low > 0 or math.isinf(lost.high) else 0
-    return recorded(answer, Ends(answer.value, answer.low - more, answer.high + more))
+    return recorded(answer.bounded, Ends(answer.value, answer.low - more, answer.high + more))

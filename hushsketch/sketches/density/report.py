@@ -115,7 +115,8 @@ class DensitySection(PointSection):
     def _profile(self, view: View, side: int) -> Element:
         axis, places = view.axes[side], np.linspace(view.low[side], view.high[side], STEPS)
         queries, name = varied(view.peak, [axis], [places]), self.coordinate(axis)
-        labels = [label for label, count in self.classes[:COLOURS] if count.low > count.high / 2]
+        counts = [(label, count.bounded) for label, count in self.classes[:COLOURS]]
+        labels = [label for label, count in counts if count.low > count.high / 2]
         series = [
             Series(places, self.reader.density(queries, label), canonical_key(label))
             for label in labels
