@@ -18,18 +18,20 @@ from numpy.typing import NDArray
 
 from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
-from hushsketch.core.intervals import deviations
-from hushsketch.core.limit_statistics import KNOTS, LOST_SIZES, MAX_EVENTS
+from hushsketch.core.intervals import deviations, is_laplace
+from hushsketch.core.limit_statistics import KNOTS, LOST_SIZES, MAX_EVENTS, SECOND
 from hushsketch.core.released import Released
 
 Floats = NDArray[np.float64]
 
-_CLEAR = 1e-4  # the chance that noise passes for units of some size
+_CLEAR = 1e-5  # the chance that noise passes for units of some size
 _BUSIEST = 0.25  # the units that lost this share of the events are taken to be alike in size
+_TAIL = 0.25  # if the units that lost events have less of the kept ones, they are a long tail
 _STEEPER = 0.6  # allows for the noise in those sizes, unless all units lost events
 _FEW = 20  # what no measurement shows varies as if it came from this many equal units
 _UNUSUAL = 0.05  # the prior chance that an answer is one in which busy units differ
-_USUAL = 0.05  # and the others' deviation, as a share of the most that they could differ
+# The others' deviation, as a share of the most that it could be: if no difference shows, and if so.
+_USUAL = (0.03, 0.3)
 _TINY = 1e-100
 
 
@@ -136,11 +138,10 @@ class EventCorrection:
         ends = one.sums(first, least, most)
         if second is None:
             return recorded(first, ends)
-        doubt = _times(one.lost.high - one.lost.low, np.abs(first.value))
-        noise = np.hypot((1 + one.lost.value) * _width(first), doubt / 4)
         other, whole = two.sums(second, least, most), one.kept * (1 + one.lost.value)
-        widths = noise, (1 + two.lost.value) * _width(second)
-        return self._joined(first, ends, other, widths, (least * whole, most * whole), 1)
+        widths = (1 + one.lost.value) * _width(first), (1 + two.lost.value) * _width(second)
+        doubt = _times(one.lost.high - one.lost.low, np.abs(first.value)) / 4
+        return self._joined(first, ends, other, widths, (least * whole, most * whole), doubt=doubt)
 
     def means(
         self,
@@ -171,7 +172,7 @@ class EventCorrection:
                 return np.minimum(share + reach * np.sqrt(share * (1 - share) / _FEW), 1)
 
             rest = Ends(*(max(end - held, 0) / (1 + held) for end in (value, low, high)))
-            most = self._by_sizes(kept, value) or of_few
+            most = self._by_sizes(value) if value else of_few
             self._known[confidence] = (
                 Measurement(kept, Ends(value, low, high), most, reach),
                 Measurement(kept * (1 + held), rest, of_few, reach),
@@ -193,24 +194,58 @@ class EventCorrection:
         rest = two.lost.value / (1 + two.lost.value)
         return min(2 * rest * two.kept / max(two.kept - one.kept, _TINY), 1)
 
+    @cached_property
+    def _compared(self) -> tuple[float, float]:
+        """The second measurement's variance over the first's, and how unlike busy units are.
+
+        All the entries together show the latter much more clearly than one answer can.
+        """
+        every, noisier, evidence = self._released.statistics, 1.0, 0.0
+        for name in (name for name in every if name.startswith(SECOND)):
+            first, second = every[name.removeprefix(SECOND)], every[name]
+            ours, theirs = (each.values.ravel().astype(float) for each in (first, second))
+            noisier = second.variance / (first.variance + _TINY)
+            if (size := len(ours)) > 2 and (signal := ours @ ours - size * first.variance) > 0:
+                scale = np.clip(ours @ theirs / signal, 1, math.sqrt(noisier) + 1)
+                gaps, noise = theirs - scale * ours, second.variance + scale**2 * first.variance
+                spread = math.sqrt((5 if is_laplace(first) else 2) * size)
+                evidence = max(evidence, (gaps @ gaps / (noise + _TINY) - size) / spread)
+        one, two = self.measurements(DEFAULT_CONFIDENCE)
+        return noisier * (one.kept / two.kept) ** 2, float(np.interp(evidence, [1.5, 4], _USUAL))
+
     def _part(self, count: float | None) -> float:
         kept = self.measurements(DEFAULT_CONFIDENCE)[0].kept
         return 1.0 if count is None else min(max(count, 1) / kept, 1)
 
     def _joined(
-        self, first: Estimate, one: Ends, two: Ends, widths: Any, extremes: Any, part: float
+        self,
+        first: Estimate,
+        one: Ends,
+        two: Ends,
+        widths: Any,
+        extremes: Any,
+        part: float = 1,
+        doubt: Any = 0,
     ) -> Estimate:
-        """Args:
-        widths: What noise alone makes of the two intervals' widths.
-        extremes: The answer if every event added the least, and if every one added the most.
+        """The answers of both measurements as one.
+
+        `widths` are of their intervals before bounding was allowed for, and `doubt` is what the
+        scale adds to the first's. `extremes` are the answer if every event added the least, and
+        if every one added the most.
         """
-        (before, after), (width, other) = self.measurements(first.confidence), widths
+        before, after = self.measurements(first.confidence)
         if math.isinf(before.lost.high):
             return recorded(first, Ends(two.value, one.low, one.high))
-        gap, own = two.value - one.value, (width / (2 * before.reach)) ** 2
-        noise = own + (other / (2 * deviations(1 - surer(first.confidence)))) ** 2
-        room = np.maximum(one.high - one.low - width, 0) ** 2 / 4
-        usual, unusual = _USUAL**2 * room, np.maximum(room, gap**2 - 4 * noise) / 2
+        own = (widths[0] / (2 * before.reach)) ** 2
+        other = (widths[1] / (2 * deviations(1 - surer(first.confidence)))) ** 2
+        noisier, unlike = self._compared
+        if noisier > 2:  # errors of approximation are common to both, and aren't in their gap
+            own = np.clip((other - own) / (noisier - 1), other / noisier / 10, other / noisier)
+            other = noisier * own
+        own = own + (doubt / (2 * before.reach)) ** 2
+        gap, noise = two.value - one.value, own + other
+        room = np.maximum(one.high - one.low - widths[0], 0) ** 2 / 4
+        usual, unusual = unlike**2 * room, np.maximum(room, gap**2 - 4 * noise) / 2
         differs, moved = shrunk(gap, noise, own, usual, unusual)
 
         def beyond(shift: Any, lost: float) -> Any:
@@ -228,25 +263,30 @@ class EventCorrection:
         )
         return recorded(first, Ends(value, low, high))
 
-    def _by_sizes(self, kept: float, lost: float) -> Callable[[Any], Any] | None:
-        """`Measurement.most`, if units that lost events stand clear of the noise."""
+    def _by_sizes(self, lost: float) -> Callable[[Any], Any]:
+        """`Measurement.most`, from how much units lost for each event that they kept."""
+        shares, places = self._sizes()
+        places = places * lost
+        if places[-1] < _TAIL:  # its far end may not show, where units lose as much as they keep
+            places = np.minimum(places, shares * lost)
+        places /= max(places[-1], 1 + _STEEPER * (1 - places[-1]))
+        return lambda share: np.interp(share, places, shares)
+
+    def _sizes(self) -> tuple[Floats, Floats]:
+        """From the busiest units down: their share of the lost events, and kept events per lost."""
         sizes, released = self._released.statistics.get(LOST_SIZES), self._released
-        if sizes is None or not lost:
-            return None
-        masses, deviation = sizes.values[: len(KNOTS)], math.sqrt(sizes.variance)
-        if not (masses > deviations(_CLEAR, sizes) * deviation).any():
-            return None
-        top = np.flatnonzero(masses > deviations(_CLEAR, sizes) * deviation)[-1] + 2
-        events = np.where(masses > 2 * deviation, masses * KNOTS, 0)[:top][::-1]
-        shares = np.append(0, np.cumsum(events)) / events.sum()
+        scores = sizes.values[: len(KNOTS)] / math.sqrt(sizes.variance or 1) if sizes else KNOTS * 0
+        if not sizes or not len(clear := np.flatnonzero(scores > deviations(_CLEAR, sizes))):
+            return np.array([0.0, 1.0]), np.array([0.0, 1.0])
+        held = np.flatnonzero(scores[: clear[-1] + 2] > 2)[::-1]
+        events = scores[held] * KNOTS[held] / (scores[held] @ KNOTS[held])
         # A unit that lost events kept as many as its limit.
         limit = min(released.limits or [released.facts.get(MAX_EVENTS, 1)])
-        places = np.append(0, np.cumsum(np.diff(shares) / KNOTS[:top][::-1])) * limit * lost
-        places /= max(places[-1], 1 + _STEEPER * (1 - places[-1]))
-        corners = np.append(0, np.unique(np.append(_BUSIEST, shares[shares > _BUSIEST])))
-        rising = np.append(True, np.diff(shares) > 0)
-        places = np.interp(corners, shares[rising], places[rising])
-        return lambda share: np.interp(share, places, corners)
+        shares, places = (
+            np.append(0, np.cumsum(x)) for x in (events, events * limit / KNOTS[held])
+        )
+        corners = np.append([0, _BUSIEST], shares[shares > _BUSIEST])
+        return corners, np.interp(corners, shares, places)
 
 
 def shrunk(gap: Any, noise: Any, own: Any, usual: Any, unusual: Any) -> tuple[Any, Any]:

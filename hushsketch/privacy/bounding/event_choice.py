@@ -1,8 +1,8 @@
 """Chooses how many events to sample, from noisy values alone. Privacy rests on none of this.
 
 A reader scales a sample up to the whole, so what a low limit leaves out is no error in itself. The
-first limit has the least modelled error, which is relative to a typical answer. A second is
-measured where it would narrow intervals that must allow for busy units unlike the rest.
+first limit has the least error relative to a typical answer, if busy units are like the rest. Since
+they may not be, a second is measured where it would narrow the intervals.
 """
 
 import math
@@ -15,14 +15,17 @@ from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.core.released import Noisy
 from hushsketch.privacy.bounding.limits import Choice, Limit
 
-_SECOND_SHARE = Fraction(1, 3)
-_CLEAR = {"gaussian": 3.3, "laplace": 6.0}  # deviations at which a class is taken to hold units
+_SECOND_SHARE = Fraction(1, 2)
+_CLEAR = {"gaussian": 3.6, "laplace": 6.0}  # deviations at which a class is taken to hold units
 _ABRUPT = 3  # times that: if the last clear class holds more, sizes end there, and have no tail
 _THINNING = 0.55  # of a long tail, from one candidate to the next
-_UNLIKE = 0.05  # how far the lost events usually are from the kept, relative to an answer
-_ALIKE = 0.2  # the correlation between one unit's events
+_ALIKE = 0.1  # the correlation between one unit's events
 _SCALE_NOISE = 4  # on a sum over units, as that of one count times the size of the largest
-_WORTH = 0.7  # a second measurement must narrow intervals to this
+_MEASURABLE = 130  # deviations' worth of units: the loss of fewer hardly shows, and stays an error
+_WORTH, _USELESS = (
+    0.85,
+    1.5,
+)  # a second measurement must narrow intervals by this, and to under this
 
 
 def choose_for_events(
@@ -44,19 +47,20 @@ def choose_for_events(
     room = np.minimum(2 * lumps / limits, fineness * (scale - 1)) / scale / 2
     widths = 2 * noise + room
     # Of a second, past which there are few units.
-    second_widths = 2.2 * noise / math.sqrt(_SECOND_SHARE) + missing * (0.6 * fineness**0.5 + 1)
-    second = int(second_widths.argmin())
-    is_twice = may_measure_twice & (second_widths[second] < _WORTH * widths)
+    second_noise = noise / math.sqrt(_SECOND_SHARE)
+    second_widths = 2.2 * second_noise + missing * (0.45 * fineness**0.5 + 0.5)
+    second = int((second_widths + second_noise).argmin())  # its noise is in values too
+    is_twice = may_measure_twice & (second_widths[second] < np.minimum(_WORTH * widths, _USELESS))
     is_twice &= np.arange(len(limits)) < second
 
     # Scaling up makes light units count for too much, and the scale is itself noisy.
     uneven = (sizes - scale[:, None] * kept) ** 2 @ units
-    largest = _busy(units, sizes, deviation)
+    unknown = np.minimum(missing, _SCALE_NOISE * deviation * _busy(units, sizes, deviation) / whole)
+    unknown = np.where((lost > 0) @ units < _MEASURABLE * deviation, missing + unknown, unknown)
     errors = (
         noise**2 / np.where(is_twice, float(1 - _SECOND_SHARE), 1)
         + fineness * (_ALIKE * uneven / whole + scale - 1) / whole
-        + (_UNLIKE * missing) ** 2
-        + np.minimum(missing, _SCALE_NOISE * deviation * largest / whole) ** 2
+        + unknown**2
     )
     first = int(errors[: limit.firsts].argmin())
     return Choice(first, second if is_twice[first] else None, _SECOND_SHARE)

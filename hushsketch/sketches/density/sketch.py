@@ -46,8 +46,8 @@ class FourierSketch(VectorSketch):
         self.absorb({"count": self.class_counts(labels), "features": sums})
 
     def fineness(self) -> float:
-        """Features serve kernels that are wide enough to reach about a tenth of the points."""
-        return max(super().fineness(), 10 * self.classes)
+        """Features serve kernels that are wide enough to reach about an eighth of the points."""
+        return max(super().fineness(), 8 * self.classes)
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         """Whatever its phases, an event adds one row of the table for each frequency."""

@@ -30,7 +30,7 @@ class GridSketch(VectorSketch):
 
     def fineness(self) -> float:
         """A kernel reaches about three nodes along each axis, and points fill part of the box."""
-        return max(self.counters["nodes"].size / 3 ** self.params["dimension"] / 4, 10)
+        return max(self.counters["nodes"].size / 3 ** self.params["dimension"] / 4, 8)
 
     def sensitivity(self) -> dict[str, Sensitivity]:
         """An event adds to one count, and to the corners of one cell of its class's grid.
