@@ -11,7 +11,7 @@ from hushsketch.core.limit_statistics import OF_LIMIT
 
 
 def people(count, busy_elsewhere=False, sizes=None):
-    """The busiest 2% have a fifth of the points. No few units stand out, so all are answered for."""
+    """The busiest 2% have a sixth of the points. Many have the most, so none is exempt."""
     rng = np.random.default_rng(0)
     sizes = np.ceil(rng.lognormal(1, 1.2, count)).clip(1, 60) if sizes is None else sizes
     sizes = np.broadcast_to(sizes, count).astype(int)

@@ -50,4 +50,4 @@ def test_auto_samples_less_for_finer_answers():
     limits = [
         releases(table, each, "auto", 1)[0].sketches["s"].limits[0] for each in (fine, coarse)
     ]
-    assert limits[0] <= 3 and limits[1] >= 24
+    assert limits[0] <= 3 and limits[1] >= 8

@@ -5,20 +5,19 @@ learnt from all the entries together, by empirical Bayes.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE
 from hushsketch.core.event_correction import EventCorrection, likelihood, shrunk
 from hushsketch.core.released import Noisy
-from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.sketches.workload.measurements import measurements_of
+from hushsketch.sketches.workload.spans import Floats
 
 _SAMPLED = 4096  # entries that the prior is fitted to
 _SPREADS = 2.0 ** np.arange(-12, 20)  # of real gaps, as variances over that of the noise
 _UNUSUAL = 30  # times the usual variance
 
 
-def pooled(correction: EventCorrection, first: Noisy, second: Noisy) -> NDArray[np.int64]:
+def pooled(correction: EventCorrection, first: Noisy, second: Noisy) -> Floats:
     one, two = correction.measurements(DEFAULT_CONFIDENCE)
     scale, other = 1 + one.lost.value, 1 + two.lost.value
     values, own = scale * measurements_of(first), scale**2 * first.variance
@@ -33,12 +32,11 @@ def pooled(correction: EventCorrection, first: Noisy, second: Noisy) -> NDArray[
     sizes, step = np.abs(values) + np.sqrt(own) + 1e-9, -(-len(gaps) // _SAMPLED)
     shapes = [noise * each / each.mean() for each in (np.ones_like(sizes), sizes, sizes**2)]
 
-    def fit(prior: tuple[NDArray[np.float64], float]) -> float:
+    def fit(prior: tuple[Floats, float]) -> float:
         usual = prior[0][::step] * prior[1]
         return likelihood(gaps[::step], noise, usual, _UNUSUAL * usual)
 
     shape, spread = max(((shape, spread) for spread in _SPREADS for shape in shapes), key=fit)
     unusual = np.maximum(_UNUSUAL * spread * shape, gaps**2 - 16 * noise)
     differs, moved = shrunk(gaps, noise, own, spread * shape, unusual)
-    found = np.rint(values + moved + correction.onward * differs)
-    return found.clip(-COUNTER_LIMIT, COUNTER_LIMIT).astype(np.int64)
+    return values + moved + correction.onward * differs

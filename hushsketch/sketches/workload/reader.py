@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, scalars
 from hushsketch.core.event_correction import Ends, recorded
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
+from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.sketches.workload.filters import EVERYTHING
 from hushsketch.sketches.workload.fit import HistogramFit
 from hushsketch.sketches.workload.labels import Labels
@@ -20,6 +22,7 @@ from hushsketch.sketches.workload.measurements import MEASUREMENTS
 from hushsketch.sketches.workload.pooling import pooled
 from hushsketch.sketches.workload.questions import ALL_ANSWERS, QUESTIONS
 from hushsketch.sketches.workload.sketch import keeps_tables
+from hushsketch.sketches.workload.spans import Floats
 from hushsketch.sketches.workload.tables.fit import TablesFit
 from hushsketch.support.errors import QueryError
 
@@ -96,6 +99,14 @@ class WorkloadReader(Reader):
         return self.labels[:: math.ceil(len(self.labels) / _USUAL_ANSWERS)]
 
     def _estimate(self, blocks: Sequence[Any], confidence: float) -> Estimate:
+        found = self._each_corrected(blocks, confidence)
+        if not (self._correction and self._second):
+            return found
+        # Values that were each corrected on their own wouldn't agree with each other.
+        value = np.concatenate([self._pooled_fit.answer(block) for block in blocks])
+        return recorded(found.bounded, Ends(value, found.low, found.high))
+
+    def _each_corrected(self, blocks: Sequence[Any], confidence: float) -> Estimate:
         def measured(reader: WorkloadReader, confidence: float) -> Estimate:
             value = np.concatenate([reader._fit.answer(block) for block in blocks])
             width = np.concatenate([reader._fit.half_widths(block, confidence) for block in blocks])
@@ -105,16 +116,22 @@ class WorkloadReader(Reader):
         if not self._correction:
             return first
         least, most = np.concatenate([block.weight_ranges() for block in blocks], axis=1)
-        found = self._correction.sums(first, second, least, most)
-        if second is None:
-            return found
-        # Values that were each corrected on their own wouldn't agree with each other.
-        value = np.concatenate([self._pooled_fit.answer(block) for block in blocks])
-        return recorded(first, Ends(value, found.low, found.high))
+        return self._correction.sums(first, second, least, most)
 
     @cached_property
     def _pooled_fit(self) -> Any:
         assert self._correction and self._second
         values = pooled(self._correction, self._noisy, self._second._noisy)
-        statistics = {MEASUREMENTS: replace(self._noisy, values=values)}
+        # Shrinking keeps large gaps and drops small ones, which would add up to a wrong total.
+        with suppress(QueryError):  # the strategy may not span it
+            total = self._fit.query(EVERYTHING)
+            whole = self._each_corrected([total], DEFAULT_CONFIDENCE)
+            if whole.bounded.low[0] > whole.bounded.high[0] / 2:
+                missing = (whole.value - self._fit_to(values).answer(total)) / whole.bounded.value
+                values += missing * self._noisy.values
+        return self._fit_to(values)
+
+    def _fit_to(self, values: Floats) -> Any:
+        whole = np.rint(values).clip(-COUNTER_LIMIT, COUNTER_LIMIT).astype(np.int64)
+        statistics = {MEASUREMENTS: replace(self._noisy, values=whole)}
         return type(self._fit)(replace(self.released, statistics=statistics))
