@@ -57,7 +57,8 @@ def _one_job(rng: np.random.Generator, trials: int) -> None:
         stream = _stream(rng, 4 * _GROUP)
         table = {"by": "group", "keys": [0, 1, 2, 3], "measures": measures}
         summaries, running = (_published(stream, each, **table) for each in (_ROLLUPS, _RUNNING))
-        spans = [(("day", "week", "four weeks")[each.tier], each) for each in summaries]
+        tiers = zip(("day", "week", "four weeks"), (summaries, *summaries.rollups), strict=True)
+        spans = [(name, each) for name, tier in tiers for each in tier]
         spans += [("to date", running.between(end=_START + timedelta(n))) for n in (3, 10, 20, 28)]
         for span, summary in spans:
             for measure in measures:
@@ -83,7 +84,7 @@ def _auto(rng: np.random.Generator) -> None:
             errors = {}
             for limit in "auto", *_LIMITS:
                 table = {"by": "key", "keys": [*range(_KEYS)], "measures": measures, "limit": limit}
-                days = (each for each in _published(stream, spans, **table) if not each.tier)
+                days = _published(stream, spans, **table)
                 errors[limit] = np.median(np.abs([_against(stream, d, "events")[0] for d in days]))
             best = min(_LIMITS, key=errors.__getitem__)
             activity = "on one day" if seldom else "on any day"

@@ -62,8 +62,7 @@ def test_totals_to_date_count_a_person_once_in_each_running_span(keys, limit):
 @pytest.mark.parametrize("time", [{"rollups": ["8h"]}, {"running": "8h"}])
 def test_a_flat_stream_reads_flat_though_its_regulars_are_cut(time, limit):
     one_row = {"type": "table", "measures": {"events": MEASURES["events"]}, "limit": limit}
-    windows = [each for each in published(8, table=one_row, events=9, **time) if not each.tier]
-    found = [each["t"].measure("events") for each in windows]
+    found = [each["t"].measure("events") for each in published(8, None, one_row, 9, **time)]
     assert [each.value[0] for each in found] == pytest.approx(
         [9 * REGULARS + VISITORS] * 8, rel=0.01
     )

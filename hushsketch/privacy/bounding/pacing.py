@@ -21,7 +21,8 @@ from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.core.tokens import Integers
 
 # What each later span is sure of, as a part of an equal share.
-_RESERVE, _STEADY_RESERVE = 1 / 2, 2 / 3
+_RESERVE, _STEADY_RESERVE = 1 / 2, 4 / 5
+_FIRST_VISIT = 0.3  # as a part of a visit, in judging how often a unit comes: many never return
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Pace:
         left = totals**self.power - used
         if self.later is None:
             return _root(left // (2 * visits + 4), self.power)
-        expected = 1 + self.later * np.minimum((visits + 1) / (self.earlier + 1.5), 1)
+        expected = 1 + self.later * np.minimum((visits + _FIRST_VISIT) / (self.earlier + 1), 1)
         reserve = totals**self.power * (_STEADY_RESERVE * self._later_share)
         return _root(np.minimum(left / expected, left - reserve).astype(np.int64), self.power)
 
