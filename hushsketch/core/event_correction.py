@@ -32,6 +32,7 @@ _FEW = 20  # what no measurement shows varies as if it came from this many equal
 _UNUSUAL = 0.05  # the prior chance that an answer is one in which busy units differ
 # The others' deviation, as a share of the most that it could be: if no difference shows, and if so.
 _USUAL = (0.03, 0.3)
+_ROUNDING = 1e-5  # of units' masses in the histograms
 _TINY = 1e-100
 
 
@@ -165,7 +166,10 @@ class EventCorrection:
         if confidence not in self._known:
             miss, reach = 1 - confidence, deviations(1 - confidence)
             kept = max(float(self._loss.kept(miss)[0, 0]), 1)
-            value, low, high = (max(float(end) - 1, 0) for end in self._loss.ratio(miss))
+            # Sizes that end abruptly pass for a tail, so the lower end needs more caution.
+            (value, _, high), low = self._loss.ratio(miss), self._loss.ratio(miss / 5)[1]
+            value, low, high = (max(float(end) - 1, 0) for end in (value, low, high))
+            low, high = low * (1 - _ROUNDING), high * (1 + _ROUNDING)
             held = value * self._loss.under_second
 
             def of_few(share: Any) -> Any:
