@@ -26,6 +26,7 @@ from hushsketch.sketches.frequency.difference import DifferenceVector
 from hushsketch.sketches.frequency.estimators.curve import STRETCHES
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
+from hushsketch.sketches.frequency.estimators.selection import unselected
 from hushsketch.sketches.frequency.key_counts import unseen_bounds
 from hushsketch.sketches.frequency.layout import NETS
 from hushsketch.sketches.frequency.recorded_curve import Doubts, RecordedCurve, ranks_read
@@ -266,11 +267,14 @@ class RecordedVector(Recorded):
 
     @cached_property
     def _correction(self) -> Correction:
+        return Correction(self._own_loss, *self._pool, self._steps_lost, self._is_signed)
+
+    @cached_property
+    def _pool(self) -> tuple[Measured, Measured | None]:
+        """The largest counters. The noise that helped to choose them would hide a second layer."""
         first, second = self._at(self._largest)
-        if second:  # a counter that noise alone made large would tell of a smaller second layer
-            ignored = np.where(self._clear[self._largest], 1, 1e6)
-            second = Measured(second.values, second.deviation * ignored)
-        return Correction(self._own_loss, first, second, self._steps_lost, self._is_signed)
+        values = unselected(self.bounded.counters, first.values)
+        return Measured(values, first.deviation / 4), second
 
     @cached_property
     def _own_loss(self) -> "_SegmentLoss":
@@ -279,7 +283,7 @@ class RecordedVector(Recorded):
         usual = float(self._loss.ratio(_USUAL)[0] - 1)
         if self.bounded.is_whole or not (self._second and self._clear.any() and usual):
             return loss
-        both = self._at(self._clear)
+        both = self._pool
         weights = np.abs(both[0].values) / max(np.abs(both[0].values).max(), 1) / rows
         spread = float(np.linalg.norm(weights))
         first, second = (Measured(weights @ m.values, m.deviation * spread) for m in both if m)
