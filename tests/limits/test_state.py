@@ -15,6 +15,7 @@ from hushsketch.support.instants import FOREVER
 from hushsketch.support.packing import Container
 from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
+from tests.limits import stored_spans
 from tests.limits.support import COUNTS, SKETCHES, parsed
 from tests.pipeline.support import at, batch, design_of, event
 
@@ -102,3 +103,39 @@ def test_a_stored_summary_with_limits_still_opens():
     assert summary["keys"].total().bounded.value == pytest.approx(200, abs=1)
     assert summary["keys"].total().high == np.inf
     assert summary["keys"].kept().value == pytest.approx(0.5, abs=0.01)
+
+
+def resumed(version):
+    """All that the job published, before it was saved and since."""
+    store, file = MemoryStore(), GOLDEN / f"spans-state-{version}.bin"
+    entries = {
+        key: each.tobytes()
+        for key, each in stored_spans.ENTRIES.unpack(file.read_bytes())[1].items()
+    }
+    payloads = [entries.pop(key) for key in list(entries) if key.startswith("published/")]
+    store.entries = entries
+    for hour in range(2, 8):
+        pipeline = InlinePipeline(stored_spans.design(), store=store, shards=LOCAL_SHARDS[:1])
+        pipeline.add(stored_spans.records([hour] * (hour > 2)))
+        payloads += [release.summary for release in pipeline.seal(at(hour + 1))]
+        pipeline.save()
+    assert not [key for key in store.entries if key.startswith(("limit[", "bounded", "window"))]
+    return hs.Summaries.from_payloads(payloads)
+
+
+@pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
+def test_spans_that_the_first_release_began_are_finished_and_say_so():
+    summaries, users = resumed("0.1.0"), stored_spans.USERS
+    (begun, whole), sliding = summaries.rollups
+    assert (len(summaries), len(sliding)) == (8, 7)
+    for name in "found", "set", "capped":
+        sums = begun[name].measure("x")
+        assert sums.bounded.value == pytest.approx([4 * users], rel=0.05) and sums.high == [np.inf]
+        sums = whole[name].measure("x")
+        assert [*sums.low, *sums.value, *sums.high] == pytest.approx([4 * users] * 3, rel=0.05)
+        assert summaries.between()[name].measure("x").value == pytest.approx([8 * users], rel=0.05)
+    assert begun["keys"].top_keys()[0][1].bounded.value == pytest.approx(4 * users, rel=0.05)
+    assert whole["found"].measure("users").value == pytest.approx([users], rel=0.05)
+    # It counted a user once in each window, so nothing tells that these were the same people.
+    for span in begun, sliding[0], summaries.between(end=summaries[3].end):
+        assert span["found"].measure("users").low[0] <= users

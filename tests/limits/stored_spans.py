@@ -1,0 +1,26 @@
+"""The job behind the golden files `spans-state-*`, which each version saved in its third hour."""
+
+from hushsketch.support.packing import Container
+from tests.jobs.support import hourly
+from tests.pipeline.support import batch, design_of, event
+
+ENTRIES = Container(b"TEST", 1, "store", compress=True)
+USERS = 40
+_MEASURES = {"users": {"count": "units"}, "x": {"sum": "x", "bounds": [0, 4]}}
+_COUNTS = {"type": "frequency", "key": "k", "width": 1024, "sample": 1024, "top_keys": True}
+
+
+def design():
+    sketches = {
+        "found": {"type": "table", "by": "k", "measures": _MEASURES, "limit": "auto"},
+        "set": {"type": "table", "by": "k", "measures": _MEASURES, "limit": 8},
+        "keys": {**_COUNTS, "limit": "auto"},
+        "capped": {"type": "table", "by": "k", "measures": {"x": _MEASURES["x"]}},
+    }
+    time = hourly(8, rollups=["4h"], sliding=["2h"], running="4h")
+    return design_of(time, {"field": "user", "per": "4h", "max_events": 4}, sketches)
+
+
+def records(hours):
+    """Each user has one event an hour."""
+    return batch([event(hour, user=user) for hour in hours for user in range(USERS)])
