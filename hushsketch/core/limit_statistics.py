@@ -28,4 +28,5 @@ CANDIDATES = "candidates"  # by part: the limits that LENGTHS has a class for, b
 SECOND_LIMITS = "second_limits"  # by part, for those that have SECOND statistics
 MAX_EVENTS = "max_events"  # the cap on parts with no limit; `Summary` adds it for a reader
 PERIODS = "periods"  # how many budget periods the span meets, if several
+PACED = "paced"  # a unit's limit had to last for other spans too
 LOSS_UNSEEN = "loss_unseen"  # bounding may have taken more than the histograms hold

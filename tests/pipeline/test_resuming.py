@@ -72,7 +72,7 @@ def test_an_earlier_end_cuts_a_rollup_and_a_running_span_short():
         ([2.75], 1, 2.5, {}, "may hold later events"),
         ([4.5], 1, 6, {}, "past the old end have been read"),
         ([0.5], 4, 6, {"unit": FOREVER, "sketches": THREE}, "closed its last budget period"),
-        ([0.5], 1, 6, {"unit": FOREVER, "sketches": AUTO}, "shared a unit's budget"),
+        ([0.5], 1, 6, {"unit": FOREVER, "sketches": AUTO}, "fitted its sketch"),
         ([0.5], 1, 6, {"running": "8h"}, "running totals"),
     ],
 )

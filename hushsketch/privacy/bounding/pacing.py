@@ -58,7 +58,7 @@ class Pace:
         if self.later is None:
             return _root(left - left // 2, power)
         reserve = totals**power * (_RESERVE * self._later_share) + dither * (self.later > 0)
-        return _root(left - reserve.astype(np.int64), power)
+        return _root(self._beyond(reserve, left), power)
 
     def steady(self, totals: Integers, used: Integers, visits: Integers) -> Integers:
         """What each unit is given and charged, whatever its size.
@@ -70,7 +70,14 @@ class Pace:
             return _root(left // (2 * visits + 4), self.power)
         expected = 1 + self.later * np.minimum((visits + _FIRST_VISIT) / (self.earlier + 1), 1)
         reserve = totals**self.power * (_STEADY_RESERVE * self._later_share)
-        return _root(np.minimum(left / expected, left - reserve).astype(np.int64), self.power)
+        return _root(
+            np.minimum(left / expected, self._beyond(reserve, left)).astype(np.int64), self.power
+        )
+
+    def _beyond(self, reserve: NDArray[np.float64], left: Integers) -> Integers:
+        """Once `time.end` has moved, too little may be left for the reserves. Then all share it."""
+        assert self.later is not None
+        return np.maximum(left - reserve.astype(np.int64), left // (self.later + 1))
 
     @property
     def _later_share(self) -> float:

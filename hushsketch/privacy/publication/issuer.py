@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from hushsketch.config.terms import terms_of
-from hushsketch.core.limit_statistics import LOSS_UNSEEN, PERIODS
+from hushsketch.core.limit_statistics import LOSS_UNSEEN, PACED, PERIODS
+from hushsketch.core.released import OF_WINDOWS
 from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.budget import Allowance
 from hushsketch.privacy.accounting.composition import Spending
 from hushsketch.privacy.accounting.cost import Spent
 from hushsketch.privacy.accounting.periods import claimed_periods, periods_between
+from hushsketch.privacy.bounding.series import most_visits
 from hushsketch.privacy.bounding.table import finds_rows
 from hushsketch.privacy.mechanisms.changes import Predecessor
 from hushsketch.privacy.mechanisms.release import release
@@ -73,7 +75,7 @@ class Issuer:
             self._store.put(_PREDECESSOR_KEY, predecessor.to_bytes())
         sketches = {name: summary.sketches[version] for name, version in names.items()}
         for name, released in sketches.items() if job.privacy.unit else ():
-            facts = self._bounding_facts(design, name, start, end, summed_before)
+            facts = self._bounding_facts(design, name, tier, (start, end), summed_before)
             sketches[name] = replace(released, facts={**released.facts, **facts})
         summary = replace(summary, sketches=sketches, edition=edition.number)
         if self._schedule.periods:
@@ -113,22 +115,25 @@ class Issuer:
         }
 
     def _bounding_facts(
-        self, design: Design, name: str, start: int, end: int, summed_before: int | None
+        self, design: Design, name: str, tier: int, span: tuple[int, int], summed_before: int | None
     ) -> dict[str, Any]:
         """No record has a say in these."""
-        first, last = periods_between(self._schedule, start, end)
-        facts: dict[str, Any] = {PERIODS: last - first + 1} if last > first else {}
-        if summed_before is None or summed_before <= self._first:
-            return facts
-        # Units that had used up their bounds have no mass left for the rest of that period.
-        limits = design.limits.get(name, {}).values()
-        has_tallies = design.job.sketches[name].is_capped or not all(each.auto for each in limits)
-        period_end = self._schedule.period_end(first)
-        is_begun = has_tallies and (
-            not self._schedule.periods
-            or self._schedule.periods.boundary(first) < summed_before < period_end
-        )
-        return facts | ({LOSS_UNSEEN: True} if start < summed_before or is_begun else {})
+        schedule, limits = self._schedule, design.limits.get(name, {}).values()
+        first, last = periods_between(schedule, *span)
+        facts = {
+            PERIODS: last > first and last - first + 1,
+            PACED: bool(limits) and most_visits(schedule, tier) > 1,
+        }
+        if summed_before is not None and summed_before > self._first:
+            is_summed = span[0] < summed_before
+            # Units that had used up their bounds have no mass for the rest of that period.
+            is_begun = summed_before < schedule.period_end(first) and (
+                periods_between(schedule, summed_before - 1, summed_before)[0] == first
+            )
+            has_tallies = design.job.sketches[name].is_capped or not all(e.auto for e in limits)
+            facts[LOSS_UNSEEN] = is_summed or (is_begun and has_tallies)
+            facts[OF_WINDOWS] = is_summed and bool(tier)
+        return {fact: value for fact, value in facts.items() if value}
 
     def _span_of(self, state: WindowState, start: int) -> RunningSpan:
         if self._running is None and (saved := self._store.get(RUNNING_KEY)):
