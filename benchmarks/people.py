@@ -46,7 +46,7 @@ def clicks(bots: bool = False, keys: int = 50_000) -> pd.DataFrame:
 
 
 def totals(table: pd.DataFrame, by: str, amount: str | None = None) -> pd.DataFrame:
-    """By key, largest first: `recorded`, and `promised`, with the EXEMPT units scaled to the next."""
+    """By key, largest first: `recorded`, and `promised`, with the EXEMPT units scaled down."""
     pairs = table.assign(x=table[amount] if amount else 1.0).groupby(["unit", by]).x.sum()
     sizes = pairs.abs().groupby("unit").sum()
     promised = pairs.mul((sizes.nlargest(EXEMPT + 1).iloc[-1] / sizes).clip(upper=1))

@@ -31,6 +31,10 @@ def _tuned(measure: Callable[..., float], grid: Iterable[tuple], tries: int, tri
     return [found, ", ".join(str(getattr(each, "value", each)) for each in best)]
 
 
+def _auto(measure: Callable[..., float], trials: int, *settings: float) -> float:
+    return median(measure("auto", *settings) for _ in range(trials))
+
+
 def _release(table: pd.DataFrame, by: str, keys: list | None) -> Callable[..., hs.TableReader]:
     @cache
     def filled(delta: float, **measure: object) -> bytes:
@@ -68,9 +72,8 @@ def _revenue(table: pd.DataFrame, by: str, limits: tuple, caps: Iterable[tuple])
         )
         return people.median_error((found[key].sum for key in truth.index), truth)
 
-    few = len(rows) < 10_000
-    mine = _tuned(ours, product(limits, (people.DELTA, 0)), 15 if few else 3, 101 if few else 15)
-    return [*mine, *_tuned(theirs, caps, 15 if few else 1, 101 if few else 3)]
+    mine = _tuned(ours, product(limits, (people.DELTA, 0)), 15, 101)
+    return [_auto(ours, 101, people.DELTA), *mine, *_tuned(theirs, caps, 15, 101)]
 
 
 def _prices(table: pd.DataFrame, kind: str) -> list:
@@ -100,7 +103,7 @@ def _prices(table: pd.DataFrame, kind: str) -> list:
         return people.median_error((found[key][0] for key in keys), truth)
 
     mine = _tuned(ours, product(limits, (people.DELTA, 0)), 5, 31)
-    return [*mine, *_tuned(theirs, product(limits, _NOISES), 2, 9)]
+    return [_auto(ours, 31, people.DELTA), *mine, *_tuned(theirs, product(limits, _NOISES), 2, 9)]
 
 
 def _named(table: pd.DataFrame, limits: tuple, caps: tuple) -> list:
@@ -117,7 +120,7 @@ def _named(table: pd.DataFrame, limits: tuple, caps: tuple) -> list:
 
     strategies = [PartitionSelectionStrategy.GAUSSIAN_THRESHOLDING]
     found = [*_tuned(ours, product(limits), 3, 9), *_tuned(theirs, product(caps, strategies), 1, 3)]
-    return [-found[0], found[1], -found[2], found[3]]
+    return [-_auto(ours, 9), -found[0], found[1], -found[2], found[3]]
 
 
 def main() -> None:
@@ -125,21 +128,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
     folder = parser.parse_args().data
     warnings.simplefilter("ignore", hs.BoundingWarning)
-    retail, limits = people.retail(folder), (400, 600, 800, 1200, 2000, 3000, 4500, 7000, 10_000)
-    by_product = product((100, 200, 400), (120, 240, 480), _NOISES[:1])
+    retail, limits = people.retail(folder), (200, 400, 800, 1200, 2000, 3000)
     rows = [
-        ["revenue by product", *_revenue(retail, "key", limits, by_product)],
         ["revenue by country", *_revenue(retail, "country", limits, product([1], limits, _NOISES))],
         ["mean price by country", *_prices(retail, "mean")],
         ["median price by country", *_prices(retail, "quantiles")],
     ]
     rows = [
-        [name, f"{ours:.1%}", at, f"{theirs:.1%}", rest] for name, ours, at, theirs, rest in rows
+        [name, *(f"{x:.1%}" if isinstance(x, float) else x for x in row)] for name, *row in rows
     ]
-    rows.append(["products named", *_named(retail, (2, 3, 4), (20, 50, 100))])
+    rows.append(["products named", *_named(retail, (1.5, 2, 3, 4), (20, 50, 100))])
     rows.append(["words named", *_named(people.news(folder), (2, 3, 4), (20, 30, 40))])
-    headers = ["answer", "hushsketch", "limit, delta", "PipelineDP", "caps, noise"]
-    print_table(headers, rows, right=["hushsketch", "PipelineDP"])
+    headers = ["answer", "auto", "tuned", "limit, delta", "PipelineDP", "caps, noise"]
+    print_table(headers, rows, right=["auto", "tuned", "PipelineDP"])
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ from hushsketch.core.unit_lengths import UnitLengths
 
 __all__ = ["BoundingWarning", "Loss", "magnitudes", "second_of", "shortfall"]
 
+_LITTLE = 0.15  # what a window with no second measurement lost, beside one that needed it
 _SHARP = 0.2  # units of noise, under which a single unit shows
 
 
@@ -109,7 +110,8 @@ class Loss:
         if lengths and (whole := lengths.between(self._limits[0])):
             share = lengths.between(*self._limits) / whole
         # Lengths past the last candidate aren't known, but no unit keeps more than so many times.
-        return self.second.coverage * min(share, (self.second.times - 1) * kept / (lost or 1))
+        covered = self.second.coverage / (self.second.coverage * (1 - _LITTLE) + _LITTLE)
+        return covered * min(share, (self.second.times - 1) * kept / (lost or 1))
 
     @property
     def passes_second(self) -> bool:

@@ -44,6 +44,7 @@ class Correction:
             enormous takes no part in the fit.
         step: What one count of the sketch stands for in these totals.
         signed: Whether amounts can be negative.
+        amount: What 1 in these totals stands for in the terms of the `limit`.
     """
 
     loss: Loss
@@ -51,6 +52,7 @@ class Correction:
     second: Measured | None
     step: float = 1.0
     signed: bool = False
+    amount: float = 1.0
 
     def totals(self, first: Measured, second: Measured | None, miss: float) -> Floats:
         """Values, lows and highs."""
@@ -205,7 +207,7 @@ class Correction:
         missed, unlike = max(by_sizes - 2 * under - by_lengths, 0), _UNLIKE * layer
         is_real = self.loss.passes_second
         other = np.hypot([under, over], math.sqrt(self._fit.variance + unlike**2))
-        own = np.hypot(missed * is_real + np.array([0.5, 1]) * by_lengths, 0.4 * other[0] + 1e-12)
+        own = np.hypot(missed * is_real + np.array([0.5, 1]) * by_lengths, 0.4 * under + 1e-12)
         other = np.hypot(other, 0 if is_real else 2 * missed)
         side = int(by_sizes < by_lengths)
         weight = own[1 - side] ** 2 / (own[1 - side] ** 2 + other[side] ** 2)
@@ -227,7 +229,9 @@ class Correction:
     @cached_property
     def _lumps(self) -> Floats:
         """The variance that chance gives the two upper layers, for each kept amount of a key."""
-        return np.array(self.loss.lumps(self.step)) / (self._kept or 1)
+        return (
+            np.array(self.loss.lumps(self.step * self.amount)) / self.amount**2 / (self._kept or 1)
+        )
 
     @cached_property
     def _fit(self) -> Fit:

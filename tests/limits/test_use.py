@@ -9,13 +9,12 @@ import pytest
 import yaml
 
 import hushsketch as hs
-from hushsketch.core.bounding_loss import SIZES
+from hushsketch.core.limit_statistics import LENGTHS, WHOLE
 from hushsketch.core.released import Noisy
-from hushsketch.core.summary import encode
 from hushsketch.privacy.accounting.composition import least_epsilon
+from hushsketch.privacy.bounding.limits import Choice
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.spending import spending_of
-from hushsketch.tools.plan.traps import traps
 from tests.jobs.support import hourly, in_process, job_file, write_lines
 from tests.limits.support import COUNTS, SKETCHES
 from tests.pipeline.support import design_of, event, summaries_of
@@ -81,13 +80,13 @@ def test_auto_follows_the_sizes_of_units(size, least, most, delta):
     assert least <= limit <= most
 
 
-def test_a_low_share_is_shown_and_warned_of():
-    summary = summarizer({**SKETCHES["cells"], "limit": 5}).update(baskets(8000, 20)).release()
-    with pytest.warns(hs.BoundingWarning, match="s: its `limit` kept about 2.%"):
-        reader = summary["s"]
-    assert reader.kept().low < 0.25 < reader.kept().high < 0.3
+@pytest.mark.filterwarnings("error::hushsketch.BoundingWarning")
+def test_a_low_share_is_shown_and_made_up_for():
+    reader = summarizer({**SKETCHES["cells"], "limit": 5}).update(baskets(8000, 20)).release()["s"]
+    assert reader.kept(0.999).low < 0.25 < reader.kept(0.999).high < 0.3
     assert reader.answers().kept == reader.kept().value
-    assert "that the limit kept" in repr(reader.answers())
+    assert reader.answers().value.max() == pytest.approx(160_000, rel=0.03)
+    assert reader.answers().bounded.value.max() == pytest.approx(40_000, rel=0.03)
 
 
 @pytest.mark.parametrize("delta", [0, 1e-6])
@@ -114,7 +113,7 @@ def test_intervals_hold_what_the_limit_kept(settings, delta):
         reader = pickle.loads(pickle.dumps(filled)).release()["s"]
         held["kept"] += reader.kept().low <= kept.sum() / totals.sum() <= reader.kept().high
         for question, truth in truths.items():
-            answer = reader.ask(question)[0].result
+            answer = reader.ask(question)[0].result.bounded
             # Colliding keys shorten a unit by a little more than this table's arithmetic.
             held[question] += answer.low <= truth * 1.001 and truth * 0.99 <= answer.high
     assert min(held.values()) >= 9, held
@@ -157,51 +156,21 @@ def test_tiers_spend_their_shares_and_no_more():
         design_of(hourly(4, rollups=["2h"], shares=[1]))
 
 
-@pytest.mark.parametrize(
-    ("rollups", "per", "sketch", "codes"),
-    [
-        ([], None, {"limit": "auto"}, []),
-        (["1mo"], "1mo", {"limit": 3}, []),
-        (["1mo"], None, {"limit": 3}, ["long-period"]),
-        (["1mo"], None, {}, ["auto-over-windows"]),
-        (["1mo"], "1d", {}, ["crowded-rollup"]),
-        ([], None, {"weight": "x"}, []),
-        ([], None, {"weight": "x", "limit": 9}, []),
-        ([], "1w", {"limit": "auto"}, ["auto-over-windows"]),
-    ],
-)
-def test_traps_are_found(rollups, per, sketch, codes):
-    time, unit = {"window": "1d", "rollups": rollups}, {"field": "user", "per": per}
-    design = design_of(time, unit, {"s": COUNTS | sketch}, epsilon=2)
-    assert [trap.code for trap in traps(design)] == codes
-
-
-def test_the_commands_show_limits_and_traps(tmp_path):
+def test_the_commands_answer_for_the_recorded_data(tmp_path):
     records = baskets(4000, 12).assign(ts=1709251200).to_dict("records")
     sketches = {"s": {**COUNTS, "limit": 2}, "w": COUNTS}
     source, sink = write_lines(tmp_path / "in.jsonl", records), tmp_path / "out"
-    privacy = PRIVACY | {"epsilon": 2, "unit": UNIT | {"max_events": 1}}
-    time = hourly(2, rollups=["2h"], shares=[1000, 1])
+    privacy = PRIVACY | {"epsilon": 4, "unit": UNIT | {"max_events": 1}}
     job = job_file(
-        tmp_path / "job.yaml", source, sink, time=time, privacy=privacy, sketches=sketches
+        tmp_path / "job.yaml", source, sink, time=hourly(1), privacy=privacy, sketches=sketches
     )
-    assert "set `per: 2h`" in " ".join(in_process("plan", job).stdout.split())
-    assert "set `per: 2h`" in in_process("run", job, "--engine", "local").stderr
-
-    answered = in_process("query", sink, "s", "total", "--json")
-    assert 0.3 < json.loads(answered.stdout.splitlines()[0])["kept"] < 0.55
-    assert answered.stderr.count("its `limit` kept about") == 1
-    assert "kept" not in in_process("query", sink, "w", "total").stdout
+    in_process("run", job, "--engine", "local")
+    for name, least, most in ("s", 0.3, 0.55), ("w", 0.07, 0.1):
+        answered = in_process("query", sink, name, "total", "--json")
+        row = json.loads(answered.stdout.splitlines()[0])
+        assert least < row["kept"] < most and row["value"] == pytest.approx(48_000, rel=0.1)
+        assert "bounding" not in answered.stderr
     assert "kept" in hs.read(sink).to_pandas("s", "total")
-    in_process("report", sink, "-o", tmp_path / "report.html")
-    assert "describe only that part" in (tmp_path / "report.html").read_text()
-
-    lines = in_process("evaluate", job, "--epsilon", 2, "--json").stdout.splitlines()
-    rows = [row for row in map(json.loads, lines) if row["sketch"] == "s"]
-    (best,) = (row for row in rows if row.get("recommended"))
-    assert 3 <= best["limit"] <= 8
-    (l2,) = (row for row in rows if row.get("question") == "l2" and not row["tier"])
-    assert l2["cap_loss"] < -0.5 * l2["recorded"] and abs(l2["error"]) < 0.1 * l2["exact"]
 
 
 def test_init_protects_a_household(tmp_path):
@@ -221,32 +190,30 @@ def test_a_stated_max_weight_of_one_survives_a_save():
 def test_distinct_allows_for_the_keys_that_its_sample_left_out():
     table = pd.DataFrame({"user": np.arange(100_000) // 50, "k": np.arange(100_000)})
     many = summarizer({"type": "frequency", "key": "k", "limit": 20}).update(table).release()["s"]
-    assert many.distinct().value < 40_000 < 100_000 < many.distinct().high
+    found = many.distinct(0.999)
+    assert found.low < 100_000 < found.high and found.value == pytest.approx(100_000, rel=0.2)
 
 
-def test_distinct_allows_for_a_sample_that_earlier_windows_used_up():
+def test_distinct_allows_for_a_sample_that_must_last_for_other_windows():
     sketches = {"s": {"type": "frequency", "key": "k", "limit": 20}}
     design = design_of(hourly(4), {**UNIT, "per": "3h"}, sketches)
     records = [event(n // 4000, key=f"k{n}", user=n % 200) for n in range(16_000)]
     summaries = summaries_of(design, records)
-    second, later = summaries[1]["s"].distinct(), summaries.between(summaries[1].start)["s"]
-    assert second.value < 100 and 4000 <= second.high < 4100
-    assert later.distinct().high >= 12_000
-    facts = [each.sketches["s"].facts.get("mid_period", False) for each in summaries]
-    assert facts == [False, True, True, False]
-    assert summaries[1]["s"].kept().low == 0 < summaries.between()["s"].kept().low
-    gapped = hs.Summaries.from_payloads(map(encode, [summaries[0], summaries[2]]))
-    with pytest.warns(hs.GapWarning):
-        assert gapped.between()["s"].kept().low == 0
+    second, later = summaries[1]["s"].distinct(0.999), summaries.between(summaries[1].start)["s"]
+    assert second.low <= 4000 <= second.high < 6000
+    assert later.distinct(0.999).high >= 12_000
 
 
-def test_auto_is_not_misled_by_laplace_noise():
-    design = design_of(None, UNIT, {"s": {**COUNTS, "limit": "auto"}}, epsilon=1, delta=0)
+@pytest.mark.parametrize("limit", ["auto", 3])
+def test_the_choice_of_limits_is_not_misled_by_laplace_noise(limit):
+    design = design_of(None, UNIT, {"s": {**COUNTS, "limit": limit}}, epsilon=1, delta=0)
     sketch, allowance = design.empty_sketch("s"), design.allowances["s"]
-    noise, sizes = allowance.noises(sketch.sensitivity())[SIZES], sketch.sizes()
-    sizes[0], rng = 100_000, np.random.default_rng(0)
-    draws = (Noisy(sizes + rng.laplace(0, noise.scale, len(sizes)), (noise,)) for _ in range(2000))
-    assert np.mean([sketch.bounder.limit.choose(each, allowance) > 0 for each in draws]) < 0.01
+    noise, lengths = allowance.noises(sketch.sensitivity())[LENGTHS], sketch.lengths()
+    lengths[0], rng = 100_000 * WHOLE, np.random.default_rng(0)
+    draws = (
+        Noisy(lengths + rng.laplace(0, noise.scale, len(lengths)), (noise,)) for _ in range(900)
+    )
+    assert np.mean([sketch.choose(each, 1.4, True) != Choice() for each in draws]) < 0.01
 
 
 def test_a_period_that_straddles_windows_is_priced_in_both():

@@ -23,7 +23,10 @@ def test_the_golden_summary_still_answers(read_summary):
     summary = hs.read(GOLDEN).latest()
     assert (summary.job, summary.start, summary.end) == ("golden", day(0), day(1))
     assert str(summary.guarantee) == "epsilon 1, delta 1e-06 for each user, up to 2 events per 1d"
-    answers = summary["sizes"].answers(confidence=0.999)
+    with pytest.warns(hs.BoundingWarning, match="older hushsketch"):
+        recorded = summary["sizes"].answers(confidence=0.999)
+    answers = recorded.bounded
+    assert all(recorded.high == float("inf"))
     assert all(answers.low < [3000, 1000]) and all(answers.high > [3000, 1000])
     assert all(answers.high - answers.low < 70)
     header, arrays = read_summary(GOLDEN.read_bytes())

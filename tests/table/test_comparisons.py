@@ -1,5 +1,7 @@
 """Differences and ratios of measures."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,9 +77,27 @@ def test_found_keys_quantiles_and_limits():
     assert lines.labels == ["fr"] and lines.value == pytest.approx([-30], abs=0.1)
     assert lines.kept == pytest.approx(1, abs=0.01)
     assert holds(change.quantile("prices", 0.9), 2).all()
-    other = exact(table | {"limit": 3}, sales(6.0, de=90, fr=30), UNIT)
-    with pytest.warns(hs.BoundingWarning, match="2 against 3"):
-        (today - other).measure("lines")
+
+
+@pytest.mark.filterwarnings("error::hushsketch.BoundingWarning")
+def test_sides_with_different_limits_are_compared_as_recorded():
+    frame = pd.concat([sales(5.0, de=6000, fr=3000)] * 8)
+    low, high = (filled(TABLE | {"limit": n}, frame, UNIT, 4).release()["t"] for n in (2, 8))
+    change, ratio = (low - high).measure("lines", 0.999), (low / high).measure("lines", 0.999)
+    assert change.bounded.value[:2] == pytest.approx([-36_000, -18_000], rel=0.02)
+    assert holds(change, 0).all() and (change.high - change.low).max() < 6000
+    assert holds(ratio, 1)[:2].all() and ratio.value[:2] == pytest.approx(1, abs=0.03)
+
+
+def test_an_older_summary_with_another_limit_is_warned_of():
+    with pytest.warns(hs.BoundingWarning, match="older hushsketch"):
+        old = hs.read(Path(__file__).parents[1] / "golden" / "table-v1.hush").latest()["t"]
+    table = {"by": "k", "measures": {"revenue": {"sum": "x", "limit": 20}}}
+    frame = pd.DataFrame({"user": range(90), "k": ["<a>", "=b"] * 45, "x": 6})
+    new = exact(table, frame, UNIT)
+    with pytest.warns(hs.BoundingWarning, match="20 against 9"):
+        change = (new - old).measure("revenue")
+    assert (change.low == -np.inf).all() and holds(change, [270 - 2400, 270 - 1800]).all()
 
 
 def test_what_cannot_be_compared_says_why():

@@ -16,7 +16,7 @@ from hushsketch.privacy.bounding.table import KEYS
 from hushsketch.privacy.mechanisms import found_rows, selection
 from hushsketch.tools.audit.accountant import chance_above
 from tests.jobs.support import START, hourly, in_process, job_file, write_lines
-from tests.limits.support import parsed, windows
+from tests.limits.support import parsed, spans
 from tests.pipeline.support import design_of
 from tests.table.support import UNIT, filled, releases
 
@@ -65,7 +65,7 @@ def test_a_unit_moves_no_row_or_count_of_keys_past_the_sensitivity():
         "spread": {"quantiles": "x", "bounds": [0, 9], "bins": 16, "limit": 4},
     }
     sketches = {"t": {"type": "table", "by": "k", "measures": measures}}
-    design, rng = design_of(hourly(3), {**UNIT, "per": "3h"}, sketches), np.random.default_rng(0)
+    design, rng = design_of(hourly(3, rollups=["3h"]), UNIT, sketches), np.random.default_rng(0)
     for count, keys in [(40, 1), (300, 20), (9000, 5000)]:
         batch = parsed(
             design,
@@ -74,16 +74,14 @@ def test_a_unit_moves_no_row_or_count_of_keys_past_the_sensitivity():
             rng.normal(3, 5, count),
             rng.uniform(0, 3, count),
         )
-        rollup, named = design.empty_sketch("t"), Keys.of(map(str, range(keys)))
-        apart = [each["t"] for each in windows(design, batch).values()]
-        for part in apart:
-            rollup.merge(part)
-        for tier in (apart, [rollup]):
-            bounds = rollup.sensitivity()
-            assert 0 < sum(table.key_count()[0] for table in tier) <= bounds[KEYS].l1
-            counts = np.concatenate([table.candidates()[1] for table in tier])
-            assert 0 < len(counts) <= rollup.naming().keys
-            assert counts @ counts <= bounds["buyers/rows"].l2_squared
+        named, bounds = Keys.of(map(str, range(keys))), design.empty_sketch("t").sensitivity()
+        closed = spans(design, batch)
+        for tier in ([each["t"] for at, each in closed.items() if at[0] == n] for n in (0, 1)):
+            key_counts = np.array([table.key_count()[0] for table in tier])
+            assert 0 < key_counts @ key_counts <= bounds[KEYS].l2_squared
+            found = [table.candidates()[1] for table in tier]
+            assert 0 < max(map(len, found)) <= tier[0].naming().keys
+            assert sum(each @ each for each in found) <= bounds["buyers/rows"].l2_squared
             statistics = [table.with_rows(named).statistics() for table in tier]
             for label in statistics[0]:
                 moves = np.concatenate([each[label].ravel() for each in statistics]).astype(float)
@@ -151,10 +149,11 @@ def test_windows_add_and_say_where_a_key_was_missing(sink):
     table = hs.read(sink).between()["t"]
     with pytest.warns(hs.GapWarning, match="1 of 2 keys weren't named in all 2 windows"):
         found = table.to_pandas().round()
-    assert found[["buyers", "revenue", "windows"]].T.to_dict("list") == {
-        "<a>": [1000, 6000, 2],
-        "=b": [300, 1800, 1],
-    }
+        summed = table.measure("buyers").bounded
+    assert found[["revenue", "windows"]].T.to_dict("list") == {"<a>": [6000, 2], "=b": [1800, 1]}
+    assert summed.value.round().tolist() == [1000, 300]
+    assert found.buyers_low.tolist() == [600, 300] and found.buyers_high["<a>"] == 1000
+    assert 301 <= found.buyers_high["=b"] < 310 and 1806 <= found.revenue_high["=b"] < 1900
 
 
 def test_query_prints_a_table_and_inert_csv(sink):
@@ -162,8 +161,9 @@ def test_query_prints_a_table_and_inert_csv(sink):
     assert lines[3].split() == ["start", "end", "k", "buyers", "revenue"]
     assert lines[4].split()[2:4] == ["<a>", "600"]
     result = in_process("query", sink, "t", "revenue", "--csv", "--from", "2024-03-01")
-    header, _, last = (line.split(",") for line in result.stdout.splitlines())
-    assert header == ["start", "end", "k", "revenue", "revenue_low", "revenue_high", "revenue_kept"]
+    header, _, last, others = (line.split(",") for line in result.stdout.splitlines())
+    assert header[:6] == ["start", "end", "k", "revenue", "revenue_low", "revenue_high"]
+    assert others[2] == "(others)" and float(others[4]) <= 0 and float(others[5]) < 60
     assert last[2] == "'=b" and round(float(last[3])) == 1800
     assert "weren't named in all" in result.stderr
     row = json.loads(in_process("query", sink, "t", "buyers[<a>]", "--latest", "--json").stdout)
@@ -199,18 +199,13 @@ def test_a_stored_table_still_opens():
     assert summary["t"].to_pandas().revenue.round().to_dict() == {"<a>": 2400, "=b": 1800}
 
 
-def test_the_count_of_keys_is_sized_for_autos_windows_or_the_job_is_refused():
-    def noise(per):
-        table = {
-            "type": "table",
-            "by": "k",
-            "limit": "auto",
-            "measures": {"n": {"count": "events"}},
-        }
-        time, unit = {"field": "ts", "window": "1h"}, UNIT | {"per": per}
-        design = design_of(time, unit, {"t": table}, epsilon=1, delta=1e-6)
+def test_the_count_of_keys_is_sized_for_a_long_period_or_the_job_is_refused():
+    def noise(epsilon):
+        table = {"type": "table", "by": "k", "measures": {"n": {"count": "events"}}}
+        time, unit = {"field": "ts", "window": "1h"}, UNIT | {"per": "7d"}
+        design = design_of(time, unit, {"t": table}, epsilon=epsilon, delta=1e-6)
         return design.allowances["t"].noises(design.empty_sketch("t").sensitivity())[KEYS].scale
 
-    assert noise("6h") <= 100_000
+    assert noise(1) <= 100_000
     with pytest.raises(hs.HushsketchError, match="too thin to find keys"):
-        noise("7d")
+        noise(0.002)

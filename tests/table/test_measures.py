@@ -59,13 +59,14 @@ def test_each_measure_has_its_own_bound():
         "usual": {"mean": "x", "limit": 1, **BOUNDS},
     }
     table = exact({"by": "shop", "keys": ["a", "b|"], "measures": measures}, FRAME, CAPPED)
-    found = table.to_pandas()
+    found = pd.DataFrame({name: table.measure(name).bounded.value for name in measures}, table.keys)
     assert found.buyers.tolist() == pytest.approx([3, 1], abs=0.05)
     assert found.scaled.tolist() == pytest.approx([2 + 2 / 5**0.5, 1 / 5**0.5], abs=0.01)
     assert found.capped.tolist() in ([3, 0], [2, 1])
     assert found.revenue.tolist() == pytest.approx([98, 7], abs=8)
     assert found.usual["a"] == pytest.approx((46 / 5**0.5 + 2) / (2 / 5**0.5 + 1), abs=0.3)
-    assert table.measure("capped").kept is None
+    assert table.measure("scaled").value == pytest.approx([4, 1], abs=0.05)
+    assert table.measure("capped").kept == pytest.approx(3 / 5, abs=0.03)
     assert table.measure("scaled").kept == pytest.approx((2 + 3 / 5**0.5) / 5, abs=0.03)
 
 

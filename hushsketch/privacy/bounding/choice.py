@@ -17,14 +17,18 @@ from hushsketch.core.unit_lengths import UnitLengths
 from hushsketch.privacy.bounding.keyed import Keying
 from hushsketch.privacy.bounding.limits import Choice, Limit
 
-SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}  # of a part's budget
+# Of a part's budget. A small share of an epsilon buys far less than that share of a rho does.
+SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}
+PURE_SHARES = {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08, KEY_SIZES: 0.01}
 
 # The share of units that the first limit cuts: as a rule, with no second, and for a mean.
 _CUT, _CUT_ALONE, _CUT_FOR_RATIOS = 0.14, 0.04, 0.3
 _CUT_IN_A_ROW = 5  # deviations; with few rows, noise is cheap and the first limit cuts no more
 _CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
-_FILLED = 0.87  # to find keys, units must fill this much of the limit on average
+_FILLED = 0.9  # to find keys, units must fill this much of the limit on average
 _SLIGHT = 0.04  # a loss that isn't worth a second measurement, unless noise is slighter
+_TRIFLING = 1e-3  # noise on a row, as a share of it, that may as well be doubled
+_SHARP = 0.2  # a deviation at which one unit shows, and no limit is too high
 _MANY_ROWS, _FEW_ROWS = 1000, 16
 
 
@@ -44,8 +48,9 @@ def choose_for_keys(
     second = _cutting(above, min(few, _CUT * units))
     if not limit.auto:
         first = 0
-    elif keying.finds_rows:
-        first = max(int((kept / values >= _FILLED * units).sum()) - 1, 0)
+    elif keying.finds_rows and (may_measure_twice or deviation >= _SHARP):
+        filled = np.minimum(np.append(values, np.inf) / values[:, None], 1) @ masses
+        first = int((filled >= _FILLED * units).sum()) - 1
     elif keying.is_ratio:
         first = _cutting(above, (_CUT_FOR_RATIOS if may_measure_twice else _CUT) * units)
     else:
@@ -54,7 +59,12 @@ def choose_for_keys(
         # Where lengths end abruptly, one more step saves nearly all that would be lost.
         if first < second and lost[first] > max(_SLIGHT, 4 * lost[first + 1]):
             first += 1
+        # Under `time.running` a choice lasts into windows where units have less of the limit.
+        is_cheap = deviation < _SHARP or deviation * rows * values[first] < _TRIFLING * kept[first]
+        if is_cheap and not may_measure_twice:
+            first += 2
 
+    first = min(first, limit.firsts - 1)
     slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
     if not may_measure_twice or second <= first or lost[first] - lost[second] < slight:
         return Choice(first)
@@ -76,4 +86,4 @@ def _cutting(above: Floats, units: float) -> int:
     """The candidate that cuts the nearest to this many units, by ratio."""
     floor = units / 2  # cutting fewer than this is no worse
     misses = np.abs(np.log(np.maximum(above, floor) / units))
-    return int(np.argmin(misses))
+    return int(np.argmin(misses)) if above[-1] < 2 * units else len(above) - 1
