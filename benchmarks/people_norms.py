@@ -16,36 +16,23 @@ import pandas as pd
 import yaml
 
 import hushsketch as hs
+from benchmarks import people
 from benchmarks.frequency_accuracy import QUESTIONS, exact_answers
 from hushsketch.cli.terminal import print_table
 
 _ASKED = ("l1", "lp:1.5", "l2", "linf", "top:100", "top:1000", "distinct", "entropy")
-_EXEMPT = 25
-_KEYS = 50_000
 
 
-def clicks(bots: bool = False, crawlers: int = 0) -> pd.DataFrame:
-    """200,000 users with lognormal activity, on keys of Zipf 1.0.
-
-    With `bots`, the busiest 2% put half their events on 20 middling keys. Each of the `crawlers`
-    has 500 keys that nobody else has.
-    """
-    rng = np.random.default_rng(0)
-    sizes = np.ceil(rng.lognormal(1, 1.3, 200_000)).astype(int)
-    units, chances = np.repeat(np.arange(len(sizes)), sizes), 1 / np.arange(1, _KEYS + 1)
-    keys = rng.choice(_KEYS, len(units), p=chances / chances.sum())
-    if bots:
-        moved = (sizes[units] > np.quantile(sizes, 0.98)) & (rng.random(len(units)) < 0.5)
-        keys[moved] = rng.integers(500, 520, moved.sum())
-    own = np.arange(500 * crawlers)
-    units, keys = np.append(units, len(sizes) + own // 500), np.append(keys, _KEYS + own)
-    return pd.DataFrame({"unit": units, "key": keys})
+def crawlers() -> pd.DataFrame:
+    """The click stream, and 200 units that each have 500 keys which nobody else has."""
+    own = np.arange(100_000)
+    return pd.concat([people.clicks(), pd.DataFrame({"unit": -1 - own // 500, "key": -1 - own})])
 
 
 def _totals(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Of all the data, and with the largest units' events sampled down to the next unit's."""
     sizes = table.unit.value_counts()
-    shares = table.unit.map(sizes.iloc[_EXEMPT] / sizes).to_numpy()
+    shares = table.unit.map(sizes.iloc[people.EXEMPT] / sizes).to_numpy()
     kept = table[np.random.default_rng(0).random(len(table)) < shares]
     whole = table.key.value_counts()
     return whole, kept.key.value_counts().reindex(whole.index, fill_value=0)
@@ -92,13 +79,11 @@ def main() -> None:
     parser.add_argument("--settings", type=yaml.safe_load, default={}, help="such as 'limit: 4'")
     args = parser.parse_args()
     sets: dict[str, Callable[[], pd.DataFrame]] = {
-        "clicks": clicks,
-        "bots": partial(clicks, bots=True),
-        "crawlers": partial(clicks, crawlers=200),
+        "clicks": people.clicks,
+        "bots": partial(people.clicks, bots=True),
+        "crawlers": crawlers,
     }
     if args.data:
-        from benchmarks import people  # it needs PipelineDP
-
         loads = people.retail, people.news, people.baskets
         sets |= {load.__name__: partial(load, args.data) for load in loads}
     unit = {"max_events": args.max_events} if args.max_events else {}
