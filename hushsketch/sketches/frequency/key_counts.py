@@ -30,7 +30,7 @@ BY_PART = (KEY_COUNTS, UNSEEN_KEYS)
 KeyCounts = list[list[float]]
 
 _TAGS = 2.0**63
-_CLEAR = 1e-7
+_CLEAR, _USUAL = 1e-7, 0.05
 _CROWDED, _UNIT_KEYS = "limit/crowded", 4096  # version 0.1.0 counted the units with unsampled keys
 
 
@@ -141,8 +141,12 @@ def _unseen(released: Released) -> list[float]:
         seen, missed = sampled_pairs(released)
         usual, top = missed / max(seen, 1), _last_lone(released)
         noise = np.sqrt(census.noise**2 + (census.scale - 1) * np.maximum(lone, 0))
-        twice, is_paced = census.masses[2], bool(released.facts.get("paced"))
-        return [*map(float, unseen_keys(lone, twice, noise, usual, top, is_paced, holders))]
+        value, most, deviation = unseen_keys(lone, census.masses[2], noise, usual, top, holders)
+        if released.facts.get("paced"):  # units may have had no key sampled, and are like the rest
+            once, pairs = max(census.masses[1], 0), missed_pairs(released, _USUAL)
+            value = max(value, without_repeats(once, census.masses[2], once * usual))
+            most = max(most, once * pairs / max(seen, 1))
+        return [float(value), float(most), float(deviation)]
     if loss is None:
         return [0, 0, 0]
     if released.windows > 1 or layout.limit_step or layout.max_weight is not None:
@@ -150,7 +154,7 @@ def _unseen(released: Released) -> list[float]:
     # Under `max_events` nothing tells whose the keys of one event are, so there is only a value.
     level_sets, depths = (released.statistics[name] for name in ("level_sets", "depths"))
     once, twice = Census.of(level_sets, depths, layout.sample).masses[1:3].tolist()
-    return [without_repeats(once, twice, once * float(loss.ratio(0.05)[0] - 1)), _TAGS, 0]
+    return [without_repeats(once, twice, once * float(loss.ratio(_USUAL)[0] - 1)), _TAGS, 0]
 
 
 def _last_lone(released: Released) -> int:
@@ -158,10 +162,13 @@ def _last_lone(released: Released) -> int:
     holders, sizes = released.statistics[HOLDERS], _key_sizes(released)
     lone = holders.values[-len(MISSED_KNOTS) :] / max(math.sqrt(holders.variance), 1)
     last = int(np.flatnonzero(lone > deviations(LONE_ALARM, holders)).max(initial=0))
-    if not sizes or not sizes[1].is_clear:
+    if not sizes or not any(each.is_clear for each in sizes):
         return last
-    missed = KNOTS[sizes[1].top] / released.blueprint.params["sampled_keys"] - 1
-    return min(max(last, int(np.searchsorted(MISSED_KNOTS, max(missed, 1)))), len(lone) - 1)
+    # Units that share their keys among a period's spans have fewer sampled, and show less clearly.
+    is_paced, (sampled, unsampled) = bool(released.facts.get("paced")), sizes
+    top = max(sampled.top, unsampled.top) + (is_paced or not unsampled.is_clear)
+    missed = 2.0**top / released.blueprint.params["sampled_keys"] - (not is_paced)
+    return min(max(last, int(np.searchsorted(MISSED_KNOTS, missed))), len(lone) - 1)
 
 
 def _key_sizes(released: Released) -> list[SizeHistogram]:

@@ -19,7 +19,7 @@ LONE_ALARM = 2e-4  # the chance, on both sides, that noise passes for a class of
 
 
 def unseen_keys(
-    lone: Floats, twice: float, noise: Floats, usual: float, top: int, is_paced: bool, like: Noisy
+    lone: Floats, twice: float, noise: Floats, usual: float, top: int, like: Noisy
 ) -> tuple[float, float, float]:
     """A value, an estimate of the most that they can be, and the deviation of that estimate.
 
@@ -29,8 +29,6 @@ def unseen_keys(
         noise: The deviation of each of `lone`.
         usual: The x of all units together.
         top: The last knot at which units are many enough to be seen.
-        is_paced: Whether units may have had no key sampled, because their period's other spans
-            took them all. They are taken to be like the rest.
         like: The statistic that these come from.
     """
     clear = lone > deviations(LONE_ALARM, like) * noise
@@ -40,7 +38,7 @@ def unseen_keys(
     # Were large units like the others, this would be the same sum with far less noise.
     pooled = once * usual
     trust = pooled**2 / (pooled**2 + 4 * deviation**2 or 1)
-    sure = max(float(MISSED_KNOTS @ (lone * clear)), pooled * is_paced)
+    sure = float(MISSED_KNOTS @ (lone * clear))
     likely = max(pooled + trust * (weighed - pooled), sure)
     value = without_repeats(once, twice, min(likely, pooled)) + max(likely - pooled, 0)
     beyond = MISSED_KNOTS[top + 1 : top + 2] @ np.maximum(lone - noise, 0)[top + 1 : top + 2]
