@@ -16,6 +16,8 @@ from hushsketch.sketches.frequency.layout import SLOT_MASS
 from hushsketch.sketches.frequency.reader import FrequencyReader
 from hushsketch.summary.adding import added
 from tests.frequency.test_answers import exact, holds
+from tests.jobs.support import hourly
+from tests.pipeline.support import design_of, event, summaries_of
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
 
@@ -224,3 +226,23 @@ def test_no_unit_moves_holders_or_universes_more_than_is_paid(noiseless, delta, 
         moved = np.abs(among["counters"].values - without["counters"].values) / (3 * 2**12)
         most = max(most, (moved**2).sum() if delta else moved.sum())
     assert most == pytest.approx(4, rel=1e-3) and most <= 4  # three rows, and one universe
+
+
+def test_distinct_allows_for_units_whose_keys_other_windows_took():
+    """Under Laplace noise a unit's two sampled keys must last for six windows."""
+    sketch = {"type": "frequency", "key": "k", "limit": 6, "sampled_keys": 2, "width": 1024}
+    unit = {"field": "user", "per": "6h"}
+    design = design_of(hourly(6), unit, {"s": sketch}, epsilon=50, delta=0)
+    records = [event(hour, f"{hour} {user}", user) for hour in range(6) for user in range(2000)]
+    answers = [summary["s"].distinct(0.99) for summary in summaries_of(design, records)]
+    assert all(is_near(answer, 2000, 0.1) for answer in answers)
+    assert min(answer.bounded.value for answer in answers) < 1000
+
+
+def test_universes_show_the_medium_keys_of_people():
+    counts = np.append(np.full(400, 30), np.ones(1_000_000, np.int64))
+    keys = np.repeat(np.arange(len(counts)), counts)
+    frame = pd.DataFrame({"u": np.random.default_rng(0).permutation(len(keys)) // 4, "k": keys})
+    sizes = {"width": 1024, "sample": 1024, "universes": 3, "sampled_keys": 4}
+    top = read(frame, limit=1, epsilon=20, **sizes).norm("top:200")
+    assert is_near(top, 6000, 0.25) and top.bounded.value < 4500

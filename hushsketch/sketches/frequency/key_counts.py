@@ -16,7 +16,7 @@ from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.comparing import with_variance
 from hushsketch.core.intervals import deviations
 from hushsketch.core.layered_loss import layered_sum
-from hushsketch.core.limit_statistics import KEY_SIZES, KNOTS, OF_LIMIT, WHOLE
+from hushsketch.core.limit_statistics import KEY_SIZES, KNOTS, OF_LIMIT, PACED, WHOLE
 from hushsketch.core.released import Noisy, Released
 from hushsketch.core.size_histogram import KnotNoise, SizeHistogram
 from hushsketch.sketches.frequency.estimators.census import Census
@@ -98,9 +98,10 @@ def sampled_pairs(released: Released) -> tuple[float, float]:
 
 
 def missed_pairs(released: Released, miss: float) -> float:
-    """The most that the second of those can be, if any show."""
+    """The most that the second of those can be, if any show or are to be expected."""
     _, some, most = layered_sum(released, _CROWDED, miss)
-    shown = [each for each in _key_sizes(released)[1:] if each.is_clear]
+    is_paced = released.facts.get(PACED)
+    shown = [each for each in _key_sizes(released)[1:] if each.is_clear or is_paced]
     reach = deviations(miss, released.statistics["counters"])
     return (most * _UNIT_KEYS if some > 0 else 0) + sum(each.ends(reach)[2] for each in shown)
 
@@ -142,7 +143,7 @@ def _unseen(released: Released) -> list[float]:
         usual, top = missed / max(seen, 1), _last_lone(released)
         noise = np.sqrt(census.noise**2 + (census.scale - 1) * np.maximum(lone, 0))
         value, most, deviation = unseen_keys(lone, census.masses[2], noise, usual, top, holders)
-        if released.facts.get("paced"):  # units may have had no key sampled, and are like the rest
+        if released.facts.get(PACED):  # units may have had no key sampled, and are like the rest
             once, pairs = max(census.masses[1], 0), missed_pairs(released, _USUAL)
             value = max(value, without_repeats(once, census.masses[2], once * usual))
             most = max(most, once * pairs / max(seen, 1))
@@ -165,7 +166,7 @@ def _last_lone(released: Released) -> int:
     if not sizes or not any(each.is_clear for each in sizes):
         return last
     # Units that share their keys among a period's spans have fewer sampled, and show less clearly.
-    is_paced, (sampled, unsampled) = bool(released.facts.get("paced")), sizes
+    is_paced, (sampled, unsampled) = bool(released.facts.get(PACED)), sizes
     top = max(sampled.top, unsampled.top) + (is_paced or not unsampled.is_clear)
     missed = 2.0**top / released.blueprint.params["sampled_keys"] - (not is_paced)
     return min(max(last, int(np.searchsorted(MISSED_KNOTS, missed))), len(lone) - 1)
@@ -175,5 +176,7 @@ def _key_sizes(released: Released) -> list[SizeHistogram]:
     """Units by their number of keys: the sampled part of each, and the unsampled."""
     if not (noisy := released.statistics.get(KEY_SIZES)):
         return []
-    noise = KnotNoise.of(noisy)
-    return [SizeHistogram(KNOTS, each / WHOLE, noise) for each in noisy.values.reshape(2, -1)]
+    noise, (first, second) = KnotNoise.of(noisy), noisy.values.reshape(2, -1) / WHOLE
+    sampled = SizeHistogram(KNOTS, first, noise)
+    cut = first[sampled.top] if sampled.is_clear and released.facts.get(PACED) else 0
+    return [sampled, SizeHistogram(KNOTS, second, noise, sampled.top, cut)]

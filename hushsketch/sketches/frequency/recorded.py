@@ -36,6 +36,8 @@ from hushsketch.sketches.frequency.vector import KeyVector, Vector, l1_between
 _CLEAR = 1e-4  # the chance that noise passes for a counter's own total
 _USUAL = 0.05  # the chance of missing at which values are worked out
 
+Both = tuple[Measured, Measured | None]  # under the first limit, and under any second
+
 
 class Recorded(Vector):
     """Magnitudes are in steps. Unless it `is_seen`, its bounds are of the loss that shows."""
@@ -253,7 +255,7 @@ class RecordedVector(Recorded):
         own = self._both(lambda side: _measured(side.released.statistics[name]))
         if every[1]:  # the other segments tell only of what cancels
             every = every[0], Measured(every[1].values, every[1].deviation * 1e6)
-        ends = Correction(self._own_loss, *every, self._steps_lost, signed).totals(*own, miss)
+        ends = self._learnt(self._own_loss, every, signed).totals(*own, miss)
         return np.where(np.isinf(ends), ends[0], ends)
 
     @cached_property
@@ -265,12 +267,15 @@ class RecordedVector(Recorded):
         weights = self.bounded.origin.statistics["sums"].values.astype(np.float64).sum()
         return float(np.clip(weights / max(events, 1), 1, self.layout.max_steps))
 
-    @cached_property
-    def _correction(self) -> Correction:
-        return Correction(self._own_loss, *self._pool, self._steps_lost, self._is_signed)
+    def _learnt(self, loss: Loss, pool: Both, signed: bool) -> Correction:
+        return Correction(loss, *pool, self._steps_lost, signed, self.layout.limit_step or 1)
 
     @cached_property
-    def _pool(self) -> tuple[Measured, Measured | None]:
+    def _correction(self) -> Correction:
+        return self._learnt(self._own_loss, self._pool, self._is_signed)
+
+    @cached_property
+    def _pool(self) -> Both:
         """The largest counters. The noise that helped to choose them would hide a second layer."""
         first, second = self._at(self._largest)
         values = unselected(self.bounded.counters, first.values)
@@ -288,16 +293,16 @@ class RecordedVector(Recorded):
         spread = float(np.linalg.norm(weights))
         first, second = (Measured(weights @ m.values, m.deviation * spread) for m in both if m)
         none = Measured(np.zeros(0), 1.0)
-        ends = Correction(self._loss, none, none).totals(first, second, _USUAL)
+        ends = self._learnt(self._loss, (none, none), signed=False).totals(first, second, _USUAL)
         times = (np.where(np.isinf(ends), ends[0], ends) / max(first.values, 1) - 1) / usual
         return replace(loss, times=tuple(times.clip(min=0).tolist()))
 
-    def _at(self, chosen: NDArray[np.bool_]) -> tuple[Measured, Measured | None]:
+    def _at(self, chosen: NDArray[np.bool_]) -> Both:
         """Both measurements of these counters, turned so that their largest keys are positive."""
         signs = self._signs[chosen]
         return self._both(lambda side: Measured(signs * side.counters.values[chosen], _noise(side)))
 
-    def _both(self, read: Callable[[KeyVector], Measured]) -> tuple[Measured, Measured | None]:
+    def _both(self, read: Callable[[KeyVector], Measured]) -> Both:
         return read(self.bounded), read(self._second) if self._second else None
 
     @cached_property
