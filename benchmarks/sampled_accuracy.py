@@ -72,7 +72,7 @@ def sums(name: str, units: int, is_elsewhere: bool, releases: int) -> list[Any]:
 
     def scores(answers: list[hs.Estimate]) -> Any:
         value, low, high = np.array([(a.value, a.low, a.high) for a in answers]).transpose(1, 0, 2)
-        error, width = (np.median(x.mean(axis=1)) for x in (abs(value - truth), (high - low) / 2))
+        error, width = (each.mean() for each in (abs(value - truth), (high - low) / 2))
         return (
             error / truth.mean(),
             width / truth.mean(),
@@ -121,7 +121,7 @@ def classes(data: Path, releases: int) -> Iterator[list[Any]]:
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--data", type=Path)
-    arguments.add_argument("--releases", type=int, default=20, help="for each limit")
+    arguments.add_argument("--releases", type=int, default=40, help="for each limit")
     arguments.add_argument("--units", type=int, default=30_000)
     arguments.add_argument("--only", nargs="*", choices=CASES, default=CASES)
     args = arguments.parse_args(argv)
