@@ -19,7 +19,7 @@ import numpy as np
 
 from hushsketch.core.bounding_loss import Loss, magnitudes
 from hushsketch.core.draws import Floats
-from hushsketch.core.second_layer import USUAL_CHANCES, Fit, Measured, Pair
+from hushsketch.core.second_layer import USUAL_CHANCES, Fit, Measured, Pair, common_lean
 
 __all__ = ["Correction", "Measured"]
 
@@ -31,6 +31,7 @@ _CHUNK = 1 << 15
 _ROUGH = 0.3  # the relative error of how the histograms divide the loss between the layers
 _UNLIKE = 0.1  # and of taking the largest keys' second layer for that of all
 _FAVOURED = 0.7  # at z deviations, a key may have exp(0.7 z) times its share of the rest
+_RARE = 0.05  # of the gains, in losses
 _MISS = 0.05  # at which the histograms' intervals are turned into deviations
 
 
@@ -73,14 +74,20 @@ class Correction:
             is_unsure |= bool(self._cancelling[0]) and not self.loss.is_seen
             inward = np.where(is_unsure, np.maximum(inward, outward), inward)
             under, over = np.where(is_rising, [inward, outward], [outward, inward]) + cancelled
-            return np.array([value, value - under, value + over]).reshape(3, *shape)
+            low, high, (gains, losses) = value - under, value + over, self.loss.kept(_MISS)[:, 0]
+            if losses < _RARE * gains:  # then it is noise that makes a total negative
+                value = np.where(high > 0, np.maximum(value, 0), value)
+            return np.array([value, low, high]).reshape(3, *shape)
         least = first.values - reach * first.deviation  # bounding only takes away
         value = np.maximum(value, np.maximum(least, 0))
         low = np.maximum(value - inward, np.maximum(least, 0))
         return np.array([value, low, value + outward]).reshape(3, *shape)
 
     def unmeasured(self, miss: float) -> Floats:
-        """For each of its own keys, the most that neither limit holds."""
+        """For each of its own keys, how much neither limit holds that may all lean one way.
+
+        With a second limit, that it does is rare enough for a key's usual share of it to serve.
+        """
         first, second = self.first.flat(), self.second and self.second.flat()
         size = self._sizes(first, second)
         value, held = (
@@ -88,21 +95,27 @@ class Correction:
             for rest in (self._rest[0], 0)
         )
         rest = np.abs(value - held)
-        return rest + self._allowances(rest, size, miss)[1] + (0 if self.loss.is_seen else math.inf)
+        more = self._allowances(rest, size, miss)[1] * (1 if second is None else 0.25)
+        return rest + more + (0 if self.loss.is_seen else math.inf)
 
     def contrasts(
         self, first: Measured, second: Measured | None, sizes: Floats, miss: float
     ) -> Floats:
         """Values, lows and highs of weighted sums within keys, but for what is `unmeasured`.
 
-        `sizes` are what each would be if all of its key's first layer leant one way.
+        Each has a row for each key. `sizes` are what they would be if all of a key's first layer
+        leant one way.
         """
-        shape, first, second = np.shape(first.values), first.flat(), second and second.flat()
-        size, fit = np.broadcast_to(sizes, shape).ravel(), self._fit
+        shape, fit, shift = np.shape(first.values), self._fit, 0.0
+        size = np.broadcast_to(sizes, shape)
         if second is not None:  # heavy units may be like others in their keys, and not within them
-            pair = self._among_largest(first, second, size)
+            lean, variance = common_lean(first, second, size, fit)
+            second = Measured(second.values - lean * size, second.deviation).flat()
+            fit, shift = fit._replace(variance=variance / 2), lean * size * (1 + self._onward)
+            pair = self._among_largest(first.flat(), second, size.ravel())
             fit = fit._replace(chances=pair.refitted(fit, fit.layer, 1).chances)
-        return self._through(first, second, size, miss, fit, self._rest[0]).reshape(3, *shape)
+        ends = self._through(first.flat(), second, size.ravel(), miss, fit, self._rest[0])
+        return ends.reshape(3, *shape) + shift
 
     def _through(
         self,
@@ -117,7 +130,7 @@ class Correction:
         reach = self.loss.reach(miss)
         if second is None:
             return (1 + rest) * (first.values + np.outer([0, -reach, reach], first.deviation))
-        onward = rest / max(self._whole_layer, self._expected_layer / 2, 1e-12)
+        onward = self._onward if rest else 0
         usual = max(rest - onward * (self._whole_layer - fit.layer), 0)
         ends = np.empty((3, len(size)))
         for at in (slice(start, start + _CHUNK) for start in range(0, len(size), _CHUNK)):
@@ -217,6 +230,11 @@ class Correction:
             under,
             math.hypot(over, missed / 4),
         )
+
+    @cached_property
+    def _onward(self) -> float:
+        """The rest over the second layer."""
+        return self._rest[0] / max(self._whole_layer, self._expected_layer / 2, 1e-12)
 
     @cached_property
     def _whole_layer(self) -> float:

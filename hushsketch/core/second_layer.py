@@ -115,3 +115,12 @@ class Pair:
         )
         chances = np.exp(scores - scores.max(axis=0))
         return gap, spread, noise, chances / chances.sum(axis=0)
+
+
+def common_lean(first: Measured, second: Measured, size: Floats, fit: Fit) -> tuple[Floats, float]:
+    """By column, the excess over the usual layer that rows share, and its variance."""
+    times, scale = 1 + fit.layer, max(fit.scale, 1e-9)
+    noise = second.deviation**2 + (times * first.deviation) ** 2 + (0.1 * scale * size) ** 2 + 1e-18
+    precision = (size**2 / noise).sum(axis=0) + 1 / scale**2
+    lean = ((second.values - times * first.values) * size / noise).sum(axis=0) / precision
+    return lean, float(np.mean(1 / precision))

@@ -31,11 +31,10 @@ class SecondLimit:
     @classmethod
     def of(cls, released: Released, prefix: str) -> "SecondLimit | None":
         part = prefix.removesuffix("/")
-        if not _seconds(released, prefix):
-            return None
         if summed := released.facts.get(SECONDS, {}).get(part):
             return cls(**summed)
-        return cls(released.facts[SECOND_LIMITS][part] / max(limits_of(released, prefix)))
+        limit = released.facts.get(SECOND_LIMITS, {}).get(part)
+        return cls(limit / max(limits_of(released, prefix))) if limit else None
 
 
 def limits_of(released: Released, prefix: str) -> Sequence[float]:
@@ -47,12 +46,11 @@ def limits_of(released: Released, prefix: str) -> Sequence[float]:
 
 def second_of(released: Released, prefix: str = "") -> Released | None:
     """The sketch with this part's linear statistics under the second limit, if it has one."""
-    if not (seconds := _seconds(released, prefix)):
+    seconds, second = _seconds(released, prefix), SecondLimit.of(released, prefix)
+    if not (seconds and second):
         return None
     others = {n: s for n, s in released.statistics.items() if not n.startswith(prefix + SECOND)}
     part, limits = prefix.removesuffix("/"), limits_of(released, prefix)
-    second = SecondLimit.of(released, prefix)
-    assert second
     raised = [limit * second.times for limit in limits]
     facts = {**released.facts, **({"limits": {part: raised}} if prefix else {})}
     return replace(released, statistics=others | seconds, limits=tuple(raised), facts=facts)

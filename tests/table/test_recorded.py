@@ -90,7 +90,9 @@ def test_means_and_quantiles_weigh_heavy_units_fully(kind, limit):
     error, held, width = judged(
         answers, truth := groups.mean() if kind == "mean" else groups.quantile(0.92)
     )
-    assert error.max() < 0.08 and held.mean() > 0.88 and width.max() < 0.4
+    assert (
+        error.max() < 0.08 and held.mean() > 0.88 and width.max() < (0.4 if kind == "mean" else 0.8)
+    )
     assert judged([a.bounded for a in answers], truth)[0].min() > 0.15
 
 

@@ -15,21 +15,31 @@ from hushsketch.core.limit_statistics import KEPT_SIZES, KEY_SIZES, LENGTHS, LOS
 from hushsketch.core.released import Noisy
 from hushsketch.core.unit_lengths import UnitLengths
 from hushsketch.privacy.bounding.keyed import Keying
-from hushsketch.privacy.bounding.limits import Choice, Limit
+from hushsketch.privacy.bounding.limits import LEAST_SHARE, Choice, Limit
 
-# Of a part's budget. A small share of an epsilon buys far less than that share of a rho does.
-SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}
-PURE_SHARES = {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08, KEY_SIZES: 0.01}
+# Of a part's budget. A small share of an epsilon buys far less than that share of a rho does, and
+# what a part that finds keys spends here raises the threshold for naming them.
+_SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}
+_PURE_SHARES = _SHARES | {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08}
+_FINDING_SHARES = _SHARES | {LENGTHS: 0.015, KEPT_SIZES: 0.01, LOST_SIZES: 0.03}
 
-# The share of units that the first limit cuts: as a rule, with no second, and for a mean.
-_CUT, _CUT_ALONE, _CUT_FOR_RATIOS = 0.14, 0.04, 0.3
+# The share of units that the first limit cuts: as a rule, and with no second.
+_CUT, _CUT_ALONE = 0.14, 0.04
 _CUT_IN_A_ROW = 5  # deviations; with few rows, noise is cheap and the first limit cuts no more
 _CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
-_FILLED = 0.9  # to find keys, units must fill this much of the limit on average
+# Naming a key and taking a mean need many units, and not all of each.
+_FILLED_TO_FIND, _FILLED_FOR_RATIOS = 0.98, 0.85
 _SLIGHT = 0.04  # a loss that isn't worth a second measurement, unless noise is slighter
 _TRIFLING = 1e-3  # noise on a row, as a share of it, that may as well be doubled
 _SHARP = 0.2  # a deviation at which one unit shows, and no limit is too high
 _MANY_ROWS, _FEW_ROWS = 1000, 16
+
+
+def shares_of(limit: Limit, keying: Keying | None) -> dict[str, float]:
+    """For the histograms of units. They follow from the job alone."""
+    if keying and keying.finds_rows:
+        return _FINDING_SHARES
+    return _PURE_SHARES if limit.pure else _SHARES
 
 
 def choose_for_keys(
@@ -45,14 +55,15 @@ def choose_for_keys(
     lost = 1 - kept / (sizes @ masses)
 
     few = deviation * np.clip(2.5 * rows**0.5, *_CUT_BY_SECOND)
+    if keying.is_ratio:  # groups' means differ far less than their sizes do, so noise weighs more
+        few = max(few, 2 * _CUT_IN_A_ROW * deviation * min(rows, _FEW_ROWS))
     second = _cutting(above, min(few, _CUT * units))
     if not limit.auto:
         first = 0
     elif keying.finds_rows and (may_measure_twice or deviation >= _SHARP):
-        filled = np.minimum(np.append(values, np.inf) / values[:, None], 1) @ masses
-        first = int((filled >= _FILLED * units).sum()) - 1
-    elif keying.is_ratio:
-        first = _cutting(above, (_CUT_FOR_RATIOS if may_measure_twice else _CUT) * units)
+        first = _filled(values, masses, _FILLED_TO_FIND)
+    elif keying.is_ratio and may_measure_twice:
+        first = _filled(values, masses, _FILLED_FOR_RATIOS)
     else:
         share = _CUT if may_measure_twice else np.clip(50 * deviation / units, _CUT_ALONE, _CUT)
         first = _cutting(above, min(share * units, max(_CUT_IN_A_ROW * deviation * rows, few)))
@@ -69,7 +80,7 @@ def choose_for_keys(
     if not may_measure_twice or second <= first or lost[first] - lost[second] < slight:
         return Choice(first)
     if keying.finds_rows:
-        return Choice(first, second, Fraction(1, 8))
+        return Choice(first, second, LEAST_SHARE)
     return Choice(first, second, Fraction(1, 2 if rows <= _FEW_ROWS else 4))
 
 
@@ -82,8 +93,15 @@ def _mean_lengths(values: Floats, masses: Floats) -> Floats:
     )
 
 
+def _filled(values: Floats, masses: Floats, share: float) -> int:
+    """The highest candidate that units fill this much of, on average. A lower one gains little."""
+    filled = np.minimum(np.append(values, np.inf) / values[:, None], 1) @ masses
+    return int((filled >= share * masses.sum() - 1e-9).sum()) - 1
+
+
 def _cutting(above: Floats, units: float) -> int:
     """The candidate that cuts the nearest to this many units, by ratio."""
+    units = max(units, 1e-3)
     floor = units / 2  # cutting fewer than this is no worse
     misses = np.abs(np.log(np.maximum(above, floor) / units))
     return int(np.argmin(misses)) if above[-1] < 2 * units else len(above) - 1

@@ -13,7 +13,7 @@ from hushsketch.core.limit_statistics import LENGTHS, SECOND, WHOLE
 from hushsketch.core.registry import empty_sketch, sketch_type
 from hushsketch.core.released import Noisy
 from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch, add_counters
-from hushsketch.privacy.bounding.choice import PURE_SHARES, SHARES, choose_for_keys
+from hushsketch.privacy.bounding.choice import choose_for_keys, shares_of
 from hushsketch.privacy.bounding.contributions import Bounder, Contributions
 from hushsketch.privacy.bounding.event_choice import choose_for_events
 from hushsketch.privacy.bounding.limits import Choice
@@ -26,7 +26,7 @@ class UnitSizes:
     """A bounder's histograms of units, for each candidate that may come first."""
 
     def __init__(self, bounder: Bounder) -> None:
-        self._rows, self._pure = bounder.no_sizes(), bounder.limit.pure
+        self._rows, self._bounder = bounder.no_sizes(), bounder
 
     def add(self, state: Arrays) -> None:
         """State from before these were kept has none."""
@@ -40,7 +40,7 @@ class UnitSizes:
         return {name: rows[candidate].copy() for name, rows in self._rows.items()}
 
     def sensitivity(self) -> dict[str, Sensitivity]:
-        return {name: _of_masses(name, self._pure) for name in self._rows}
+        return {name: _of_masses(name, self._bounder) for name in self._rows}
 
 
 class Limited(Sketch):
@@ -103,7 +103,7 @@ class Limited(Sketch):
     def sensitivity(self) -> dict[str, Sensitivity]:
         """`contributions.py` states what a unit adds. The shares don't depend on the choice."""
         sizes = self._sizes.sensitivity() | (
-            {LENGTHS: _of_masses(LENGTHS, self.bounder.limit.pure)} if self.has_choice else {}
+            {LENGTHS: _of_masses(LENGTHS, self.bounder)} if self.has_choice else {}
         )
         return beside(self._sensitivity_at(self.choice.first), sizes)
 
@@ -191,5 +191,5 @@ def beside(own: dict[str, Sensitivity], more: dict[str, Sensitivity]) -> dict[st
     return sharing(own, 1 - sum(each.share for each in more.values())) | more
 
 
-def _of_masses(name: str, pure: bool) -> Sensitivity:
-    return Sensitivity(WHOLE, WHOLE**2, (PURE_SHARES if pure else SHARES)[name])
+def _of_masses(name: str, bounder: Bounder) -> Sensitivity:
+    return Sensitivity(WHOLE, WHOLE**2, shares_of(bounder.limit, bounder.keying)[name])
