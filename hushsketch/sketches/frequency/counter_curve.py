@@ -55,9 +55,12 @@ class CounterCurve(ExcessCurve):
     @cached_property
     def head(self) -> Profile:
         """The keys above the `seam`."""
-        sure = self.band(0.95).smallest.largest
         thresholds = np.append(self.seam, self._thresholds[self._thresholds > self.seam])
-        return Profile.under(thresholds, self._head.centre(thresholds, sure))
+        return Profile.under(thresholds, self._head.centre(thresholds, self._reached()))
+
+    def _reached(self) -> float:
+        """A magnitude that some key surely has."""
+        return self.band(0.95).smallest.largest
 
     def _tail(self, high: Profile, seam: float) -> Profile:
         """A power law under the seam, with the squares that are left, and the sum or the keys."""
@@ -72,21 +75,6 @@ class CounterCurve(ExcessCurve):
             masses *= max(total - high.total, 0) / masses.sum(axis=1, keepdims=True)
             misfits = masses @ magnitudes - squares
         return Profile(magnitudes, masses[np.abs(misfits).argmin()] / magnitudes)
-
-    def with_keys(self, keys: float, deviation: float) -> Profile:
-        """The likeliest keys, given about how many there are. Their tail may end under the seam."""
-        head, (rows, width) = self.head, self._counters.values.shape
-        magnitudes = np.geomspace(self.seam, min(self._least, self.seam / 2), 48)
-        starts = np.arange(0, 48, 1 if head.total < self._total(0.05)[0] / 100 else 48)
-        masses = (magnitudes / self.seam) ** _EXPONENTS[::10, None, None]
-        masses = (masses * (np.arange(48) >= starts[:, None])).reshape(-1, 48)
-        masses *= max(self._total(0.05)[0] - head.total, 0) / masses.sum(axis=1, keepdims=True)
-        squares = self.squares_left(head)
-        doubt = math.sqrt(2 * width / rows) * self._counters.variance + squares / 10 + 1
-        misfits = ((masses @ magnitudes - squares) / doubt) ** 2
-        misfits += ((masses @ (1 / magnitudes) + head.counts.sum() - keys) / deviation) ** 2
-        best = masses[np.argmin(misfits + (masses[:, 0] == 0))]
-        return head.followed_by(Profile(magnitudes[best > 0], (best / magnitudes)[best > 0]))
 
     def squares_left(self, high: Profile) -> float:
         """Beside these keys. It skips large counters, whose squares' errors would drown it."""

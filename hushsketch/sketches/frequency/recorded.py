@@ -21,15 +21,21 @@ from hushsketch.core.estimate import Estimate
 from hushsketch.core.intervals import deviations
 from hushsketch.core.recorded import Correction, Measured
 from hushsketch.core.released import Noisy
-from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
+from hushsketch.sketches.frequency.counter_curve import Bounded
 from hushsketch.sketches.frequency.difference import DifferenceVector
+from hushsketch.sketches.frequency.estimators.counts import Hash
 from hushsketch.sketches.frequency.estimators.curve import STRETCHES
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 from hushsketch.sketches.frequency.estimators.selection import unselected
 from hushsketch.sketches.frequency.key_counts import unseen_bounds
 from hushsketch.sketches.frequency.layout import NETS
-from hushsketch.sketches.frequency.recorded_curve import Doubts, RecordedCurve, ranks_read
+from hushsketch.sketches.frequency.recorded_curve import (
+    CorrectedCurve,
+    Doubts,
+    RecordedCurve,
+    ranks_read,
+)
 from hushsketch.sketches.frequency.small_keys import SmallKeys
 from hushsketch.sketches.frequency.vector import KeyVector, Vector, l1_between
 
@@ -63,8 +69,8 @@ class Recorded(Vector):
     def _new_doubts(self, miss: float) -> Doubts: ...
 
     @cached_property
-    def _counted(self) -> CounterCurve:
-        return CounterCurve(self.counters, self.l1, self._nonzero_keys, self.layout.least_steps)
+    def _counted(self) -> CorrectedCurve:
+        return CorrectedCurve(self.counters, self.l1, self._nonzero_keys, self.layout.least_steps)
 
     def _nonzero_keys(self, miss: float) -> tuple[float, float]:
         most = self.l1(miss)[2] / self.layout.least_steps
@@ -127,12 +133,10 @@ class RecordedVector(Recorded):
 
     def counts(self, keys: Sequence[str], confidence: float) -> Estimate:
         miss, hashes = 1 - confidence, self.bounded.hashes(keys)
-        first, second = self._both(
-            lambda side: Measured(side.table.of(hashes), side.table.deviation(side.counters))
-        )
+        first, second = self._both(lambda side: _of_keys(side, hashes))
         value, low, high = self._correction.totals(first, second, miss)
         # Collisions have longer tails than their deviation tells.
-        tail = self.bounded.table.margin(confidence) ** 2 - (self._reach(miss) * first[1]) ** 2
+        tail = self.bounded.best_table.margin(confidence) ** 2 - (self._reach(miss) * first[1]) ** 2
         gaps = np.nan_to_num([value - low, high - value], posinf=0)
         under, over = np.hypot(gaps, self.ratio * math.sqrt(max(tail, 0)))
         ends = np.maximum([value, value - under, value + over], self.least) * self.layout.step
@@ -413,6 +417,10 @@ def _ends(answer: Estimate) -> Floats:
 
 def _measured(noisy: Noisy) -> Measured:
     return Measured(noisy.values.astype(np.float64), math.sqrt(noisy.variance))
+
+
+def _of_keys(vector: KeyVector, hashes: Sequence[Hash]) -> Measured:
+    return Measured(vector.best_table.of(hashes), vector.best_table.deviation(vector.counters))
 
 
 def _noise(vector: KeyVector) -> float:

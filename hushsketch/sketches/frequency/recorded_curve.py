@@ -5,17 +5,20 @@ of the k largest keys, by what the correction leaves in doubt, and narrowed by w
 outright: the L1 norm, the number of keys, the bounded curve, and the level sets of the sample.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from hushsketch.core.intervals import deviations
 from hushsketch.sketches.frequency.counter_curve import CounterCurve
 from hushsketch.sketches.frequency.estimators.curve import STRETCHES, Band, ExcessCurve
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 
 _RANKS = 1024
+_SIZES, _EXPONENTS = 48, np.linspace(-6, 6, 121)[:, None, None]  # of the tails that are tried
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,38 @@ class Doubts:
         ranks = np.union1d(ends, np.append(np.arange(count), np.ceil(min(last, 1e15))))
         shifts = np.interp(ranks, range(count + 1), shifts) + slope * np.maximum(ranks - count, 0)
         return Profile.of_sums(ranks, keys.top_sums(ranks) + sign * np.minimum(shifts, self.most))
+
+
+class CorrectedCurve(CounterCurve):
+    """Of corrected counters. They are noisy, so its centre makes more of what little shows."""
+
+    def with_keys(self, keys: float, deviation: float) -> Profile:
+        """The likeliest keys, given about how many there are.
+
+        Under the seam they are a stretch of a power law, which starts at the seam if any key
+        passes that. It has the L1 norm that is left, and as nearly as it can the squares and keys.
+        """
+        head, (rows, width) = self.head, self._counters.values.shape
+        total, places = self._total(0.05)[0], np.arange(_SIZES)
+        magnitudes = np.geomspace(self.seam, min(self._least, self.seam / 2), _SIZES)
+        stretches = (
+            places <= places[1:, None] if head.total > total / 100 else places >= places[:, None]
+        )
+        masses = ((magnitudes / self.seam) ** _EXPONENTS * stretches).reshape(-1, _SIZES)
+        masses *= max(total - head.total, 0) / masses.sum(axis=1, keepdims=True)
+        squares = self.squares_left(head)
+        doubt = math.sqrt(2 * width / rows) * self._counters.variance + squares / 30 + 1
+        misfits = ((masses @ magnitudes - squares) / doubt) ** 2
+        misfits += ((masses @ (1 / magnitudes) + head.counts.sum() - keys) / deviation) ** 2
+        best = masses[np.argmin(misfits + (masses == 0).any(axis=1))]
+        return head.followed_by(Profile(magnitudes[best > 0], (best / magnitudes)[best > 0]))
+
+    def _reached(self) -> float:
+        """Failing a sure one, what every row shows beyond all its noise."""
+        sure, sizes = super()._reached(), np.abs(self._counters.values)
+        shown = float(sizes.max(axis=1).min())
+        noise = deviations(0.1 / sizes.shape[1], self._counters) * self._head.blur
+        return shown if sure < self.seam and shown > 1.25 * noise else sure
 
 
 class RecordedCurve(ExcessCurve):

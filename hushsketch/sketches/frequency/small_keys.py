@@ -12,13 +12,13 @@ import numpy as np
 from hushsketch.core.comparing import with_variance
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
-from hushsketch.sketches.frequency.counter_curve import CounterCurve
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Reading
 from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.curve import Curve
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile, shared_between
 from hushsketch.sketches.frequency.key_counts import holder_census, sampled_pairs
 from hushsketch.sketches.frequency.layout import FrequencyLayout
+from hushsketch.sketches.frequency.recorded_curve import CorrectedCurve
 
 _CLEAR = 3.5  # deviations at which a level set is taken at its word
 # Keys in all, in deviations of a level set's noise.
@@ -45,7 +45,7 @@ class SmallKeys:
         return np.maximum(least, held)
 
     def likeliest(
-        self, counted: CounterCurve, counters: Noisy, ratio: float, total: float, unseen: float
+        self, counted: CorrectedCurve, counters: Noisy, ratio: float, total: float, unseen: float
     ) -> Profile:
         """Given the corrected counters and their curve, the L1 norm and the keys never sampled."""
         # Without weights it counts in events, so that no key is given a part of one.

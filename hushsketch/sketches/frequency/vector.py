@@ -212,6 +212,12 @@ class KeyVector(Vector):
     def table(self) -> Counts:
         return Counts(self.counters.values.astype(np.float64))
 
+    @cached_property
+    def best_table(self) -> Counts:
+        """Where noise outweighs collisions, as under a limit, rows are better not pulled far."""
+        milder = Counts(self.counters.values.astype(np.float64), pull=5)
+        return min(self.table, milder, key=lambda each: each.margin(0.9))
+
     def hashes(self, keys: Sequence[str]) -> list[Hash]:
         return [self._hash(key) for key in keys]
 

@@ -19,8 +19,9 @@ class Counts:
     whatever the stream and however many windows were added up.
     """
 
-    def __init__(self, counters: Floats) -> None:
-        self._counters = counters
+    def __init__(self, counters: Floats, pull: float = 2) -> None:
+        """A row is pulled to within this many typical counters of the median."""
+        self._counters, self._pull = counters, pull
 
     def of(self, hashes: Sequence[Hash]) -> Floats:
         rows, width = self._counters.shape
@@ -48,7 +49,7 @@ class Counts:
 
     @cached_property
     def _reach(self) -> float:
-        return 2 * float(np.median(np.abs(self._counters)))
+        return self._pull * float(np.median(np.abs(self._counters)))
 
     def _combine(self, readings: Floats) -> Floats:
         """The mean averages noise away, once rows hit by a heavy key are pulled to the median."""
