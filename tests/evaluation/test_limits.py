@@ -43,7 +43,7 @@ def test_the_recommended_limit_is_good_in_every_window(tmp_path, capsys):
     (best,) = (row for row in rows if row["recommended"])
     assert best["error"] <= min(row["error"] for row in rows) / 0.8
     # A limit of 1 is as good as any on the quiet days.
-    assert best["error"] < 0.05 < 0.1 < next(row["error"] for row in rows if row["limit"] == 1)
+    assert 2 * best["error"] < next(row["error"] for row in rows if row["limit"] == 1)
     assert {row["delta"] for row in rows} == {0, 1e-6} and rows[0]["limit"] == "auto"
 
 

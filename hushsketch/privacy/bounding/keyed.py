@@ -47,7 +47,7 @@ class Keying:
 
 class Entries(NamedTuple):
     keys: Keys  # any bytes, end to end
-    amounts: NDArray[np.int64]  # each at most 2^40 in size
+    amounts: NDArray[np.int64]  # each at most 2^56 in size
     events: NDArray[np.intp] | slice = slice(None)  # which event each is of
     places: NDArray[np.int64] | None = None  # which of `keys` each has, unless it is one each
 

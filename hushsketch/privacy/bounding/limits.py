@@ -3,7 +3,7 @@
 The sketch is kept for every candidate. A release first publishes a noisy histogram of units by
 length, and makes a `Choice` from that alone: a first limit, and perhaps a higher one at which the
 linear statistics are measured again, for a part of their own budget. Whatever is chosen, those
-steps together cost the same, so the costs simply add. Under `auto` any candidate may come first.
+steps together cost the same, so the costs simply add. A job that sets a limit fixes the first.
 """
 
 import math
@@ -17,7 +17,7 @@ from hushsketch.privacy.bounding.keyed import auto_range
 LEAST_SHARE = Fraction(1, 16)  # that either of two measurements gets
 
 _MOST_EVENTS = 100_000
-_DOUBLINGS = 6  # of a limit that the job sets, for the second
+_DOUBLINGS = 6  # past the largest first limit, for the second
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Limit:
     """Attributes:
     values: The candidates, in rising order.
     pure: Whether lengths are sums of magnitudes, as Laplace noise needs.
-    auto: Whether any candidate may come first, and not only the least.
+    firsts: How many of the least may come first. The others serve only as a second limit.
     windows: Under `auto`, how many windows a budget period may meet.
     counts_events: Whether it samples events, and doesn't scale totals by key.
     corrects: Whether anyone reads its answers, and so needs to know what it took.
@@ -49,7 +49,7 @@ class Limit:
 
     values: tuple[float, ...]
     pure: bool
-    auto: bool = False
+    firsts: int = 1
     windows: int = 1
     counts_events: bool = True
     corrects: bool = True
@@ -61,33 +61,33 @@ class Limit:
     def of(cls, request: LimitRequest, schedule: Schedule, pure: bool) -> "Limit":
         value, counts_events = request.value, request.range is None
         usual = auto_range(None, counts=True)
-        if not isinstance(value, str):
-            if counts_events and (value % 1 or value > _MOST_EVENTS):
+        if isinstance(value, str):
+            if (windows := schedule.windows_in_a_period()) is None:
                 raise ValueError(
-                    f"`limit` counts events here, so give a whole number from 1 to {_MOST_EVENTS:,}"
+                    "`limit: auto`, the default, can't share a budget among endless windows; give "
+                    "`limit` a number, or `privacy.unit.per` a length"
                 )
-            # Correlated noise can't change its scale from window to window, as a choice would.
-            doublings = _DOUBLINGS if request.corrects and not schedule.running else 0
-            higher = (value * 2**power for power in range(1, doublings + 1))
-            values = value, *(each for each in higher if not counts_events or each <= usual[1])
-            return cls(values, pure, counts_events=counts_events, corrects=request.corrects)
-        if (windows := schedule.windows_in_a_period()) is None:
+            rungs = ladder(*request.range or usual)
+            firsts = tuple(each for each in rungs if not (counts_events and each % 1))
+        elif counts_events and (value % 1 or value > _MOST_EVENTS):
             raise ValueError(
-                "`limit: auto`, the default, can't share a budget among endless windows; give "
-                "`limit` a number, or `privacy.unit.per` a length"
+                f"`limit` counts events here, so give a whole number from 1 to {_MOST_EVENTS:,}"
             )
-        rungs = ladder(*request.range or usual)
-        values = tuple(each for each in rungs if not (counts_events and each % 1))
-        return cls(values, pure, True, windows, counts_events)
+        else:
+            firsts, windows = (value,), 1
+        # Correlated noise can't change its scale from window to window, as a choice would.
+        doublings = _DOUBLINGS if request.corrects and not schedule.running else 0
+        higher = (firsts[-1] * 2**power for power in range(1, doublings + 1))
+        values = *firsts, *(each for each in higher if not counts_events or each <= usual[1])
+        return cls(values, pure, len(firsts), windows, counts_events, request.corrects)
 
     @property
-    def firsts(self) -> int:
-        """How many of the candidates may come first."""
-        return len(self.values) if self.auto else 1
+    def auto(self) -> bool:
+        return self.firsts > 1
 
     @property
     def largest(self) -> float:
-        """Of those."""
+        """Of those that may come first."""
         return self.values[self.firsts - 1]
 
 

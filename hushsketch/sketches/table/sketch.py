@@ -31,7 +31,7 @@ from hushsketch.sketches.table.layout import COARSE, LONGEST_KEY, key_fields, me
 from hushsketch.support.packing import Arrays
 
 _CELL_BYTES = 2
-_LARGEST_ENTRY = 2.0**40
+_LARGEST_ENTRY = 2.0**56  # millions of limits, so that the histograms see what a limit takes
 _FINER = 1 << 12  # a unit's total is rounded to steps once, and not each of its events
 _WHOLE = 1 << 16  # what an event shares between the two cells of a mean
 
