@@ -205,8 +205,8 @@ class EventCorrection:
         All the entries together show the latter much more clearly than one answer can.
         """
         every, noisier, evidence = self._released.statistics, 1.0, 0.0
-        for name in (name for name in every if name.startswith(SECOND)):
-            first, second = every[name.removeprefix(SECOND)], every[name]
+        for name in (name for name in every if SECOND + name in every):
+            first, second = every[name], every[SECOND + name]
             ours, theirs = (each.values.ravel().astype(float) for each in (first, second))
             noisier = second.variance / (first.variance + _TINY)
             if (size := len(ours)) > 2 and (signal := ours @ ours - size * first.variance) > 0:

@@ -20,7 +20,7 @@ def cells_of(table):
 @pytest.mark.parametrize("sketch", [CELLS, TABLES], ids=["cells", "tables"])
 def test_answers_are_of_all_events_and_agree(sketch, busy_elsewhere, bound):
     table = people(12_000, busy_elsewhere)
-    readers, truth = [each["s"] for each in releases(table, sketch, bound, 6)], cells_of(table)
+    readers, truth = [each["s"] for each in releases(table, sketch, bound, 12)], cells_of(table)
     answers, totals = [each.answers() for each in readers], [each.count() for each in readers]
     assert coverage(answers, truth) >= 0.88
     assert coverage([each.count("x=0.75..1 and y=0.75..1") for each in readers], truth[-1]) >= 0.6
