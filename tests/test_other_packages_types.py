@@ -88,6 +88,24 @@ def test_it_is_planned_evaluated_and_audited(env, source, tmp_path):
     assert "DigitsConfig" in hushsketch("schema", env=env).stdout
 
 
+@pytest.mark.parametrize(
+    ("unit", "limit"), [({"max_events": 2}, {}), ({}, {"limit": 2}), ({}, {})], ids=str
+)
+def test_its_answers_about_people_are_of_all_their_events(env, unit, limit):
+    privacy = {"epsilon": 1e4, "delta": 1e-6, "unit": {"field": "user", **unit}}
+    spec = {"privacy": privacy, "sketches": {"prices": DIGITS["prices"] | limit}}
+    script = f"""if True:
+        import hushsketch as hs, pandas as pd
+        table = pd.DataFrame(dict(user=[n // 8 for n in range(4000)], price=1.5))
+        (answer,) = hs.Summarizer({spec}).update(table).release()["prices"].ask("digit:1")
+        print(answer.result.value, answer.result.bounded.value)
+    """
+    output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | env)
+    # The noise's deviation is about one event at most, so it passes 100 with no chance to speak of.
+    expected = [4000, 1000 if unit or limit else 4000]
+    assert list(map(float, output.split())) == pytest.approx(expected, abs=100)
+
+
 def test_it_passes_its_own_conformance_test(env, tmp_path):
     test = ROOT / "examples" / "leading_digits" / "test_conformance.py"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
