@@ -119,6 +119,17 @@ class Loss:
         lengths, is_partial = self._lengths, self.second is None or self.second.coverage < 1
         return is_partial or lengths is None or lengths.overflows
 
+    def by_lengths(self, step: float) -> Floats | None:
+        """Another measurement of lost over kept, with deviations downward and upward.
+
+        There is one only if units have about one key each, so that a length is a sum.
+        """
+        lengths, limit = self._lengths, self._limits[0]
+        if not lengths or lengths.overflows or lengths.histogram.top < 2 or self.is_old:
+            return None
+        kept = magnitudes(self.kept(0.05))[0] * step
+        return lengths.beyond(limit) / kept if 0 < kept < 1.3 * lengths.between(0, limit) else None
+
     def lumps(self, step: float) -> tuple[float, float]:
         """Sums of the squared lengths of units' losses: under the second limit, and beyond it.
 

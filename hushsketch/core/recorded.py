@@ -197,7 +197,14 @@ class Correction:
             return 0, 0, 0
         vague, reach = lost * (most - least) / (2 * kept), self.loss.reach(_MISS)
         under, over = (math.hypot(each, vague) / kept / reach for each in (lost - low, high - lost))
-        return lost / kept, under, over
+        if self.second or (other := self.loss.by_lengths(self.step * self.amount)) is None:
+            return lost / kept, under, over
+        value, less, more = _pooled((lost / kept, under, over), other)
+        return (
+            value,
+            max(less, other[1] * min(value / (other[0] or 1), 1)),
+            more,
+        )  # both exempt the same units
 
     @cached_property
     def _expected_layer(self) -> float:
@@ -222,14 +229,8 @@ class Correction:
         other = np.hypot([under, over], math.sqrt(self._fit.variance + unlike**2))
         own = np.hypot(missed * is_real + np.array([0.5, 1]) * by_lengths, 0.4 * under + 1e-12)
         other = np.hypot(other, 0 if is_real else 2 * missed)
-        side = int(by_sizes < by_lengths)
-        weight = own[1 - side] ** 2 / (own[1 - side] ** 2 + other[side] ** 2)
-        under, over = own * other / np.hypot(own, other)
-        return (
-            max(by_lengths + weight * (by_sizes - by_lengths), 0),
-            under,
-            math.hypot(over, missed / 4),
-        )
+        value, under, over = _pooled((by_lengths, *own), (by_sizes, *other))
+        return value, under, math.hypot(over, missed / 4)
 
     @cached_property
     def _onward(self) -> float:
@@ -273,3 +274,11 @@ class Correction:
         edge = (np.abs(first.values) / first.deviation)[is_told].min(initial=math.inf)
         at = np.flatnonzero(is_told & (size >= min(edge + 1, _SURE) * first.deviation))
         return self._among_largest(first.flat(at), second.flat(at), size[at])
+
+
+def _pooled(first: Any, second: Any) -> tuple[float, float, float]:
+    """Two values, each with deviations downward and upward, weighed by those that face."""
+    lower, upper = sorted([first, second], key=lambda each: each[0])
+    weight = lower[2] ** 2 / (lower[2] ** 2 + upper[1] ** 2 + 1e-300)
+    under, over = np.hypot(np.multiply(lower[1:], 1 - weight), np.multiply(upper[1:], weight))
+    return max(lower[0] + weight * (upper[0] - lower[0]), 0), under, over

@@ -103,10 +103,14 @@ class SizeHistogram:
         order = np.argsort(sums := (of(sizes) * self._masses).sum(axis=1))
         return max(float(sums[order[self._chances[order].cumsum().searchsorted(quantile)]]), 0)
 
+    def noise(self, of: Function = np.asarray) -> float:
+        """The deviation of that sum, from the knots that are summed as they stand."""
+        return self.deviation * float(np.linalg.norm(of(self.knots[: self.top + 1])))
+
     @cached_property
     def _sums(self) -> tuple[float, float, float, float, float]:
         """The sum of sizes; then for each end, where it starts and its deviation."""
-        noise = self.deviation * float(np.linalg.norm(self.knots[: self.top + 1]))
+        noise = self.noise()
         value, least, most = (self.total(exempt=each) for each in (0, EXEMPT, _FEW))
         under = math.hypot(noise, (least - self.total(exempt=EXEMPT, quantile=0.002)) / 2.1)
         over = math.hypot(noise, (self.total(exempt=_FEW, quantile=0.99) - most) / 2.1)

@@ -8,9 +8,10 @@ import numpy as np
 from hushsketch.core.draws import Floats
 from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.core.released import Noisy
-from hushsketch.core.size_histogram import Function, KnotNoise, SizeHistogram
+from hushsketch.core.size_histogram import EXEMPT, Function, KnotNoise, SizeHistogram
 
 _WITHIN = 2 ** np.array([-0.4, -0.15, 0.1, 0.35])  # where a knot's units stand, more of them low
+_ROUGH = 0.15  # the relative error of taking a knot's units to stand there
 _HINT = 0.6  # of the deviations at which units stand clear
 
 
@@ -51,10 +52,19 @@ class UnitLengths:
 
     def between(self, low: float, high: float = np.inf, power: int = 1, exempt: float = 0) -> float:
         """The sum over units of a power of the part of their length between two limits."""
-        return self.total(lambda lengths: (lengths.clip(low, high) - low) ** power, exempt)
+        histogram, part = self.histogram, _part(low, high, power)
+        return histogram.total(part, exempt) if histogram.is_clear else 0.0
 
-    def total(self, of: Function, exempt: float = 0) -> float:
-        def spread(knots: Floats) -> Floats:
-            return of(knots[..., None] * _WITHIN).mean(axis=-1)
+    def beyond(self, limit: float) -> Floats:
+        """The sum of what passes a limit, and deviations of that downward and upward."""
+        histogram, part = self.histogram, _part(limit, np.inf, 1)
+        value, high = histogram.total(part), histogram.total(part, quantile=0.98)
+        low = histogram.total(part, EXEMPT, 0.02)
+        rough = np.hypot(histogram.noise(part), _ROUGH * value)
+        return np.array([value, *np.hypot([(value - low) / 2, (high - value) / 2], rough)])
 
-        return self.histogram.total(spread, exempt) if self.histogram.is_clear else 0.0
+
+def _part(low: float, high: float, power: int) -> Function:
+    return lambda knots: (((knots[..., None] * _WITHIN).clip(low, high) - low) ** power).mean(
+        axis=-1
+    )

@@ -77,7 +77,7 @@ def choose_for_keys(
 
     first = min(first, limit.firsts - 1)
     slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
-    if not may_measure_twice or second <= first or lost[first] - lost[second] < slight:
+    if not may_measure_twice or second <= first + limit.auto or lost[first] - lost[second] < slight:
         return Choice(first)
     if keying.finds_rows:
         return Choice(first, second, LEAST_SHARE)
