@@ -27,7 +27,6 @@ from hushsketch.sketches.frequency.estimators.counts import Hash
 from hushsketch.sketches.frequency.estimators.curve import STRETCHES
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
-from hushsketch.sketches.frequency.estimators.selection import unselected
 from hushsketch.sketches.frequency.key_counts import unseen_bounds
 from hushsketch.sketches.frequency.layout import NETS
 from hushsketch.sketches.frequency.recorded_curve import (
@@ -276,14 +275,7 @@ class RecordedVector(Recorded):
 
     @cached_property
     def _correction(self) -> Correction:
-        return self._learnt(self._own_loss, self._pool, self._is_signed)
-
-    @cached_property
-    def _pool(self) -> Both:
-        """The largest counters. The noise that helped to choose them would hide a second layer."""
-        first, second = self._at(self._largest)
-        values = unselected(self.bounded.counters, first.values)
-        return Measured(values, first.deviation / 4), second
+        return self._learnt(self._own_loss, self._at(self._largest), self._is_signed)
 
     @cached_property
     def _own_loss(self) -> "_SegmentLoss":
@@ -292,7 +284,7 @@ class RecordedVector(Recorded):
         usual = float(self._loss.ratio(_USUAL)[0] - 1)
         if self.bounded.is_whole or not (self._second and self._clear.any() and usual):
             return loss
-        both = self._pool
+        both = self._at(self._clear)
         weights = np.abs(both[0].values) / max(np.abs(both[0].values).max(), 1) / rows
         spread = float(np.linalg.norm(weights))
         first, second = (Measured(weights @ m.values, m.deviation * spread) for m in both if m)
