@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from unittest import mock
@@ -18,6 +19,7 @@ import yaml
 
 import hushsketch as hs
 from hushsketch.cli.main import main
+from hushsketch.core.limit_statistics import SECOND
 from hushsketch.jobs.run import run_job
 from hushsketch.support.errors import TransportError
 from hushsketch.support.instants import iso
@@ -121,19 +123,30 @@ def published(sink):
 
 
 def total(summary):
-    return round(summary["keys"].norm("l1").value)
+    """The events that bounding kept."""
+    with warnings.catch_warnings(action="ignore", category=hs.BoundingWarning):
+        return round(summary["keys"].norm("l1").bounded.value)
 
 
-def assert_same_state(sink, reference, lacking=()):
-    """Of NOISELESS jobs: counts are equal, and fixed-point sums are within their slight noise."""
+def assert_same_state(sink, reference, lacking=(), unlike=SECOND):
+    """Of NOISELESS jobs: counts are equal, and fixed-point sums are within their slight noise.
+
+    Statistics whose names hold `unlike` are left out. Noise has a say in a second limit.
+    """
     found, expected = published(sink), published(reference)
     differing = found.keys() ^ (expected.keys() - lacking)
     assert found and not differing, sorted(differing)
     for window, summary in found.items():
         for name, released in summary.sketches.items():
             for statistic, noisy in released.statistics.items():
-                gap = noisy.values - expected[window].sketches[name].statistics[statistic].values
-                assert np.abs(gap).max() <= int(12 * noisy.variance**0.5), (window, name, statistic)
+                if unlike not in statistic:
+                    other = expected[window].sketches[name].statistics[statistic]
+                    noise = int(12 * max(noisy.variance, other.variance) ** 0.5)
+                    assert np.abs(noisy.values - other.values).max() <= noise, (
+                        window,
+                        name,
+                        statistic,
+                    )
 
 
 def assert_same_as_a_file_run(sink, job, records, folder):

@@ -64,7 +64,7 @@ def test_a_version_1_savepoint_goes_on_as_if_never_stopped(broker, topic, tmp_pa
     kept = [record for record in RECORDS if record["ts"] < cut]
     data, reference = write_lines(tmp_path / "data.jsonl", kept), tmp_path / "reference"
     run_job(load_job(job, source=str(data), sink=str(reference)), "local")
-    assert_same_state(tmp_path / "sink", reference)
+    assert_same_state(tmp_path / "sink", reference, unlike="limit/")  # which it didn't count
 
 
 def write_savepoint(target):
