@@ -67,7 +67,8 @@ class Correction:
         inner, outer = np.abs(np.where(is_rising, [low, high], [high, low]) - value)
         none = np.abs(np.where(is_rising, held[1], held[2]) - held[0]) + rest
         inward = np.where(less > 0, np.minimum(np.hypot(inner, rest - less), none), none)
-        outward = np.hypot(outer, more) + (0 if self.loss.is_seen else math.inf)
+        outward = np.hypot(outer, more) + self._lump(size, miss)
+        outward += 0 if self.loss.is_seen else math.inf
         if self.signed:
             cancelled = self._rest[0] * self._cancelled(first.values)
             is_unsure = np.abs(first.values) < reach * first.deviation
@@ -158,6 +159,12 @@ class Correction:
         unsure = np.sqrt(share * most) * reach * over * self._kept
         uneven = np.minimum(((most - share) * whole) ** 2 + chance, ((1 - share) * whole) ** 2)
         return less, np.sqrt(uneven + unsure**2)
+
+    def _lump(self, size: Floats, miss: float) -> Floats:
+        """Loss comes in lumps, so a key of any size may have a few more than its variance tells."""
+        lost = self._lost[0]
+        lumps = -math.log(miss) * self._lumps.sum() / lost if lost else 0
+        return min(lumps, lost * self._kept) * np.maximum(1 - size / (self._kept or 1), 0)
 
     def _sizes(self, first: Measured, second: Measured | None) -> Floats:
         """About the magnitudes that the first limit kept of each key."""
