@@ -30,7 +30,8 @@ _CHUNK = 1 << 15
 
 _ROUGH = 0.3  # the relative error of how the histograms divide the loss between the layers
 _UNLIKE = 0.1  # and of taking the largest keys' second layer for that of all
-_FAVOURED = 0.7  # at z deviations, a key may have exp(0.7 z) times its share of the rest
+# At z deviations, a key may have exp(this z) times its share of the rest: alone, and with a second.
+_FAVOURED = 0.7, 0.55
 _RARE = 0.05  # of the gains, in losses
 _MISS = 0.05  # at which the histograms' intervals are turned into deviations
 
@@ -150,7 +151,7 @@ class Correction:
         if not self._kept:
             return np.zeros_like(rest), np.zeros_like(rest)
         reach, (usual, under, over) = -NormalDist().inv_cdf(miss / 2), self._rest
-        whole, favoured = usual * self._kept, math.exp(_FAVOURED * reach)
+        whole, favoured = usual * self._kept, math.exp(_FAVOURED[bool(self.second)] * reach)
         share = np.minimum(np.maximum(rest / whole if whole else 0, size / self._kept), 1)
         others = np.minimum(favoured * (1 - share), 1)
         less = np.minimum(max(whole - reach * under * self._kept, 0) * (1 - others), rest)
@@ -163,7 +164,7 @@ class Correction:
     def _lump(self, size: Floats, miss: float) -> Floats:
         """Loss comes in lumps, so a key of any size may have a few more than its variance tells."""
         lost = self._lost[0]
-        lumps = -math.log(miss) * self._lumps.sum() / lost if lost else 0
+        lumps = -0.75 * math.log(miss) * self._lumps.sum() / lost if lost else 0
         return min(lumps, lost * self._kept) * np.maximum(1 - size / (self._kept or 1), 0)
 
     def _sizes(self, first: Measured, second: Measured | None) -> Floats:

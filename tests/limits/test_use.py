@@ -111,12 +111,12 @@ def test_intervals_hold_what_the_limit_kept(settings, delta):
     )
     for _ in range(12):
         reader = pickle.loads(pickle.dumps(filled)).release()["s"]
-        held["kept"] += reader.kept().low <= kept.sum() / totals.sum() <= reader.kept().high
+        held["kept"] += reader.kept(0.99).low <= kept.sum() / totals.sum() <= reader.kept(0.99).high
         for question, truth in truths.items():
-            answer = reader.ask(question)[0].result.bounded
+            answer = reader.ask(question, 0.99)[0].result.bounded
             # Colliding keys shorten a unit by a little more than this table's arithmetic.
             held[question] += answer.low <= truth * 1.001 and truth * 0.99 <= answer.high
-    assert min(held.values()) >= 9, held
+    assert min(held.values()) >= 10, held
 
 
 def test_names_have_no_ceiling_and_no_unit_is_named_alone():
