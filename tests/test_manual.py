@@ -38,7 +38,7 @@ def shell(command, folder):
 def assert_private_answers_are_near_exact_ones(output):
     """The noise is real. Each bound is over 6 standard deviations, with room for limits' losses."""
     number = r" +(-?[\d,.]+)"
-    found = re.findall(rf" {number * 3} to{number} +\d+%$", output, re.MULTILINE)
+    found = re.findall(rf" {number * 3} to{number}$", output, re.MULTILINE)
     rows = [[float(cell.replace(",", "")) for cell in row] for row in found]
     assert len(rows) == 7 and any(exact != private for exact, private, _, _ in rows)
     for exact, private, low, high in rows:

@@ -164,7 +164,7 @@ def test_a_stored_state_folder_resumes(version, privacy, tmp_path):
     kept = [r for r in RECORDS if not seen.update([r["user"]]) and seen[r["user"]] <= 3]
     source = write_lines(Path("kept.jsonl"), kept if version == 2 else RECORDS)
     run_job(small_job(privacy, sink="whole", source=source), "local")
-    assert_same_state("sink", "whole")
+    assert_same_state("sink", "whole", unlike="limit/")  # which they didn't count
     assert total(published("sink")[0, START]) == 100
 
 

@@ -8,7 +8,7 @@ from hushsketch.summary.summaries import Summaries
 from hushsketch.support.instants import from_millis
 from hushsketch.support.store import MemoryStore
 from tests.jobs.support import hourly
-from tests.pipeline.support import at, batch, design_of, event
+from tests.pipeline.support import at, batch, design_of, event, summaries_of
 
 MEASURES = {"users": {"count": "units"}, "events": {"count": "events"}}
 TABLE = {"type": "table", "by": "k", "keys": ["a", "b"], "measures": MEASURES}
@@ -67,3 +67,11 @@ def test_a_flat_stream_reads_flat_though_its_regulars_are_cut(time, limit):
         [9 * REGULARS + VISITORS] * 8, rel=0.01
     )
     assert np.min([each.bounded.value for each in found]) > 0.3 * VISITORS  # none is starved
+
+
+def test_a_running_window_may_meet_a_period_that_a_unit_has_spent_from_and_a_new_one():
+    time = hourly(4, running="4h") | {"window": "2h"}
+    design = design_of(time, {"field": "user", "per": "3h"}, {"t": TABLE | {"limit": 9}})
+    records = [event(hour, "a", user) for hour in (0.5, 2.5, 3.5) for user in range(REGULARS)]
+    for window in summaries_of(design, records):
+        assert window["t"].measure("users").value[0] == pytest.approx(REGULARS, rel=0.01)

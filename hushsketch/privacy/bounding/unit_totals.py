@@ -143,6 +143,7 @@ class UnitTotals:
         marks[:, 0] = np.arange(1, len(marks) + 1)
         parts = [replace(self, amounts=marks)]
         parts += [replace(each, amounts=np.pad(each.amounts, ((0, 0), (1, 0)))) for each in others]
+        parts = [replace(each, tallies=each.tallies[:, :0]) for each in parts]
         sums, found = UnitTotals.summed(parts).amounts, np.zeros_like(marks[:, 1:])
         own = sums[sums[:, 0] > 0]
         found[own[:, 0] - 1] = own[:, 1:]
