@@ -185,3 +185,10 @@ def test_a_large_value_is_stored_in_parts_and_only_a_commit_lasts(tmp_path, monk
         state.put("long", b"lost")
     with LocalState.open(tmp_path / "db") as state:
         assert [state.get(key) for key in ("long", "empty", "no")] == [b"0123456789", b"", None]
+
+
+@pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
+def test_what_an_earlier_releases_cap_left_out_is_unknown(tmp_path):
+    shutil.copytree(GOLDEN / "state-folder-v2", tmp_path, dirs_exist_ok=True)
+    run_job(small_job(CAPPED), "local")
+    assert all(each["keys"].total().high == float("inf") for each in hs.read("sink"))

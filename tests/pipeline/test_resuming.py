@@ -98,7 +98,9 @@ def test_a_stored_cursor_opens_and_version_1_must_run_once_before_its_end_moves(
     store = MemoryStore()
     store.put("cursor", (GOLDEN / "cursor-v2.bin").read_bytes())
     cursor = Cursor.load(design_of(hourly(2)), store, 0)
-    assert cursor == Cursor({"time.end": ""}, 1, 2, ["id", None], {"read": 3}, met_end=True)
+    assert cursor == Cursor(
+        {"time.end": ""}, 1, 2, ["id", None], {"read": 3}, True, summed_before=2
+    )
 
     old, new, store = design_of(hourly(2)), design_of(hourly(3)), MemoryStore()
     replace(Cursor.load(old, store, at(0)), met_end=None).save(store)

@@ -83,7 +83,8 @@ def test_without_noise_every_type_gives_what_it_gives_without_running(limit):
     for name, released in running.sketches.items():
         for label, noisy in released.statistics.items():
             other = plain.sketches[name].statistics[label]
-            gap = np.abs(noisy.values - other.values).max()
+            # Only without `running` are there further candidates, for a second limit.
+            gap = np.abs(noisy.values - other.values[: len(noisy.values)]).max()
             assert gap <= 8 * (noisy.variance + other.variance) ** 0.5, (name, label)
     counters, sets = (running.sketches["keys"].statistics[n] for n in ("counters", "level_sets"))
     assert all(draw.buffers for draw in counters.draws)

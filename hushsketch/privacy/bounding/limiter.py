@@ -80,7 +80,10 @@ class Limiter:
         self._waiting: defaultdict[Cell, list[UnitTotals]] = defaultdict(list)
         self._waiting_bytes = self._waiting_pieces = 0
         for spender in map(tuple, index.get("spent", ())):
-            self._spent.add(spender) if len(spender) == 4 else self._inherit(*spender)
+            if len(spender) == 4:
+                self._spent.add(spender)
+            else:  # before version 3, spending belonged to no series
+                self._inherit(*spender)
 
     def add(self, parsed: Parsed, only: str | None = None) -> None:
         """To every part, or `only` that one. Records of a window that it has closed are dropped."""

@@ -18,7 +18,7 @@ class Cursor:
     previous: list[str | None]  # the latest release id of each tier
     counts: dict[str, int] = field(default_factory=dict)
     met_end: bool | None = None  # whether any reader has reached `time.end`; version 1 didn't say
-    summed_before: int | None = None  # as the limiters have it, if version 0.1.0 began the job
+    summed_before: int | None = None  # where version 0.1.0 had got to, if it began the job
 
     @classmethod
     def load(cls, design: Design, store: Store, first: int) -> "Cursor":
@@ -27,6 +27,7 @@ class Cursor:
             terms = state_terms_of(design.written)
             return cls(terms, first, first, [None] * design.schedule.tiers, met_end=False)
         header = _CURSOR.header(saved)
+        header.setdefault("summed_before", header["released_until"])
         return cls(**{each.name: header.get(each.name) for each in fields(cls)})  # type: ignore[arg-type]
 
     def save(self, store: Store) -> None:

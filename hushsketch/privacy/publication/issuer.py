@@ -124,14 +124,18 @@ class Issuer:
             PERIODS: last > first and last - first + 1,
             PACED: bool(limits) and most_visits(schedule, tier) > 1,
         }
-        if summed_before is not None and summed_before > self._first:
-            is_summed = span[0] < summed_before
-            # Units that had used up their bounds have no mass for the rest of that period.
-            is_begun = summed_before < schedule.period_end(first) and (
-                periods_between(schedule, summed_before - 1, summed_before)[0] == first
+        if summed_before is not None:
+            is_summed, period = span[0] < summed_before, schedule.periods
+            # Its caps counted no losses, in open windows either, and units that had used up any
+            # bound have no mass for the rest of that period.
+            is_in_period = not period or period.boundary(first) <= summed_before
+            is_begun = summed_before > max(
+                self._first, period.boundary(first) if period else BEGINNING
             )
-            has_tallies = design.job.sketches[name].is_capped or not all(e.auto for e in limits)
-            facts[LOSS_UNSEEN] = is_summed or (is_begun and has_tallies)
+            has_tallies = design.job.sketches[name].is_capped or (
+                is_begun and not all(each.auto for each in limits)
+            )
+            facts[LOSS_UNSEEN] = is_summed or (is_in_period and has_tallies)
             facts[OF_WINDOWS] = is_summed and bool(tier)
         return {fact: value for fact, value in facts.items() if value}
 

@@ -59,7 +59,7 @@ class Releaser:
         """A part of the window with this number, or of the span that its `Route` names."""
         schedule, cursor, (tier, summed_before) = self._schedule, self._cursor, Route.of(partial)
         if summed_before is not None:
-            cursor.summed_before = summed_before
+            cursor.summed_before = max(summed_before, cursor.summed_before or summed_before)
             return
         is_late = schedule.is_closed(tier or 0, number, schedule.open_from(cursor.released_until))
         if is_late or schedule.span(number, tier or 0)[0] < cursor.first:
