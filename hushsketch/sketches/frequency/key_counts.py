@@ -143,10 +143,12 @@ def _unseen(released: Released) -> list[float]:
         usual, top = missed / max(seen, 1), _last_lone(released)
         noise = np.sqrt(census.noise**2 + (census.scale - 1) * np.maximum(lone, 0))
         value, most, deviation = unseen_keys(lone, census.masses[2], noise, usual, top, holders)
-        if released.facts.get(PACED):  # units may have had no key sampled, and are like the rest
-            once, pairs = max(census.masses[1], 0), missed_pairs(released, _USUAL)
+        if released.facts.get(PACED) and KEY_SIZES in released.statistics:
+            # Some units may have had no key sampled. They are taken to be like the rest.
+            once = max(census.masses[1], 0)
             value = max(value, without_repeats(once, census.masses[2], once * usual))
-            most = max(most, once * pairs / max(seen, 1))
+            most = max(most, once * usual)
+            deviation = math.hypot(deviation, _pooled_deviation(released, census))
         return [float(value), float(most), float(deviation)]
     if loss is None:
         return [0, 0, 0]
@@ -156,6 +158,14 @@ def _unseen(released: Released) -> list[float]:
     level_sets, depths = (released.statistics[name] for name in ("level_sets", "depths"))
     once, twice = Census.of(level_sets, depths, layout.sample).masses[1:3].tolist()
     return [without_repeats(once, twice, once * float(loss.ratio(_USUAL)[0] - 1)), _TAGS, 0]
+
+
+def _pooled_deviation(released: Released, census: Census) -> float:
+    """Of the keys of one unit, times the missed pairs over the sampled ones."""
+    (seen, least, _), (missed, _, most) = (each.ends(1) for each in _key_sizes(released))
+    once, seen = max(census.masses[1], 0), max(seen, 1)
+    of_once = missed * math.sqrt(census.variances[1] + once * max(1 - once / seen, 0))
+    return math.hypot(of_once, once * (most - missed), once * missed * (1 - least / seen)) / seen
 
 
 def _last_lone(released: Released) -> int:

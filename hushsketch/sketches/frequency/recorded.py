@@ -40,6 +40,7 @@ from hushsketch.sketches.frequency.vector import KeyVector, Vector, l1_between
 
 _CLEAR = 1e-4  # the chance that noise passes for a counter's own total
 _USUAL = 0.05  # the chance of missing at which values are worked out
+_TYPICAL = 0.25  # and at which an interval reaches about as far as the usual error
 
 Both = tuple[Measured, Measured | None]  # under the first limit, and under any second
 
@@ -188,10 +189,14 @@ class RecordedVector(Recorded):
     def _slacks(self, miss: float) -> tuple[Floats, float]:
         """Of each counter that is read, and of the others together, in L2.
 
-        Those are as doubtful as the smallest that are read.
+        Those are as doubtful as the smallest that are read. Many counters can't all be at the ends
+        of their intervals, so each has a usual error, and the one that the largest share.
         """
-        doubts, read = self.doubts(miss), self._largest
-        sizes, each = np.abs(doubts.counters[read]), np.maximum(doubts.under, doubts.over)[read]
+        usual, read = self.doubts(max(miss, _TYPICAL)), self._largest
+        sizes, of_sums = np.abs(usual.counters[read]), self.doubts(miss).of_sums
+        assert of_sums is not None
+        common = of_sums[:, 1].max() / max(sizes.max(), 1)
+        each = np.maximum(np.maximum(usual.under, usual.over)[read], common * sizes)
         rest = max(squared_length(self.counters, miss)[2] - sizes @ sizes / len(read), 0)
         return each, math.sqrt(rest) * _relative(each, sizes)
 
