@@ -246,3 +246,8 @@ def test_universes_show_the_medium_keys_of_people():
     sizes = {"width": 1024, "sample": 1024, "universes": 3, "sampled_keys": 4}
     top = read(frame, limit=1, epsilon=20, **sizes).norm("top:200")
     assert is_near(top, 6000, 0.25) and top.bounded.value < 4500
+
+
+def test_a_norm_of_counts_is_at_least_the_bounded_one():
+    l2 = read(clicks(users=2000), limit=12).norm("l2")
+    assert l2.bounded.low <= l2.low <= l2.value <= l2.high

@@ -395,12 +395,14 @@ def _answer(
     """Of the recorded vectors, with that of the bounded ones.
 
     If bounding may have taken more than shows, the interval opens up to `most`, and down to `least`
-    unless that is None.
+    unless that is None, for an answer that grows with what was taken.
     """
     bounded = _estimate(*ends(*(each.bounded for each in vectors)), confidence=confidence)
     if all(each is each.bounded for each in vectors):
         return bounded
     value, low, high = ends(*vectors)
+    if least is None and all(each.least == 0 for each in vectors):  # bounding only takes away
+        value, low = max(value, bounded.low), max(low, bounded.low)
     if not all(each.is_seen for each in vectors):
         low, high = bounded.low if least is None else least, most
     return replace(_estimate(value, low, high, confidence=confidence), _bounded=bounded)
