@@ -14,7 +14,7 @@ from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.issuer import RUNNING_KEY
 from hushsketch.privacy.publication.releaser import Releaser
 from hushsketch.support.errors import JobError
-from hushsketch.support.instants import FOREVER, from_millis, iso, now_millis, to_millis
+from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, now_millis, to_millis
 from hushsketch.support.store import Store
 
 
@@ -60,6 +60,8 @@ def _obstacle(
     if schedule.end < old_end:
         if schedule.end <= cursor.released_until:
             return f"it has reached {iso(from_millis(cursor.released_until))} already"
+        if design.limits and schedule.tiers > 1 and schedule.end <= (cursor.sealed or BEGINNING):
+            return "its longer spans already hold windows past that end"
         start = schedule.grids[0].boundary(schedule.window_at(schedule.end))
         unread = clock.live and schedule.end > clock.horizon_at(now_millis())
         if start < schedule.end and not unread:

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import hushsketch as hs
+from hushsketch.core.limit_statistics import WHOLE
 from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
 from hushsketch.pipeline.inline import InlinePipeline
+from hushsketch.privacy.bounding.keyed import NAMED_KEYS
 from hushsketch.summary.codec import decode
 from hushsketch.support.delta_log import DeltaLog
 from hushsketch.support.instants import FOREVER
@@ -139,3 +141,17 @@ def test_spans_that_the_first_release_began_are_finished_and_say_so():
     # It counted a user once in each window, so nothing tells that these were the same people.
     for span in begun, sliding[0], summaries.between(end=summaries[3].end):
         assert span["found"].measure("users").low[0] <= users
+
+
+def test_what_a_unit_had_spent_binds_the_count_of_newcomers_and_its_keys_for_names():
+    store = MemoryStore()
+    arrays = stored_spans.ENTRIES.unpack((GOLDEN / "spans-state-0.1.0.bin").read_bytes())[1]
+    store.entries = {key: value.tobytes() for key, value in arrays.items()}
+    design = stored_spans.design()
+    stage = BoundingStage(design, store, Counter(), LOCAL_SHARDS[:1])
+    stage.add(parsed(design, [7] * 3000, np.arange(3000), hours=2))
+    given = {cell[2:4]: each for cell, each in stage.contributions(at(3)) if not cell.tier}
+    # The stored users had used a quarter of a limit of 8, and half of the windows have passed.
+    kept = given["set", "users (new)"].sizes["limit/kept_sizes"].sum() / WHOLE
+    assert kept == pytest.approx((1 + 0.94 * 0.75 * stored_spans.USERS) / 4, abs=0.01)
+    assert (given["keys", ""].layers[0].array("naming") > 0).sum() == 1 + NAMED_KEYS // 2

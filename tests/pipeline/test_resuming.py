@@ -146,3 +146,13 @@ def test_a_fresh_run_is_told_the_first_window_that_the_ledger_gives_it(time, per
     outlook = Outlook(design.schedule, bool(per), bool(design.change_shares))
     assert outlook.delay(claims, at(2)).endswith(iso(from_millis(at(hour))))
     assert outlook.delay(claims, at(6)) is None
+
+
+def test_an_earlier_end_leaves_later_events_out_of_the_last_rollup():
+    def design(hours):
+        return design_of(hourly(hours, rollups=["4h"]), {"field": "user", "per": "1h"}, THREE)
+
+    releases = Stopped(design(8), [0.5, 1.5, 2.5, 3.5], sealed=1).finished(design(2))
+    assert totals(releases) == [(0, 1, 1), (1, 0, 2)]
+    with pytest.raises(JobError, match="already hold windows past that end"):
+        Stopped(design(8), [0.5, 1.5, 2.5], sealed=3, most_windows=1).finished(design(2))

@@ -59,16 +59,14 @@ class Accounts:
 
     def key_quotas(self, keys: int) -> Integers:
         used, pace = self._before[:, Charge.KEYS], self.pace
-        return self.may_name * pace.affordable(
-            self._part_of(keys), used, pace.key_power, self._dither
-        )
+        return pace.affordable(self.keys_in_a_span(keys), used, pace.key_power, self._dither)
 
     def charge_keys(self, taken: Integers) -> None:
         self.added[:, Charge.KEYS] = taken**self.pace.key_power
 
-    @property
-    def may_name(self) -> NDArray[np.bool_]:
-        return self._before[:, Charge.VISITS] < self.pace.most_visits
+    def keys_in_a_span(self, keys: int) -> Integers:
+        """Of these, for a use that every span may make afresh."""
+        return self._part_of(keys) * (self._before[:, Charge.VISITS] < self.pace.most_visits)
 
     def _part_of(self, bound: int) -> Integers:
         return bound * self._whole // WHOLE

@@ -1,10 +1,12 @@
 """What units add to one span under a bound, given what its series' earlier spans took.
 
-A unit's part is a function of its own events in the period and of nothing else. So removing the
-unit removes its part from each span, and changes no other. In a span it has a mass m out of WHOLE,
-and a portion p of every candidate limit, each from an account of its own (`pacing.py`). Under
-`auto` p is m / WHOLE, since the limit isn't known yet. Under a limit that the job sets, p is what
-the unit needs of that, if it can afford it. The span gets:
+A unit's part is a function of its own events in the period. So removing the unit removes its part
+from each span, and changes no other. (`keyed_bounder.py` says how a count of units then joins one
+person's periods.)
+
+In a span a unit has a mass m out of WHOLE, and a portion p of every candidate limit, each from an
+account of its own (`pacing.py`). Under `auto` p is m / WHOLE, since the limit isn't known yet.
+Under a limit that the job sets, p is what the unit needs of that, if it can afford it. It gives:
 
 - for a sketch without keys, a fair sample of at most p times the limit of the unit's events;
 - for a sketch or measure that has no limit, likewise what is left of `max_events`;

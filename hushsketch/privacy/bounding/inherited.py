@@ -9,6 +9,9 @@ sensitivity. It goes on with 1 - u of each account, which is safe even in a span
 - Under a limit that the job sets, u is the largest part of any of its bounds that the unit used.
   Six percent of the budget went to sums that one window could use up, and is taken as spent.
 - Under `max_events`, the unit keeps the events that it has left, and loses u of its mass.
+- A part u of the keys, with u of the length, has at most u of the chance to be named: its i-th
+  largest weight is under each of the weights that a whole unit may have at ranks up to i / u.
+- Under `auto` no change is published from that version's last window, which had more keys.
 """
 
 from typing import cast

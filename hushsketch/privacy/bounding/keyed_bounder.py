@@ -220,7 +220,7 @@ def _beside(
 
 def _naming(totals: UnitTotals, lottery: Lottery, accounts: Accounts) -> Integers:
     """By pair. A unit's keys get equal weights."""
-    chosen = lottery.at_most(NAMED_KEYS * accounts.may_name)
+    chosen = lottery.at_most(accounts.keys_in_a_span(NAMED_KEYS))
     length, keys = NAME_WEIGHT * accounts.masses // WHOLE, totals.by_unit(chosen)
     # One less than the floor, in case the quotient was rounded up to a whole number.
     weights = np.maximum((length / np.sqrt(np.maximum(keys, 1))).astype(np.int64) - 1, 0)

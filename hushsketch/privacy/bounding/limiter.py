@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.schedule import Schedule
-from hushsketch.core.limit_statistics import WHOLE
+from hushsketch.core.limit_statistics import NEWCOMERS, WHOLE
 from hushsketch.ingest.batch import Parsed
 from hushsketch.privacy.bounding.accounts import Accounts
 from hushsketch.privacy.bounding.contributions import CAPPED, Bounder, Contributions
@@ -120,8 +120,10 @@ class Limiter:
         self._horizon = max(before, schedule.open_from(sealed))
         if self._horizon == before:
             return set()
-        spans = set(self._spans)
-        for tier, window in self._spans:
+        # Windows past the job's end are there if that has been moved, and count in no span.
+        held = [span for span in self._spans if schedule.span(span[1], span[0])[0] < schedule.end]
+        spans = set(held)
+        for tier, window in held:
             spans.update(() if tier else schedule.spans_over(window))
         return {
             span
@@ -225,7 +227,10 @@ class Limiter:
         log = DeltaLog(self._store, self._prefix + json.dumps([period, sketch, part]), b"".join)
         if bounder := self._bounders.get((sketch, part)):
             old = UnitTotals.summed([*map(UnitTotals.from_bytes, log.read())])
-            self._spend((period, sketch, part, _INHERITED), inherited_spending(bounder, old))
+            spent = inherited_spending(bounder, old)
+            for heir in {part, part + NEWCOMERS}:  # which takes a part of its budget
+                if (sketch, heir) in self._bounders:
+                    self._spend((period, sketch, heir, _INHERITED), spent)
         log.clear()
 
     def _spend(self, spender: Spender, spent: UnitTotals) -> None:

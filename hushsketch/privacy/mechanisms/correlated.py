@@ -13,8 +13,9 @@ Given the same past, neighbours' queries differ by C times the gap between their
 Take one entry, and let m be the sum over windows of its gap's magnitude. Its queries then differ by
 a vector of length at most m |c| + slip sqrt(windows), and by nothing if m is 0. A declared
 sensitivity bounds the length of the entries' m: event by event through the triangle inequality,
-and under a `limit` because `scaling.py` counts magnitudes. As m is an integer, it also bounds how
-many entries differ. Counting in fine steps keeps the rounding within `ROUNDING` of the rest.
+which also covers the portions of a `limit`, since here they add up plainly (`bounding/pacing.py`).
+Where the job sets a keyed limit, `scaling.py` bounds m itself. As m is an integer, it also bounds
+how many entries differ. Fine steps keep the rounding within `ROUNDING` of the rest.
 
 So on every path the windows' zCDP costs add up to at most the allowance, which is enough under
 adaptive composition (Feldman and Zrnic 2021). Starting C afresh only shortens its columns.

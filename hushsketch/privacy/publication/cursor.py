@@ -18,6 +18,7 @@ class Cursor:
     previous: list[str | None]  # the latest release id of each tier
     counts: dict[str, int] = field(default_factory=dict)
     met_end: bool | None = None  # whether any reader has reached `time.end`; version 1 didn't say
+    sealed: int | None = None  # the limiters have closed the windows before this
     summed_before: int | None = None  # where version 0.1.0 had got to, if it began the job
 
     @classmethod

@@ -69,7 +69,7 @@ class Issuer:
             tier,
             job.titles,
             self._span_of(state, start) if self._schedule.running and not tier else None,
-            predecessor := self._predecessor(tier, start),
+            predecessor := self._predecessor(tier, start, summed_before),
         )
         if predecessor:
             self._store.put(_PREDECESSOR_KEY, predecessor.to_bytes())
@@ -151,8 +151,11 @@ class Issuer:
         edition = self._design.edition_at(start)
         return bool(edition.design.change_shares) and start > max(self._first, edition.start)
 
-    def _predecessor(self, tier: int, start: int) -> Predecessor | None:
+    def _predecessor(self, tier: int, start: int, summed_before: int | None) -> Predecessor | None:
         if tier or not self._design.change_shares:
             return None
         saved = self._store.get(_PREDECESSOR_KEY) if self._has_changes(start) else None
+        limits = (limit for own in self._design.limits.values() for limit in own.values())
+        if start == summed_before and any(limit.windows > 1 for limit in limits):
+            saved = None  # see `bounding/inherited.py`
         return Predecessor.from_bytes(saved) if saved else Predecessor()

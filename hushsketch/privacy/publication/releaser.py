@@ -72,6 +72,7 @@ class Releaser:
 
     def release_until(self, sealed: int, most_windows: int = FOREVER) -> Iterator[Release]:
         """The windows of a gap don't count towards `most_windows`."""
+        self._cursor.sealed = max(sealed, self._cursor.sealed or sealed)
         while most_windows:
             start = self._cursor.released_until
             if start >= self._schedule.end:
