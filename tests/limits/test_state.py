@@ -151,7 +151,7 @@ def test_what_a_unit_had_spent_binds_the_count_of_newcomers_and_its_keys_for_nam
     stage = BoundingStage(design, store, Counter(), LOCAL_SHARDS[:1])
     stage.add(parsed(design, [7] * 3000, np.arange(3000), hours=2))
     given = {cell[2:4]: each for cell, each in stage.contributions(at(3)) if not cell.tier}
-    # The stored users had used a quarter of a limit of 8, and half of the windows have passed.
+    # The stored users had used a quarter of a limit of 8. This window takes 0.8 of what is left.
     kept = given["set", "users (new)"].sizes["limit/kept_sizes"].sum() / WHOLE
-    assert kept == pytest.approx((1 + 0.94 * 0.75 * stored_spans.USERS) / 4, abs=0.01)
+    assert kept == pytest.approx(0.8 * (1 + 0.94 * 0.75 * stored_spans.USERS), abs=0.01)
     assert (given["keys", ""].layers[0].array("naming") > 0).sum() == 1 + NAMED_KEYS // 2

@@ -84,6 +84,9 @@ class Limiter:
                 self._spent.add(spender)
             else:  # before version 3, spending belonged to no series
                 self._inherit(*spender)
+        for cell in self._cells if "summed_before" not in index else ():  # nor were there newcomers
+            if (cell.sketch, twin := cell.part + NEWCOMERS) in bounders:
+                self.hold(cell._replace(part=twin), self._totals(cell))
 
     def add(self, parsed: Parsed, only: str | None = None) -> None:
         """To every part, or `only` that one. Records of a window that it has closed are dropped."""
