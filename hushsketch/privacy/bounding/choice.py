@@ -29,7 +29,8 @@ _CUT_IN_A_ROW = 5  # deviations; with few rows, noise is cheap and the first lim
 _CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
 # Naming a key and taking a mean need many units, and not all of each.
 _FILLED_TO_FIND, _FILLED_FOR_RATIOS = 0.98, 0.85
-_SLIGHT = 0.04  # a loss that isn't worth a second measurement, unless noise is slighter
+_WORTH_A_STEP = 0.04  # a loss that a higher first limit should save, if one step can
+_SLIGHT = 0.015  # a loss that isn't worth a second measurement, unless noise is slighter
 _TRIFLING = 1e-3  # noise on a row, as a share of it, that may as well be doubled
 _SHARP = 0.2  # a deviation at which one unit shows, and no limit is too high
 _MANY_ROWS, _FEW_ROWS = 1000, 16
@@ -68,7 +69,7 @@ def choose_for_keys(
         share = _CUT if may_measure_twice else np.clip(50 * deviation / units, _CUT_ALONE, _CUT)
         first = _cutting(above, min(share * units, max(_CUT_IN_A_ROW * deviation * rows, few)))
         # Where lengths end abruptly, one more step saves nearly all that would be lost.
-        if first < second and lost[first] > max(_SLIGHT, 4 * lost[first + 1]):
+        if first < second and lost[first] > max(_WORTH_A_STEP, 4 * lost[first + 1]):
             first += 1
         # Under `time.running` a choice lasts into windows where units have less of the limit.
         is_cheap = deviation < _SHARP or deviation * rows * values[first] < _TRIFLING * kept[first]
