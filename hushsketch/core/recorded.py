@@ -108,7 +108,7 @@ class Correction:
         Each has a row for each key. `sizes` are what they would be if all of a key's first layer
         leant one way.
         """
-        shape, fit, shift = np.shape(first.values), self._fit, 0.0
+        shape, fit, shift = np.shape(first.values), self._fit, np.zeros(())
         size = np.broadcast_to(sizes, shape)
         if second is not None:  # heavy units may be like others in their keys, and not within them
             lean, variance = common_lean(first, second, size, fit)
