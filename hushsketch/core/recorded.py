@@ -159,7 +159,9 @@ class Correction:
         chance = reach**2 * self._lumps[1] * size * (1 - share)
         unsure = np.sqrt(share * most) * reach * over * self._kept
         uneven = np.minimum(((most - share) * whole) ** 2 + chance, ((1 - share) * whole) ** 2)
-        return less, np.sqrt(uneven + unsure**2)
+        # With few keys and no second limit, that one has all the loss is no rare accident.
+        has_all = (most == 1) & (self.second is None)
+        return less, np.where(has_all, np.sqrt(uneven) + unsure, np.sqrt(uneven + unsure**2))
 
     def _lump(self, size: Floats, miss: float) -> Floats:
         """Loss comes in lumps, so a key of any size may have a few more than its variance tells."""
