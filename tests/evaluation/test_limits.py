@@ -75,6 +75,11 @@ def test_the_units_and_the_epsilon_that_plan_names_each_reach_the_target(delta):
     assert relative_margin(target.epsilon, delta, 1500) == pytest.approx(0.002, rel=0.2)
 
 
+@pytest.mark.filterwarnings("error")
+def test_plan_warns_of_no_bounding_in_its_made_up_windows():
+    assert Plan.of(hs.load_job(job_with(unit=UNIT))).sketches["items"].errors
+
+
 def test_plan_names_a_window_and_refuses_what_is_no_target(tmp_path, capsys):
     job = job_with(table(), unit=UNIT, time={"window": "1d"})
     said = command(tmp_path, capsys, "plan", job, "--target", "1%", "--units", "500").out

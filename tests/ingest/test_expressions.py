@@ -126,9 +126,9 @@ def test_filters_come_before_bounding_and_are_counted_apart():
     summarizer = hs.Summarizer({"privacy": privacy, "sketches": sketches, **settings}).update(frame)
     summary = summarizer.release()
     assert summarizer.counts == {"read": 5, "skipped.bad_expression": 1, "filtered": 1, "capped": 1}
-    assert summary["all"].count(list("vw")).value.tolist() == [0, 0]
-    assert sorted(summary["all"].count(list("xyz")).value) == [0, 1, 1]
-    assert summary["large"].count(list("xyz")).value.tolist() == [0, 1, 1]
+    assert summary["all"].count(list("vw")).bounded.value.tolist() == [0, 0]
+    assert sorted(summary["all"].count(list("xyz")).bounded.value) == [0, 1, 1]
+    assert summary["large"].count(list("xyz")).bounded.value.tolist() == [0, 1, 1]
 
 
 def test_expressions_are_pinned_only_when_they_are_used():

@@ -72,9 +72,10 @@ def test_evolving_schemas_with_keys_headers_and_items(broker, topic, tmp_path, e
         run = in_process if engine == "local" else hushsketch
         result = run("run", job, "--backfill", "--engine", engine, env=LOGIN)
     (summary,) = published(sink).values()
-    a, b, c = (round(summary["skus"].count(sku).value) for sku in "abc")
+    a, b, c = (round(summary["skus"].count(sku).bounded.value) for sku in "abc")
     assert (a + b, c) == (360, 0) and abs(b - 120) < 20  # a fair sample strays by 6
-    assert round(summary["shops"].count("north").value) == 40
+    assert round(summary["shops"].count("north").bounded.value) == 40
+    assert summary["skus"].total().value == pytest.approx(540, abs=1)
     assert "no usable value for `sketches.shops`" in result.stderr
     assert "1 skipped (unknown schema)" in result.stdout
 

@@ -226,7 +226,8 @@ def test_a_savepoint_keeps_to_its_topic_until_a_cutover(broker, topic, tmp_path,
         wait_for(lambda: now_millis() > to_millis(datetime.fromisoformat(cutover)), "the cutover")
         deliver(process, new, "aaac")
     summaries = published(sink).values()
-    assert [sum(each["keys"].count(key).value for each in summaries) for key in "abc"] == [3, 1, 1]
+    kept = sum(each["keys"].count(list("abc")).bounded.value for each in summaries)
+    assert kept.tolist() == [3, 1, 1]
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ class LimitedSample:
         for part, depth in {**depths, CAPPED: 1}.items():
             layers = (each.layers[:depth] for each in self._within(sketch, part, window))
             batches = [
-                Parsed(np.zeros(len(events), np.int64), None, {sketch: events}, {})
+                Parsed(np.zeros(len(events), np.int64), None, {sketch: _in_every_layer(events)}, {})
                 for events in chain(*layers)
                 if events is not None
             ]
@@ -87,3 +88,7 @@ class LimitedSample:
                     yield contributions
             elif (tier, start) == (window.tier, to_millis(window.start)):
                 yield contributions
+
+
+def _in_every_layer(events: Events) -> Events:
+    return replace(events, columns={n: c for n, c in events.columns.items() if n != "missed"})

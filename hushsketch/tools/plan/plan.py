@@ -139,10 +139,8 @@ def _sketch_plan(
     released, budget, allowance = noise.sketches[name], _budget(design), design.allowances[name]
 
     def read(made_up: Sketch) -> Reader:
-        if limited := design.empty_sketch(name).limited_parts().get(""):
-            limited.first.merge(made_up)
-            made_up = limited
-        return _released(design, {name: made_up})[name]
+        (bounded := design.empty_sketch(name)).whole().merge(made_up)
+        return open_reader(_released(design, {name: bounded}).sketches[name])
 
     trial = Trial(sketch.blueprint, open_reader(_typical(released, sketch)), read, events)
     try:
