@@ -21,6 +21,7 @@ from hushsketch.privacy.bounding.limits import LEAST_SHARE, Choice, Limit
 # what a part that finds keys spends here raises the threshold for naming them.
 _SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}
 _PURE_SHARES = _SHARES | {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08}
+_SPREAD_SHARES = _SHARES | {KEPT_SIZES: 0.05, LOST_SIZES: 0.2}
 _FINDING_SHARES = _SHARES | {LENGTHS: 0.015, KEPT_SIZES: 0.01, LOST_SIZES: 0.03}
 
 # The share of units that the first limit cuts: as a rule, and with no second.
@@ -40,7 +41,10 @@ def shares_of(limit: Limit, keying: Keying | None) -> dict[str, float]:
     """For the histograms of units. They follow from the job alone."""
     if keying and keying.finds_rows:
         return _FINDING_SHARES
-    return _PURE_SHARES if limit.pure else _SHARES
+    if limit.pure:
+        return _PURE_SHARES
+    # Spread over many windows, units' masses are small, and the whole is the hardest part to tell.
+    return _SPREAD_SHARES if limit.is_spread and not (keying and keying.once) else _SHARES
 
 
 def choose_for_keys(

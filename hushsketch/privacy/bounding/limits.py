@@ -17,6 +17,7 @@ from hushsketch.privacy.bounding.keyed import auto_range
 LEAST_SHARE = Fraction(1, 16)  # that either of two measurements gets
 
 _MOST_EVENTS = 100_000
+_MANY_WINDOWS = 7
 _DOUBLINGS = 6  # past the largest first limit, for the second
 
 
@@ -42,6 +43,7 @@ class Limit:
     windows: Under `auto`, how many windows a budget period may meet.
     counts_events: Whether it samples events, and doesn't scale totals by key.
     corrects: Whether anyone reads its answers, and so needs to know what it took.
+    is_spread: Whether a budget period may meet many windows.
     is_cap: Whether it is `max_events`, which bounds windows, and leaves longer spans their sums.
     of_newcomers: Whether a unit counts for a key only in its first window of a running span.
     fixed: What is chosen whatever the data, for tools that must know the noise.
@@ -53,6 +55,7 @@ class Limit:
     windows: int = 1
     counts_events: bool = True
     corrects: bool = True
+    is_spread: bool = False
     is_cap: bool = False
     of_newcomers: bool = False
     fixed: Choice | None = None
@@ -79,7 +82,10 @@ class Limit:
         doublings = _DOUBLINGS if request.corrects and not schedule.running else 0
         higher = (firsts[-1] * 2**power for power in range(1, doublings + 1))
         values = *firsts, *(each for each in higher if not counts_events or each <= usual[1])
-        return cls(values, pure, len(firsts), windows, counts_events, request.corrects)
+        # Under `per: forever` the end may move, and shares mustn't change with it.
+        most = schedule.windows_in_a_period() if schedule.periods or not schedule.dated else None
+        is_spread = most is None or most >= _MANY_WINDOWS
+        return cls(values, pure, len(firsts), windows, counts_events, request.corrects, is_spread)
 
     @property
     def auto(self) -> bool:
