@@ -52,7 +52,13 @@ def combined(cover: Sequence[Stored], overlapping: Overlapping) -> Summary:
     if rest and (windows := _running_windows(cover, around)):
         rivals = added(stored.open() for stored in windows).sketches
         rest = {name for name in rest if LARGEST not in rivals[name].facts}
-        sketches |= {n: rivals[n] for n in rest if _is_less_noisy(rivals[n], sketches[n])}
+        # Only those windows tell the distinct units to date, however noisy.
+        better = (
+            n
+            for n in rest
+            if LARGEST in sketches[n].facts or _is_less_noisy(rivals[n], sketches[n])
+        )
+        sketches |= {name: rivals[name] for name in better}
     return replace(total, sketches=sketches)
 
 

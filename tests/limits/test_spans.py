@@ -58,6 +58,16 @@ def test_totals_to_date_count_a_person_once_in_each_running_span(keys, limit):
         assert users(summaries, start, end).value == pytest.approx(expected, rel=0.01)
 
 
+def test_a_total_to_date_counts_a_person_once_beside_rollups_too():
+    found = users(published(8, running="8h", rollups=["2h"], shares=[1, 9]), 0, 5)
+    assert found.value == pytest.approx([REGULARS, 5 * VISITORS], rel=0.01)
+
+
+def test_one_rollup_answers_for_its_users_though_its_windows_have_less_noise():
+    found = users(published(4, rollups=["2h"], shares=[99, 1]), 0, 2)
+    assert found.value == pytest.approx([REGULARS, 2 * VISITORS], rel=0.01)
+
+
 @pytest.mark.parametrize("limit", ["auto", 2])
 @pytest.mark.parametrize("time", [{"rollups": ["8h"]}, {"running": "8h"}])
 def test_a_flat_stream_reads_flat_though_its_regulars_are_cut(time, limit):

@@ -8,7 +8,7 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.core.limit_statistics import WHOLE
-from hushsketch.pipeline.bounding import LOCAL_SHARDS, BoundingStage
+from hushsketch.pipeline.bounding import LOCAL_SHARDS, ONE_SHARD, BoundingStage
 from hushsketch.pipeline.inline import InlinePipeline
 from hushsketch.privacy.bounding.keyed import NAMED_KEYS
 from hushsketch.summary.codec import decode
@@ -107,7 +107,7 @@ def test_a_stored_summary_with_limits_still_opens():
     assert summary["keys"].kept().value == pytest.approx(0.5, abs=0.01)
 
 
-def resumed(version):
+def resumed(version, shards):
     """All that the job published, before it was saved and since."""
     store, file = MemoryStore(), GOLDEN / f"spans-state-{version}.bin"
     entries = {
@@ -117,7 +117,7 @@ def resumed(version):
     payloads = [entries.pop(key) for key in list(entries) if key.startswith("published/")]
     store.entries = entries
     for hour in range(2, 8):
-        pipeline = InlinePipeline(stored_spans.design(), store=store, shards=LOCAL_SHARDS[:1])
+        pipeline = InlinePipeline(stored_spans.design(), store=store, shards=shards)
         pipeline.add(stored_spans.records([hour] * (hour > 2)))
         payloads += [release.summary for release in pipeline.seal(at(hour + 1))]
         pipeline.save()
@@ -127,7 +127,7 @@ def resumed(version):
 
 @pytest.mark.filterwarnings("ignore::hushsketch.BoundingWarning")
 def test_spans_that_the_first_release_began_are_finished_and_say_so():
-    summaries, users = resumed("0.1.0"), stored_spans.USERS
+    summaries, users = resumed("0.1.0", LOCAL_SHARDS[:1]), stored_spans.USERS
     (begun, whole), sliding = summaries.rollups
     assert (len(summaries), len(sliding)) == (8, 7)
     for name in "found", "set", "capped":
@@ -141,6 +141,18 @@ def test_spans_that_the_first_release_began_are_finished_and_say_so():
     # It counted a user once in each window, so nothing tells that these were the same people.
     for span in begun, sliding[0], summaries.between(end=summaries[3].end):
         assert span["found"].measure("users").low[0] <= users
+
+
+@pytest.mark.filterwarnings("error::hushsketch.BoundingWarning")
+def test_spans_that_the_second_release_began_go_on_as_if_never_stopped():
+    summaries, users = resumed("0.2.0", ONE_SHARD), stored_spans.USERS
+    (begun, _), sliding = summaries.rollups
+    for span, hours in (begun, 4), (sliding[1], 2), (summaries.between(end=summaries[2].end), 3):
+        for name in "found", "set", "capped":
+            sums = span[name].measure("x")
+            assert [*sums.value, *sums.high] == pytest.approx([hours * users] * 2, rel=0.05)
+        assert span["found"].measure("users").value == pytest.approx([users], rel=0.05)
+        assert span["keys"].count("a").value == pytest.approx(hours * users, rel=0.05)
 
 
 def test_what_a_unit_had_spent_binds_the_count_of_newcomers_and_its_keys_for_names():
