@@ -16,9 +16,7 @@ RUNNING = "running"  # the fact that tells how a window's noise goes with that o
 RUNNING_SPANS = "running_spans"  # in a sum: the spans whose noise it holds
 TO_DATE = "to_date"  # while adding: the sum holds all the earlier windows of this one's span
 LARGEST = "largest"  # in a sum that counts a unit in each of its parts: what the largest part had
-OF_WINDOWS = (
-    "of_windows"  # `Summary` adds it to a rollup that version 0.1.0 summed from its windows
-)
+OF_WINDOWS = "of_windows"  # version 0.1.0 summed this span from its windows
 BEFORE = "before"  # NAME/before holds what a newly named row had in the span's earlier windows
 
 

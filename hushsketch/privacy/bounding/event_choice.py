@@ -22,10 +22,7 @@ _THINNING = 0.55  # of a long tail, from one candidate to the next
 _ALIKE = 0.1  # the correlation between one unit's events
 _SCALE_NOISE = 4  # on a sum over units, as that of one count times the size of the largest
 _MEASURABLE = 130  # deviations' worth of units: the loss of fewer hardly shows, and stays an error
-_WORTH, _USELESS = (
-    0.85,
-    1.5,
-)  # a second measurement must narrow intervals by this, and to under this
+_WORTH, _USELESS = 0.85, 1.5  # a second measurement must narrow intervals by, and to under, these
 
 
 def choose_for_events(
