@@ -127,6 +127,8 @@ class Loss:
         lengths, limit = self._lengths, self._limits[0]
         if not lengths or lengths.overflows or lengths.histogram.top < 2 or self.is_old:
             return None
+        if len(limits_of(self.released, self.prefix)) > 1:  # no one edge divides a sum's lengths
+            return None
         kept = magnitudes(self.kept(0.05))[0] * step
         return lengths.beyond(limit) / kept if 0 < kept < 1.3 * lengths.between(0, limit) else None
 

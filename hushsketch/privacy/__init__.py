@@ -9,7 +9,7 @@ bounding/     What one unit may add. limiter.py holds its totals (unit_totals.py
               keyed_bounder.py scales its totals (scaling.py), and sizes.py notes what that took.
               limited.py, capped.py and table.py state the sensitivities that follow, given a
               sketch's own (keyed.py). limits.py lists the candidate limits. The choice among them
-              (choice.py, event_choice.py) uses noisy values alone, and needs no review.
+              (choice.py, event_choice.py) uses noisy values alone, and any is private.
               inherited.py finishes a budget period that version 0.1.0 began.
 mechanisms/   release.py is the one door from exact sketches to a summary, and mechanism.py the one
               place that draws noise (noise.py). selection.py names keys, and found_rows.py a

@@ -209,6 +209,35 @@ def test_under_running_a_units_windows_add_up_to_one_limit(limit):
     assert 0.99 * WHOLE < sum(masses) <= WHOLE
 
 
+@pytest.mark.parametrize(("keys", "least"), [([0] * 8, 1), (range(8), 2.2), ([0, 1] * 4, 1.3)])
+def test_under_running_auto_gives_more_to_a_unit_whose_keys_differ_whatever_it_chooses(keys, least):
+    design, hours = limited({"s": COUNTS}, "auto", 8, spans={"running": "8h"}), np.arange(8)
+    batch = parsed(design, [1] * 8 * 900, np.repeat(keys, 900), hours=hours.repeat(900))
+    parts = []  # of each window's own limit
+    for hour, each in windows(design, batch).items():
+        chosen = each["s"].under_limits({"": Choice(3 * hour % 17)})
+        bound = chosen.sensitivity()["counters"].l2_squared
+        parts.append(np.abs(chosen.statistics()["counters"]) / math.sqrt(bound))
+    assert np.linalg.norm(sum(parts)) <= 1
+    assert sum(map(np.linalg.norm, parts)) > 0.95 * least
+
+
+def test_the_shares_are_those_that_saved_accounts_were_spent_under():
+    def shares(sketches, hours=None, **privacy):
+        (sketch,) = (
+            limited(sketches, 2, hours, hours and f"{hours}h", **privacy).empty_sketches().values()
+        )
+        (part,) = sketch.limited_parts().values()
+        return [
+            part.sensitivity()[f"limit/{n}"].share for n in ("lengths", "kept_sizes", "lost_sizes")
+        ]
+
+    assert shares(CELLS) == shares(CELLS, 6) == [0.03, 0.02, 0.05]
+    assert shares(CELLS, 7) == [0.03, 0.05, 0.2]
+    assert shares(CELLS, delta=0) == [0.08, 0.04, 0.08]
+    assert shares(USERS, 7) == [0.015, 0.01, 0.03]
+
+
 @pytest.mark.parametrize("keys", [1, 7, 2000])
 def test_a_units_weights_for_names_are_bounded_over_its_windows(keys):
     design = limited({"s": SKETCHES["keys"]}, 40, hours=3, per="3h")

@@ -54,6 +54,10 @@ class Accounts:
         whole = self._part_of(limit)
         return whole if self.pace.later is None else self.pace.affordable(whole, 0, 2, self._dither)
 
+    def portions_to_date(self) -> tuple[Integers, Integers]:
+        """Likewise out of WHOLE, after a portion for this span alone."""
+        return self.pace.to_date(self._whole, self._before[:, Charge.VISITS])
+
     def charge_limits(self, taken: Integers) -> None:
         self.added[:, Charge.LIMIT] = taken**self.pace.power
 

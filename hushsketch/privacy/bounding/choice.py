@@ -1,4 +1,4 @@
-"""Chooses the limits for totals by key, from noisy values alone. Privacy rests on none of this.
+"""Chooses the limits for totals by key, from noisy values alone. Any choice is private.
 
 Noise grows with a limit, and what a limit takes is made up for by a reader, who can't know all of
 where it belongs. So the first limit is low, and cuts as many units as can be made up for. The
@@ -19,6 +19,8 @@ from hushsketch.privacy.bounding.limits import LEAST_SHARE, Choice, Limit
 
 # Of a part's budget. A small share of an epsilon buys far less than that share of a rho does, and
 # what a part that finds keys spends here raises the threshold for naming them.
+# Saved accounts were spent under these shares. To change one, migrate them as `inherited.py` does,
+# or a unit could spend one account under the old shares and another under the new.
 _SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}
 _PURE_SHARES = _SHARES | {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08}
 _SPREAD_SHARES = _SHARES | {KEPT_SIZES: 0.05, LOST_SIZES: 0.2}

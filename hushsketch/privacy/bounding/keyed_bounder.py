@@ -1,7 +1,8 @@
 """What units add to a sketch of totals by key. With its portion p and its mass m, a unit gives:
 
-- totals within p times the limit, in the length that `scaling.py` states. Under `time.running` and
-  a limit that the job sets, that length is of the sum of all the period's windows so far;
+- totals within p times the limit, in the length that `scaling.py` states. Under `time.running`
+  that length is of the sum of all the period's windows so far. With `auto`, whose limits differ
+  from window to window, the sum is of what each key is allowed as a part of any limit;
 - keys marked as sampled, from an account of `sampled_keys`. Under `only_sampled`, no other key gets
   anything;
 - naming weights of Euclidean length at most NAME_WEIGHT m / WHOLE, for at most NAMED_KEYS keys.
@@ -69,7 +70,7 @@ class KeyedBounder(Bounder):
     ) -> Contributions:
         keying, (totals, offered) = self.keying, self._netted(totals)
         made = self._nothing(totals, accounts)
-        is_to_date = accounts.pace.is_running and not self.limit.auto
+        is_to_date, auto = accounts.pace.is_running, self.limit.auto
         totals, amounts, present, spent = _beside(totals, accounts.earlier if is_to_date else None)
         lottery = Lottery.of_keys(totals, present)
         sampled = lottery.at_most(accounts.key_quotas(keying.sampled_keys))
@@ -81,8 +82,12 @@ class KeyedBounder(Bounder):
             once["missed"] = (missed * MISSED_STEPS // np.maximum(keys, 1))[totals.owners] * sampled
         amounts = amounts * sampled if keying.only_sampled else amounts
         ratio, cells = keying.entry_step / keying.step, self.sketch.cells(totals.keys)
-        scaler = Scaler(totals, amounts, ratio, spent, cells, self.limit.pure)
-        if is_to_date:
+        scaler = Scaler(totals, amounts, ratio, spent * (not auto), cells, self.limit.pure)
+        allowed = None
+        if is_to_date and auto:
+            portions, allowed = _allowed(totals, scaler, spent, cells, accounts)
+            whole = WHOLE
+        elif is_to_date:
             portions, whole = accounts.limits_to_date(self.steps[0]), self.steps[0]
         else:
             portions, whole = self._portions(accounts, scaler.needs())
@@ -93,6 +98,8 @@ class KeyedBounder(Bounder):
             factors = np.zeros(len(portions))
             factors[units] = scaler.factors(steps * portions[units] // whole, units)
             magnitudes = (scaler.wanted[pairs] * factors[totals.owners[pairs]]).astype(np.int64)
+            if allowed is not None:
+                magnitudes = np.minimum(magnitudes, allowed[pairs] * steps // WHOLE)
             made.layers.append(layering.next(pairs, magnitudes, {} if place else once))
             is_whole = factors[units] == 1
             made.lengths[place] = accounts.masses[units[is_whole]].sum()
@@ -101,7 +108,7 @@ class KeyedBounder(Bounder):
             units, pairs = units[~is_whole], pairs[factors[totals.owners[pairs]] < 1]
         made.lengths[-1], made.counted = accounts.masses[units].sum(), layering.counted()
         if is_to_date:
-            given = layering.magnitudes
+            given = layering.magnitudes if allowed is None else allowed
             made.spent = replace(totals, tallies=accounts.added, amounts=given[:, None])
             made.spent = made.spent.with_pairs(given > 0)
         return made
@@ -216,6 +223,20 @@ def _beside(
     both = UnitTotals.summed([now, replace(earlier, amounts=earlier.amounts * [0, 0, 1])])
     amounts, present, spent = np.ascontiguousarray(both.amounts.T)
     return both, amounts, present > 0, spent
+
+
+def _allowed(
+    totals: UnitTotals, scaler: Scaler, spent: Integers, cells: Integers, accounts: Accounts
+) -> tuple[Integers, Integers]:
+    """Each unit's portion and each pair's, out of WHOLE, in proportion to what the unit wants."""
+    alone, so_far = accounts.portions_to_date()
+    stretch = alone / np.maximum(scaler.needs(), 1)
+    asked = np.ceil(scaler.wanted * stretch[totals.owners]).astype(np.int64)
+    to_date = Scaler(totals, asked, 1, spent, cells, pure=False)
+    factors = to_date.factors(so_far, np.arange(len(so_far)))
+    allowed = (to_date.wanted * factors[totals.owners]).astype(np.int64)
+    # A little less, so that rounding `allowed` down seldom cuts a unit that this holds whole.
+    return (0.99 * alone * factors).astype(np.int64), allowed
 
 
 def _naming(totals: UnitTotals, lottery: Lottery, accounts: Accounts) -> Integers:

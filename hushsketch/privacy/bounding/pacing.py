@@ -68,11 +68,27 @@ class Pace:
         left = totals**self.power - used
         if self.later is None:
             return _root(left // (2 * visits + 4), self.power)
-        expected = 1 + self.later * np.minimum((visits + _FIRST_VISIT) / (self.earlier + 1), 1)
+        expected = self._visits_left(visits)
         reserve = totals**self.power * (_STEADY_RESERVE * self._later_share)
         return _root(
             np.minimum(left / expected, self._beyond(reserve, left)).astype(np.int64), self.power
         )
+
+    def to_date(self, totals: Integers, visits: Integers) -> tuple[Integers, Integers]:
+        """Under `auto`: a length for this span alone, and one for the sum of all the spans so far.
+
+        The first would use up the whole, if the unit had other keys at each visit.
+        """
+        if self.later is None:
+            return totals // (2 + visits), totals
+        alone = totals / np.sqrt(visits + self._visits_left(visits))
+        so_far = totals * (1 - _STEADY_RESERVE * self._later_share)
+        return alone.astype(np.int64), so_far.astype(np.int64)
+
+    def _visits_left(self, visits: Integers) -> NDArray[np.float64]:
+        """Expected, with this one."""
+        assert self.later is not None
+        return 1 + self.later * np.minimum((visits + _FIRST_VISIT) / (self.earlier + 1), 1)
 
     def _beyond(self, reserve: NDArray[np.float64], left: Integers) -> Integers:
         """Once `time.end` has moved, too little may be left for the reserves. Then all share it."""

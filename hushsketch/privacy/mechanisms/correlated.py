@@ -14,7 +14,7 @@ Take one entry, and let m be the sum over windows of its gap's magnitude. Its qu
 a vector of length at most m |c| + slip sqrt(windows), and by nothing if m is 0. A declared
 sensitivity bounds the length of the entries' m: event by event through the triangle inequality,
 which also covers the portions of a `limit`, since here they add up plainly (`bounding/pacing.py`).
-Where the job sets a keyed limit, `scaling.py` bounds m itself. As m is an integer, it also bounds
+For totals by key, `keyed_bounder.py` bounds m itself. As m is an integer, it also bounds
 how many entries differ. Fine steps keep the rounding within `ROUNDING` of the rest.
 
 So on every path the windows' zCDP costs add up to at most the allowance, which is enough under

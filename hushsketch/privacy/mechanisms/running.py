@@ -13,6 +13,8 @@ from hushsketch.privacy.mechanisms.correlated import Correlated, Filter, Integer
 from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter
 from hushsketch.support.packing import Arrays, under
 
+_WORTH_LOWERING = 4  # candidates, each about 1.4 times the last
+
 
 @dataclass
 class Stretch:
@@ -38,19 +40,23 @@ class RunningSketch:
     stretches: dict[str, list[Stretch]] = field(default_factory=dict)  # by statistic
     states: dict[str, Correlated] = field(default_factory=dict)
     choices: dict[str, int] = field(default_factory=dict)  # by limited part
-    lengths: dict[str, Integers] = field(default_factory=dict)  # their noisy lengths, summed
+    lengths: dict[str, Integers] = field(default_factory=dict)  # their latest noisy lengths, summed
 
     def choice(self, part: str, lengths: Noisy, choose: Callable[[Noisy], Choice]) -> Choice:
-        """For `auto`, from the mean of the noisy lengths so far.
+        """For `auto`, from the mean of the noisy lengths since it last looked.
 
-        A change restarts the correlation, so it is looked at only as the windows double.
+        A change restarts the correlation, so it is looked at only as the windows double. Totals
+        keep the noise of earlier windows, so only a much lower limit is worth that.
         """
         is_first = part not in self.lengths
         add_counters(self.lengths.setdefault(part, np.zeros_like(lengths.values)), lengths.values)
         if is_first or (self.place + 1).bit_count() == 1:
-            count = 1 if is_first else self.place + 1
+            count = 1 if is_first else (self.place + 1) // 2
             noise = Noise("gaussian", lengths.noises[0].scale / count**0.5)
-            self.choices[part] = choose(Noisy(np.rint(self.lengths[part] / count), (noise,))).first
+            new = choose(Noisy(np.rint(self.lengths[part] / count), (noise,))).first
+            if is_first or not 0 <= self.choices[part] - new < _WORTH_LOWERING:
+                self.choices[part] = new
+            self.lengths[part][:] = 0
         return Choice(self.choices[part])
 
     def stretch(self, mechanism: Mechanism) -> Stretch:
