@@ -63,7 +63,8 @@ def test_a_total_to_date_counts_a_person_once_beside_rollups_too():
     assert found.value == pytest.approx([REGULARS, 5 * VISITORS], rel=0.01)
 
 
-def test_under_running_auto_names_the_keys_of_units_that_seldom_come_about_as_a_number_does():
+def test_under_running_auto_names_many_keys_of_units_that_seldom_come():
+    """It can't know in the first window how seldom, so a limit that fits them names more."""
     rng, named = np.random.default_rng(0), {}
     draws = rng.integers(0, 30, 24_000), rng.zipf(1.3, 24_000) % 400, rng.integers(0, 6000, 24_000)
     records = [event(*map(int, each)) for each in zip(*draws, strict=True)]
@@ -71,7 +72,7 @@ def test_under_running_auto_names_the_keys_of_units_that_seldom_come_about_as_a_
         table = {"type": "table", "by": "k", "measures": {"n": {"count": "events"}}, "limit": limit}
         design = design_of(hourly(30, running="30h"), {"field": "user"}, {"t": table}, epsilon=20)
         named[limit] = len(summaries_of(design, records)[-1].sketches["t"].names)
-    assert named["auto"] > 0.6 * named[3] > 20
+    assert named["auto"] > 0.3 * named[3] > 40
 
 
 def test_one_rollup_answers_for_its_users_though_its_windows_have_less_noise():

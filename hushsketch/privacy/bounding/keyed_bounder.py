@@ -70,7 +70,8 @@ class KeyedBounder(Bounder):
     ) -> Contributions:
         keying, (totals, offered) = self.keying, self._netted(totals)
         made = self._nothing(totals, accounts)
-        is_to_date, auto = accounts.pace.is_running, self.limit.auto
+        pace, auto = accounts.pace, self.limit.auto
+        is_to_date = pace.is_running and (pace.earlier, pace.later) != (0, 0)
         totals, amounts, present, spent = _beside(totals, accounts.earlier if is_to_date else None)
         lottery = Lottery.of_keys(totals, present)
         sampled = lottery.at_most(accounts.key_quotas(keying.sampled_keys))
