@@ -68,7 +68,9 @@ def choose_for_keys(
     if not limit.auto:
         first = 0
     elif keying.finds_rows and (may_measure_twice or deviation >= _SHARP):
-        first = _filled(values, masses, _FILLED_TO_FIND)
+        # Under `time.running` the choice is made early, when units that seldom come have least.
+        is_early = limit.windows > 1 and not may_measure_twice
+        first = max(_filled(values, masses, _FILLED_TO_FIND) - is_early, 0)
     elif keying.is_ratio and may_measure_twice:
         first = _filled(values, masses, _FILLED_FOR_RATIOS)
     else:
