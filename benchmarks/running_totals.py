@@ -85,7 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=10_000_000)
     parser.add_argument(
-        "--limit", type=lambda text: text if text == "auto" else float(text), default=5.5
+        "--limit", type=lambda text: text if text == "auto" else float(text), default="auto"
     )
     args = parser.parse_args()
     _year()

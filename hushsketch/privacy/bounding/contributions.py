@@ -10,7 +10,7 @@ Under a limit that the job sets, p is what the unit needs of that, if it can aff
 
 - for a sketch without keys, a fair sample of at most p times the limit of the unit's events;
 - for a sketch or measure that has no limit, likewise what is left of `max_events`;
-- for a keyed sketch, what `keyed_bounder.py` states;
+- for a keyed sketch, what `keyed_bounder.py` states, which under `time.running` sets p itself;
 - at most m in each histogram of units (`sizes.py`).
 
 This needs all of a unit's records to meet one `Limiter`, whose state is saved with the sketches
