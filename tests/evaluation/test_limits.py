@@ -80,6 +80,13 @@ def test_plan_warns_of_no_bounding_in_its_made_up_windows():
     assert Plan.of(hs.load_job(job_with(unit=UNIT))).sketches["items"].errors
 
 
+@pytest.mark.parametrize("unit", [UNIT, UNIT | {"max_events": 2}])
+def test_plan_can_try_another_shape_of_a_bounded_sketch(unit):
+    density = {"type": "density", "fields": ["x"], "bounds": [0, 9], "features": 64}
+    plan = Plan.of(hs.load_job(job_with({"d": density}, unit=unit)), events=10**6)
+    assert "method: grid" in plan.sketches["d"].note
+
+
 def test_plan_names_a_window_and_refuses_what_is_no_target(tmp_path, capsys):
     job = job_with(table(), unit=UNIT, time={"window": "1d"})
     said = command(tmp_path, capsys, "plan", job, "--target", "1%", "--units", "500").out

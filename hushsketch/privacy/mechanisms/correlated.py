@@ -19,8 +19,8 @@ how many entries differ. Fine steps keep the rounding within `ROUNDING` of the r
 
 So on every path the windows' zCDP costs add up to at most the allowance, which is enough under
 adaptive composition (Feldman and Zrnic 2021). Starting C afresh only shortens its columns.
-`auto` starts afresh with each new limit, and the noise scales with that. So m is counted in parts of
-each window's limit, and the stretches' squares add up to no more than the square of their sum.
+`auto` starts afresh with each new limit, and the noise scales with that. So m is counted in parts
+of each window's limit, and the stretches' squares add up to no more than the square of their sum.
 """
 
 import math

@@ -49,7 +49,7 @@ def _advice(config: DensityConfig, trial: Trial, features: Margin) -> str:
     except ValueError:  # too many nodes
         return ""
     released, zeros = trial.read(sketch).released, sketch.statistics()
-    blank = {name: replace(each, values=zeros[name]) for name, each in released.statistics.items()}
+    blank = {name: replace(released.statistics[name], values=zeros[name]) for name in zeros}
     grid = _grid_margin(DensityReader(replace(released, statistics=blank)))
     events = trial.events or _USUAL_EVENTS
     gain = features.relative(events) / grid.relative(events)

@@ -139,8 +139,9 @@ def _sketch_plan(
     released, budget, allowance = noise.sketches[name], _budget(design), design.allowances[name]
 
     def read(made_up: Sketch) -> Reader:
-        (bounded := design.empty_sketch(name)).whole().merge(made_up)
-        return open_reader(_released(design, {name: bounded}).sketches[name])
+        own = replace(design, blueprints={name: made_up.blueprint})  # it may be of another shape
+        (bounded := own.empty_sketch(name)).whole().merge(made_up)
+        return open_reader(_released(own, {name: bounded}).sketches[name])
 
     trial = Trial(sketch.blueprint, open_reader(_typical(released, sketch)), read, events)
     try:
