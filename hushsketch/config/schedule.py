@@ -96,13 +96,18 @@ class Schedule:
         """The tier and number of each rollup and each whole sliding span that holds a window."""
         spans = [(tier, self.home_of(window, tier)) for tier in range(1, len(self.grids))]
         for tier, length in enumerate(self.sliding, len(self.grids)):
-            first, last = window - length + 1, window
-            if self.start != BEGINNING:
-                first = max(first, self.window_at(self.start))
-            if self.end != FOREVER:
-                last = min(last, self.window_at(self.end - 1) - length + 1)
+            first, last = self.sliding_over(window, window, length)
             spans += [(tier, number) for number in range(first, last + 1)]
         return spans
+
+    def sliding_over(self, first: int, last: int, length: int) -> tuple[int, int]:
+        """The first and last whole sliding span of this length that meet a run of windows."""
+        first -= length - 1
+        if self.start != BEGINNING:
+            first = max(first, self.window_at(self.start))
+        if self.end != FOREVER:
+            last = min(last, self.window_at(self.end - 1) - length + 1)
+        return first, last
 
     def is_closed(self, tier: int, number: int, horizon: int) -> bool:
         """Whether all of a span's windows lie before the one that starts at `horizon`."""

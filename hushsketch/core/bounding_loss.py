@@ -24,11 +24,11 @@ from hushsketch.core.limit_statistics import (
     WHOLE,
 )
 from hushsketch.core.released import Released
-from hushsketch.core.second_limit import SecondLimit, limits_of, second_of
+from hushsketch.core.second_limit import SecondLimit, limits_of
 from hushsketch.core.size_histogram import EXEMPT, KnotNoise, SizeHistogram
 from hushsketch.core.unit_lengths import UnitLengths
 
-__all__ = ["BoundingWarning", "Loss", "magnitudes", "second_of", "shortfall"]
+__all__ = ["BoundingWarning", "Loss", "magnitudes", "shortfall"]
 
 _LITTLE = 0.15  # what a window with no second measurement lost, beside one that needed it
 _SHARP = 0.2  # units of noise, under which a single unit shows

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from hushsketch.core import plain_correction
 from hushsketch.core.answer import Answer as Answer
 from hushsketch.core.answer import each_estimate, holds_estimates
-from hushsketch.core.bounding_loss import Loss, second_of
+from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
 from hushsketch.core.event_correction import EventCorrection, surer
 from hushsketch.core.limit_statistics import OF_LIMIT
 from hushsketch.core.released import Released, add_released
+from hushsketch.core.second_limit import second_of
 from hushsketch.support.errors import FormatError, QueryError
 
 # Set while a reader that doesn't correct itself answers, so that its own calls aren't corrected.

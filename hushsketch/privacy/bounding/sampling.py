@@ -78,12 +78,16 @@ def event_lottery(totals: UnitTotals, counts: Integers, most: int) -> tuple[Inte
 
 def dither(totals: UnitTotals) -> NDArray[np.float64]:
     """By pair, a number in [0, 1), to add before rounding down. Priorities use other bits."""
-    return (_mixed(totals.seeds) & np.uint64(0xFFFFFF)) / 2.0**24
+    return _fractions(totals.seeds)
 
 
 def unit_dither(totals: UnitTotals) -> NDArray[np.float64]:
     """Likewise by unit."""
-    return (_mixed(totals.units[:, 0].copy()) & np.uint64(0xFFFFFF)) / 2.0**24
+    return _fractions(totals.units[:, 0].copy())
+
+
+def _fractions(seeds: NDArray[np.uint64]) -> NDArray[np.float64]:
+    return (_mixed(seeds) & np.uint64(0xFFFFFF)) / 2.0**24
 
 
 @helper

@@ -55,9 +55,5 @@ def _place(schedule: Schedule, tier: int, number: int, period: int) -> tuple[int
     if (length := schedule.overlaps[tier]) == 1:
         first, last = schedule.home_of(first, tier), schedule.home_of(last, tier)
     else:
-        first -= length - 1
-        if schedule.start != BEGINNING:
-            first = max(first, schedule.window_at(schedule.start))
-        if schedule.end != FOREVER:
-            last = min(last, schedule.window_at(schedule.end - 1) - length + 1)
+        first, last = schedule.sliding_over(first, last, length)
     return max(number - first, 0) // length, max(last - number, 0) // length

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from hushsketch.core.estimate import Estimate
 from hushsketch.core.events import Events, Keys
 from hushsketch.core.forecast import Forecast, Margin, Trial, half_width
 from hushsketch.core.registry import empty_sketch
@@ -25,11 +24,11 @@ def forecast(config: FrequencyConfig, trial: Trial) -> Forecast:
     skewed = trial.read(_zipf_sketch(trial.blueprint, events, weight))
     # A key's margin is measured on the table itself, which must keep its noise.
     blank = trial.read(empty_sketch(trial.blueprint))
-    noise, crowded = _margin(blank.count(_UNSEEN_KEYS)), _margin(skewed.count(_UNSEEN_KEYS))
+    noise, crowded = half_width(blank.count(_UNSEEN_KEYS)), half_width(skewed.count(_UNSEEN_KEYS))
     collisions = math.sqrt(max(crowded**2 - noise**2, 0)) / (weight * events)
     errors = [
         Margin("count of one key", noise, weight, collisions),
-        Margin("total", _margin(reader.total()), weight),
+        Margin("total", half_width(reader.total()), weight),
     ]
     for question in ("distinct", "l2", "linf", "top:10", "entropy"):
         if question not in skewed.usual_questions():
@@ -51,18 +50,13 @@ def _under_a_limit(config: FrequencyConfig, trial: Trial) -> Forecast:
     # A made-up event's weight is unknown, so it is taken to be all that one event can add.
     weight = 1.0 if config.weight is None else min(config.max_weight, blank.released.limits[0])
     errors = [
-        Margin("count of one key", _margin(blank.count(_UNSEEN_KEYS)), weight),
-        Margin("total", _margin(trial.empty.total()), weight),
+        Margin("count of one key", half_width(blank.count(_UNSEEN_KEYS)), weight),
+        Margin("total", half_width(trial.empty.total()), weight),
     ]
     if "distinct" in blank.usual_questions():
-        errors.append(Margin("distinct", _margin(trial.empty.distinct())))
+        errors.append(Margin("distinct", half_width(trial.empty.distinct())))
     note = "the errors of norms depend on the stream; `hushsketch evaluate` measures them on yours"
     return Forecast(errors, note, 16 * (layout.counter_rows * layout.width + 2 * layout.sample))
-
-
-def _margin(answer: Estimate) -> float:
-    """What bounding takes depends on the stream, so it is left out."""
-    return half_width(answer.bounded)
 
 
 def _zipf_sketch(blueprint: Blueprint, events: int, weight: float) -> Sketch:

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from hushsketch.core.bounding_loss import Loss, second_of
+from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.comparing import comparable, least_kept, with_labels
 from hushsketch.core.compound import compound_key
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence, scalars
 from hushsketch.core.limit_statistics import KEY_SIZES, SECOND
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
-from hushsketch.core.second_limit import SECONDS, summed_seconds
+from hushsketch.core.second_limit import SECONDS, second_of, summed_seconds
 from hushsketch.core.window_changes import CHANGE
 from hushsketch.sketches.frequency.difference import DifferenceVector
 from hushsketch.sketches.frequency.estimators.profile import Floats
@@ -42,7 +42,8 @@ from hushsketch.sketches.frequency.questions import (
     parse_comparison,
     parse_question,
 )
-from hushsketch.sketches.frequency.recorded import RecordedDifference, RecordedVector
+from hushsketch.sketches.frequency.recorded import RecordedVector
+from hushsketch.sketches.frequency.recorded_difference import RecordedDifference
 from hushsketch.sketches.frequency.slices import all_segments_of, segment_of, with_universes
 from hushsketch.sketches.frequency.vector import KeyVector, Vector
 from hushsketch.sketches.points.questions import class_index
