@@ -21,7 +21,7 @@ from hushsketch.privacy.bounding.limits import LEAST_SHARE, Choice, Limit
 # what a part that finds keys spends here raises the threshold for naming them.
 # Saved accounts were spent under these shares. To change one, migrate them as `inherited.py` does,
 # or a unit could spend one account under the old shares and another under the new.
-_SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.05, KEY_SIZES: 0.01}
+_SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.08, KEY_SIZES: 0.01}
 _PURE_SHARES = _SHARES | {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08}
 _SPREAD_SHARES = _SHARES | {KEPT_SIZES: 0.05, LOST_SIZES: 0.2}
 _FINDING_SHARES = _SHARES | {LENGTHS: 0.015, KEPT_SIZES: 0.01, LOST_SIZES: 0.03}
@@ -33,6 +33,7 @@ _CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
 _FILLED_TO_FIND, _FILLED_FOR_RATIOS = 0.98, 0.85
 _WORTH_A_STEP = 0.04  # a loss that a higher first limit should save, if one step can
 _SLIGHT = 0.015  # a loss that isn't worth a second measurement, unless noise is slighter
+_LOOKOUT = 4  # times the first limit, for a second where little seems to be lost
 _TRIFLING = 1e-3  # noise on a row, as a share of it, that may as well be doubled
 _SHARP = 0.2  # a deviation at which one unit shows, and no limit is too high
 _MANY_ROWS, _FEW_ROWS = 1000, 16
@@ -86,7 +87,9 @@ def choose_for_keys(
     first = min(first, limit.firsts - 1)
     slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
     if second <= first + limit.auto or lost[first] - lost[second] < slight:
-        return Choice(first)
+        # A crowd of large units may hide in the lengths' noise, and this shows which keys it has.
+        lookout = min(int(values.searchsorted(_LOOKOUT * values[first])), len(values) - 1)
+        return Choice(first, lookout if lookout > first else None, LEAST_SHARE)
     if keying.finds_rows:
         return Choice(first, second, LEAST_SHARE)
     return Choice(first, second, Fraction(1, 2 if rows <= _FEW_ROWS else 4))
