@@ -4,6 +4,7 @@ An interval here covers all but what the few largest units add beyond the size o
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import geometric_mean
@@ -21,16 +22,25 @@ from hushsketch.core.limit_statistics import (
     LENGTHS,
     LOSS_UNSEEN,
     LOST_SIZES,
+    MAX_EVENTS,
     WHOLE,
 )
 from hushsketch.core.released import Released
 from hushsketch.core.second_limit import SecondLimit, limits_of
-from hushsketch.core.size_histogram import EXEMPT, KnotNoise, SizeHistogram
+from hushsketch.core.size_histogram import (
+    EXEMPT,
+    HINTED,
+    SUSPECTED,
+    Crowd,
+    KnotNoise,
+    SizeHistogram,
+)
 from hushsketch.core.unit_lengths import UnitLengths
 
 __all__ = ["BoundingWarning", "Loss", "magnitudes", "shortfall"]
 
 _LITTLE = 0.15  # what a window with no second measurement lost, beside one that needed it
+_TALLER = 1.5  # than they seem to be, that the largest units may be
 _SHARP = 0.2  # units of noise, under which a single unit shows
 
 
@@ -106,38 +116,68 @@ class Loss:
         if not self.second:
             return 0.0
         kept, lost = (sum(each.total() for each in both) for both in (self._kept, self._lost))
-        share, lengths = 1.0, self._lengths
-        if lengths and (whole := lengths.between(self._limits[0])):
-            share = lengths.between(*self._limits) / whole
+        share, lengths, crowd = 1.0, self._lengths, self.crowd
+        if lengths and (whole := lengths.between(self.limits[0])):
+            share = lengths.between(*self.limits) / whole
         # Lengths past the last candidate aren't known, but no unit keeps more than so many times.
         covered = self.second.coverage / (self.second.coverage * (1 - _LITTLE) + _LITTLE)
-        return covered * min(share, (self.second.times - 1) * kept / (lost or 1))
+        held = share * max(lost - crowd.total, 0) + crowd.units * self._held_by_second
+        held = min(held, (self.second.times - 1) * kept)
+        return covered * (min(share, held / lost) if lost else share)
 
-    @property
-    def had_choice(self) -> bool:
-        """Whether a second limit could be chosen, as it can't under `max_events`."""
-        return self._lengths is not None
+    @cached_property
+    def crowd(self) -> Crowd:
+        """Units that lost more than the second limit can hold, and are too many to be a tail."""
+        return _together(each.crowd_past(self._held_by_second) for each in self._lost)
+
+    @cached_property
+    def suspected(self) -> Crowd:
+        """Units that are probably there, above those that show. Upper ends allow for them."""
+        return _together(each.faint_crowd(SUSPECTED) for each in self._lost)
+
+    @cached_property
+    def hinted(self) -> Crowd:
+        """Likewise with less evidence, for a key that looks like a favourite of such units."""
+        return _together(each.faint_crowd(HINTED) for each in self._lost)
+
+    @cached_property
+    def tallest(self) -> float:
+        """The most that a unit lost, but for the exempt."""
+        return max([self.suspected.size, *(_TALLER * each.largest for each in self._lost)])
+
+    def most_lost_with(self, kept: Floats, step: float, miss: float) -> Floats:
+        """If only the largest units added to these kept counts. A count is `step` amounts."""
+        limit = self.limits[0] / step or self.released.facts.get(MAX_EVENTS, math.inf)
+        units = kept / (min(limit, self._largest_kept) or 1)
+        return np.minimum(units * self.tallest, magnitudes(self.lost(miss))[2])
+
+    @cached_property
+    def _largest_kept(self) -> float:
+        return max((each.largest for each in self._kept), default=0)
+
+    @cached_property
+    def _held_by_second(self) -> float:
+        """The most of one unit's loss."""
+        return (self.second.times - 1) * self._largest_kept if self.second else math.inf
 
     @cached_property
     def steepest(self) -> float:
         """About how many times larger the largest units are than what was kept of them."""
-        kept, lost = (
-            max((each.largest for each in both), default=0) for both in (self._kept, self._lost)
-        )
-        return 1 + lost / kept if kept else 1
+        lost = max((each.largest for each in self._lost), default=0)
+        return 1 + lost / self._largest_kept if self._largest_kept else 1
 
     @property
     def passes_second(self) -> bool:
         """Whether units may lie further above the second limit than their lengths tell."""
         lengths, is_partial = self._lengths, self.second is None or self.second.coverage < 1
-        return is_partial or lengths is None or lengths.overflows
+        return is_partial or lengths is None or lengths.overflows or self.crowd.units > 0
 
     def by_lengths(self, step: float) -> Floats | None:
         """Another measurement of lost over kept, with deviations downward and upward.
 
         There is one only if units have about one key each, so that a length is a sum.
         """
-        lengths, limit = self._lengths, self._limits[0]
+        lengths, limit = self._lengths, self.limits[0]
         if not lengths or lengths.overflows or lengths.histogram.top < 2 or self.is_old:
             return None
         if len(limits_of(self.released, self.prefix)) > 1:  # no one edge divides a sum's lengths
@@ -150,14 +190,14 @@ class Loss:
 
         They tell how unevenly chance spreads the loss over keys. A count is `step` amounts.
         """
-        (first, second), lengths = self._limits, self._lengths
+        (first, second), lengths = self.limits, self._lengths
         if lengths and lengths.histogram.is_clear:
             return lengths.between(first, second, 2), lengths.between(second, math.inf, 2, EXEMPT)
         cap = max((each.knots[each.top] for each in self._kept if each.is_clear), default=0)
         return 0, (first or cap * step) * sum(each.total() for each in self._lost) * step
 
     @cached_property
-    def _limits(self) -> tuple[float, float]:
+    def limits(self) -> tuple[float, float]:
         """The first and the highest; in a sum of windows, typical ones."""
         limits = limits_of(self.released, self.prefix)
         first = geometric_mean(limits) if limits else 0
@@ -167,7 +207,7 @@ class Loss:
     def _lengths(self) -> UnitLengths | None:
         candidates = self.released.facts.get(CANDIDATES, {}).get(self.prefix.removesuffix("/"))
         noisy = self.released.statistics.get(self.prefix + LENGTHS)
-        return UnitLengths(noisy, candidates, self._limits[1]) if noisy and candidates else None
+        return UnitLengths(noisy, candidates, self.limits[1]) if noisy and candidates else None
 
     @cached_property
     def _is_faint(self) -> bool:
@@ -238,6 +278,12 @@ def shortfall(kept: Estimate) -> str | None:
         "this summary doesn't tell all that bounding took, since an older hushsketch made it or it "
         "has too few units, so answers may be too small and their intervals are open on that side"
     )
+
+
+def _together(crowds: Iterable[Crowd]) -> Crowd:
+    """Of gains and of losses."""
+    units, sizes, totals = zip(Crowd(), *crowds, strict=True)
+    return Crowd(sum(units), max(sizes), sum(totals))
 
 
 def _pooled(ends: Floats, total: float, deviation: float, reach: float) -> Floats:

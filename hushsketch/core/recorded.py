@@ -6,8 +6,8 @@ sum over all keys is known.
 
 `second_layer.py` joins the two measurements. The rest is shared out like the second layer, or like
 the first if there is no second, and an interval allows for a key to have none of it or several
-times its share. It also reaches past the second measurement or, where one is lacking, up to
-what the key would have if only the largest units had added to it.
+times its share. `favourites.py` finds the keys that may have far more. With no second measurement
+any key may, so its interval reaches up to what it would have if only the largest units added to it.
 """
 
 import math
@@ -20,6 +20,7 @@ import numpy as np
 
 from hushsketch.core.bounding_loss import Loss, magnitudes
 from hushsketch.core.draws import Floats
+from hushsketch.core.favourites import Favourites
 from hushsketch.core.second_layer import USUAL_CHANCES, Fit, Measured, Pair, common_lean
 
 __all__ = ["Correction", "Measured"]
@@ -34,7 +35,7 @@ _UNLIKE = 0.1  # and of taking the largest keys' second layer for that of all
 # At z deviations, a key may have exp(this z) times its share of the rest: alone, and with a second.
 _FAVOURED = 0.7, 0.55
 _UNUSUAL = 1 / 3  # of an interval's reach; at 95%, noise hides such a key one time in four
-_SLIGHT = 0.05  # of the kept; a release that loses less does well not to measure again
+_SLIGHT = 0.05  # of the kept; where less is lost, a second measurement is nearly all noise
 _RARE = 0.05  # of the gains, in losses
 _MISS = 0.05  # at which the histograms' intervals are turned into deviations
 
@@ -50,6 +51,7 @@ class Correction:
         step: What one count of the sketch stands for in these totals.
         signed: Whether amounts can be negative.
         amount: What 1 in these totals stands for in the terms of the `limit`.
+        copies: How many times each key is among them.
     """
 
     loss: Loss
@@ -58,6 +60,7 @@ class Correction:
     step: float = 1.0
     signed: bool = False
     amount: float = 1.0
+    copies: int = 1
 
     def totals(
         self, first: Measured, second: Measured | None, miss: float, each: bool = False
@@ -75,9 +78,18 @@ class Correction:
         inward = np.where(less > 0, np.minimum(np.hypot(inner, rest - less), none), none)
         outward = np.hypot(outer, more) + self._lump(size, miss)
         outward += 0 if self.loss.is_seen else math.inf
-        is_wary = each or not self.loss.had_choice
-        unusual = self._if_unusual(first, second, miss) if is_wary else 0
-        usual, outward = outward, np.maximum(outward, unusual - np.abs(value))
+        if second is None:
+            most = self._at_most(first, miss)
+        else:
+            excess, favourites = self._excess(first, second, size), self._favourites
+            most = favourites.most(excess, reach)
+            most = np.where(most > 0, np.abs(held).max(axis=0) + most, 0)
+            most = np.maximum(most, self._if_unusual(first, second, miss) if each else 0)
+            if placed := favourites.placed:  # the ends still allow for it to be spread as usual
+                moved = favourites.parts(excess) - placed * rest
+                value, inward = value + np.where(is_rising, moved, -moved), none + moved
+                outward = np.maximum(outward * (1 - placed) - moved, outer)
+        usual, outward = outward, np.maximum(outward, most - np.abs(value))
         if self.signed:
             cancelled = self._rest[0] * self._cancelled(first.values)
             is_unsure = np.abs(first.values) < reach * first.deviation
@@ -106,6 +118,8 @@ class Correction:
         )
         rest = np.abs(value - held)
         more = self._allowances(rest, size, miss)[1] * (1 if second is None else 0.25)
+        if second is not None:
+            more = np.maximum(more, self._favourites.parts(self._favourites.excess))
         return rest + more + (0 if self.loss.is_seen else math.inf)
 
     def contrasts(
@@ -171,17 +185,51 @@ class Correction:
         has_all = (most == 1) & (self.second is None)
         return less, np.where(has_all, np.sqrt(uneven) + unsure, np.sqrt(uneven + unsure**2))
 
-    def _if_unusual(self, first: Measured, second: Measured | None, miss: float) -> Floats:
+    def _at_most(self, first: Measured, miss: float) -> Floats:
+        """The magnitude that each key has, if only the largest units added to it."""
+        kept = self._magnitudes(first, self.loss.reach(miss))
+        lost = self.loss.most_lost_with(kept / self.step, self.step * self.amount, miss)
+        return kept + lost * self.step
+
+    def _if_unusual(self, first: Measured, second: Measured, miss: float) -> Floats:
         """The magnitude that each key may have, if heavy units favour it and noise hides that."""
-        reach = _UNUSUAL * self.loss.reach(miss)
-        kept = np.abs(first.values) if self.signed else np.maximum(first.values, 0)
-        kept = kept + reach * first.deviation
+        kept = self._magnitudes(first, reach := _UNUSUAL * self.loss.reach(miss))
         most = np.minimum(kept * self.loss.steepest, kept + self._lost[0] * self._kept)
-        if second is None or self.loss.second is None:
-            return most * (self._lost[0] > _SLIGHT or not self.loss.had_choice)
-        held = second.values * (np.sign(first.values) if self.signed else 1)
-        held = np.minimum(held + reach * second.deviation, kept * self.loss.second.times)
-        return np.minimum(held + np.maximum(held - kept, 0) * self._onward, most)
+        held = second.values * self._signs(first) + reach * second.deviation
+        held = np.minimum(held, kept * self._times)
+        most = np.minimum(held + np.maximum(held - kept, 0) * self._onward, most)
+        return most * (self._lost[0] > _SLIGHT)
+
+    def _excess(self, first: Measured, second: Measured, size: Floats) -> Measured:
+        """Of each key's second layer. None has more than if both limits cut all of its units."""
+        gap, deviation = self._pair(first, second, size, slice(None)).excess(self._fit)
+        most = (self._times - 1) * self._magnitudes(first, 2)
+        return Measured(np.minimum(gap * self._signs(first), most), deviation)
+
+    def _magnitudes(self, first: Measured, reach: float) -> Floats:
+        return np.maximum(first.values * self._signs(first), 0) + reach * first.deviation
+
+    def _signs(self, first: Measured) -> Any:
+        return np.sign(first.values) if self.signed else 1
+
+    @property
+    def _times(self) -> float:
+        return self.loss.second.times if self.loss.second else 1
+
+    @cached_property
+    def _favourites(self) -> Favourites:
+        assert self.second
+        first, second, (lost, _, over) = self.first.flat(), self.second.flat(), self._lost
+        most = max(lost + self.loss.reach(_MISS) * over - self._whole_layer, self._rest[0])
+        return Favourites(
+            self.loss,
+            self._excess(first, second, self._sizes(first, second)),
+            self.copies,
+            self.step,
+            gap=max(self.loss.limits[1] - self.loss.limits[0], 1e-12) / self.amount,
+            rest=self._rest[0] * self._kept,
+            most_rest=most * self._kept,
+        )
 
     def _lump(self, size: Floats, miss: float) -> Floats:
         """Loss comes in lumps, so a key of any size may have a few more than its variance tells."""
@@ -225,6 +273,7 @@ class Correction:
         )
         if kept <= 0:
             return 0, 0, 0
+        high = max(high - self.loss.suspected.total, lost)  # which mustn't sway any value
         vague, reach = lost * (most - least) / (2 * kept), self.loss.reach(_MISS)
         under, over = (math.hypot(each, vague) / kept / reach for each in (lost - low, high - lost))
         if self.second or (other := self.loss.by_lengths(self.step * self.amount)) is None:
@@ -243,14 +292,16 @@ class Correction:
 
     @cached_property
     def _rest(self) -> tuple[float, float, float]:
-        """Like `_lost`, of what no measurement holds.
+        """Like `_lost`, of what no measurement holds, and with any crowd that is suspected."""
+        value, under, over = self._lost if self.second is None else self._past_second()
+        suspected = self.loss.suspected.total * self.step / (self._kept or math.inf)
+        return value, under, math.hypot(over, suspected / self.loss.reach(_MISS))
 
-        It is the histograms' part beyond the second limit, and also their whole less the second
+    def _past_second(self) -> tuple[float, float, float]:
+        """It is the histograms' part beyond the second limit, and also their whole less the second
         layer. Which tells more depends on how large it is, so the two are pooled.
         """
         lost, under, over = self._lost
-        if self.second is None:
-            return lost, under, over
         held, layer = self.loss.under_second, self._whole_layer
         by_lengths, by_sizes = layer * (1 - held) / max(held, 1e-9), lost - layer
         # What the sizes clearly show beyond that is on other keys, unless no limit could hold it.
@@ -270,10 +321,11 @@ class Correction:
     @cached_property
     def _whole_layer(self) -> float:
         """The second layer over the first, with the keys that have more or less than the usual."""
-        fit, pair = self._fit, self._largest
-        return max(
-            fit.layer + pair.excesses(fit).sum() / max(self._kept, pair.size.sum(), 1e-12), 0
-        )
+        return max(self._fit.layer + self._unusual_layer(self._fit), 0)
+
+    def _unusual_layer(self, fit: Fit) -> float:
+        pair = self._largest
+        return pair.likely_excess(fit).sum() / max(self._kept, pair.size.sum(), 1e-12)
 
     @cached_property
     def _lumps(self) -> Floats:
@@ -285,12 +337,15 @@ class Correction:
     @cached_property
     def _fit(self) -> Fit:
         expected = self._expected_layer
-        doubt = (_ROUGH * expected) ** 2 + max(self._lost[1:]) ** 2 + 1e-12
+        _, under, over = self._lost  # `over` is mostly a long tail, which seldom is there
+        doubt = (_ROUGH * expected) ** 2 + max(under, over / 2) ** 2 + 1e-12
         fit = Fit(expected, doubt, max(expected, math.sqrt(doubt)), USUAL_CHANCES)
         if self.second is None:
             return fit
         for _ in range(_ROUNDS):
-            fit = self._largest.refitted(fit, expected, doubt)
+            # The histograms tell the whole layer, of which a few keys may have most.
+            usual = max(expected - max(self._unusual_layer(fit), 0), 0)
+            fit = self._largest.refitted(fit, usual, doubt)
         return fit
 
     @cached_property

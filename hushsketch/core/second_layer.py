@@ -80,8 +80,13 @@ class Pair:
         mixes = _BEFOREHAND * np.exp(scores - scores.max())
         return Fit(layer, 1 / precision, fit.scale, mixes @ _MIXES / mixes.sum())
 
-    def excesses(self, fit: Fit) -> Floats:
-        """Of the keys' second layers over the usual, toward each key's own sign."""
+    def excess(self, fit: Fit) -> Measured:
+        """Each key's second layer less the usual, with the deviation of noise and of chance."""
+        gap, noise = self._gap(fit)
+        return Measured(gap, np.sqrt(noise + self.lumps * self.size))
+
+    def likely_excess(self, fit: Fit) -> Floats:
+        """How much of that is real, toward each key's own sign."""
         gap, spread, noise, chances = self._posterior(fit)
         return np.sign(self.first.values) * gap * (chances * spread / (spread + noise)).sum(axis=0)
 
@@ -104,10 +109,7 @@ class Pair:
 
     def _posterior(self, fit: Fit) -> tuple[Floats, Floats, Floats, Floats]:
         """Each key's excess over the usual; its true and its noisy variance; and the chances."""
-        times, variance = 1 + fit.layer, self.first.deviation**2
-        gap = self.second.values - times * self.first.values
-        noise = self.second.deviation**2 + times * (times - 2 * self.shared) * variance
-        noise = np.maximum(noise, 1e-9 * variance)
+        gap, noise = self._gap(fit)
         spread = ((_SPREADS * fit.scale) ** 2 + 2 * fit.variance) * self.size**2
         spread += _LUMPINESS * self.lumps * self.size
         scores = (
@@ -115,6 +117,11 @@ class Pair:
         )
         chances = np.exp(scores - scores.max(axis=0))
         return gap, spread, noise, chances / chances.sum(axis=0)
+
+    def _gap(self, fit: Fit) -> tuple[Floats, Floats]:
+        times, variance = 1 + fit.layer, self.first.deviation**2
+        noise = self.second.deviation**2 + times * (times - 2 * self.shared) * variance
+        return self.second.values - times * self.first.values, np.maximum(noise, 1e-9 * variance)
 
 
 def common_lean(first: Measured, second: Measured, size: Floats, fit: Fit) -> tuple[Floats, float]:

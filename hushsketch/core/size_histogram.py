@@ -27,10 +27,15 @@ _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 # would multiply an answer by millions, so there a value takes more evidence than an upper end.
 _FALSE_ALARM, _FAR_FALSE_ALARM = 1e-5, 1e-10
 _NEAR = 3  # knots
+# A crowd that noise may have faked moves only upper ends. These are parts of the deviations at which
+# units stand clear, just above the others: noise passes them in one release of 700, and of 15.
+SUSPECTED, HINTED = 0.78, 0.52
+_LESS_LIKELY = 0.025  # more for each knot further up
 _POOLED = (1, 2, 4)  # neighbouring knots
 _BENDS = (0.5, 0.65, 0.8, 0.9, 1.0)  # what a tail's rate is multiplied by at each knot
 _TAIL = 10  # knots
 _ABRUPT = 0.15  # the chance that sizes just end
+_OTHER_RATES = 1e-3, 0.03  # weights of a rate far from the expected: after no units, and after some
 _USUAL_RATE = 0.35
 _CUT = 0.25  # of the mass at the highest kept knot, about this much loses as much again
 
@@ -48,6 +53,14 @@ class KnotNoise(NamedTuple):
     def of(cls, masses: Noisy) -> "KnotNoise":
         clear = (deviations(chance, masses) for chance in (_FALSE_ALARM, _FAR_FALSE_ALARM))
         return cls(max(math.sqrt(masses.variance) / WHOLE, 1e-9), *clear)
+
+
+class Crowd(NamedTuple):
+    """Units that are far larger than the others: how many, the largest's size, and their sum."""
+
+    units: float = 0
+    size: float = 0
+    total: float = 0
 
 
 class SizeHistogram:
@@ -83,11 +96,11 @@ class SizeHistogram:
         elif cut:
             self.top, last = beside - 1, _CUT * cut / self.deviation
         self.knots = knots[: self.top + 1 + _TAIL]
-        tails, self._chances = _tails(scores[self.top + 1 : len(self.knots)], last, rate)
+        above, other = scores[self.top + 1 : len(self.knots)], _OTHER_RATES[self.is_clear]
+        tails, self._chances = _tails(above, last, rate, other)
         seen = np.broadcast_to(masses[: self.top + 1], (len(tails), self.top + 1))
         self._masses = np.hstack([seen, tails * self.deviation])
-        far = _highest_clear(scores[end:], noise.near)
-        self._suspected = 3 * knots[end + far] * masses[end + far] if far >= 0 else 0
+        self._all_knots, self._scores, self._near = knots, scores, noise.near
 
     @cached_property
     def masses(self) -> Floats:
@@ -98,6 +111,28 @@ class SizeHistogram:
     def largest(self) -> float:
         """The likely size of the largest unit that isn't exempt."""
         return float(self._chances @ self._sizes_under(EXEMPT)) if len(self.knots) else 0
+
+    def crowd_past(self, size: float) -> Crowd:
+        """The units that are larger, if they stand clear."""
+        first = int(self.knots.searchsorted(size))
+        if _highest_clear(self._scores[first : self.top + 1], self._near) < 0:
+            return Crowd()
+        masses = self.masses[first:]
+        return Crowd(masses.sum(), self.largest, masses @ self.knots[first:])
+
+    def faint_crowd(self, doubt: float) -> Crowd:
+        """The most that may lie above the units that stand clear, by a SUSPECTED or HINTED bump."""
+        scores = self._scores[(first := self.top + 2) :]
+        least = np.minimum(doubt + _LESS_LIKELY * np.arange(len(scores)), 1) * self._near
+        if (place := _highest_clear(scores / least, 1)) < 0:
+            return Crowd()
+        around = slice(max(first + place - 1, 0), first + place + 2)
+        knots, masses = (
+            self._all_knots[around],
+            np.maximum(self._scores[around], 0) * self.deviation,
+        )
+        total = masses @ knots + self.deviation * np.linalg.norm(knots)
+        return Crowd(masses.sum(), knots[-1], total)
 
     def total(self, of: Function = np.asarray, exempt: float = 0, quantile: float = 0.5) -> float:
         """The sum of a function of units' sizes, at a quantile of the tails.
@@ -121,7 +156,7 @@ class SizeHistogram:
         over = math.hypot(noise, (self.total(exempt=_FEW, quantile=0.99) - most) / 2.1)
         if not self.is_clear and value:  # often there are none, and noise mustn't pass for some
             value *= max(1 - (2 * noise / value) ** 2, 0)
-        return value, least, under, most + self._suspected, over
+        return value, least, under, most + self.faint_crowd(SUSPECTED).total, over
 
     def ends(self, reach: float) -> Floats:
         """The sum of sizes, and its ends at `reach` deviations."""
@@ -148,11 +183,11 @@ def _highest_clear(scores: Floats, clear: float) -> int:
     return highest
 
 
-def _tails(scores: Floats, last: float, expected: float) -> tuple[Floats, Floats]:
+def _tails(scores: Floats, last: float, expected: float, other: float) -> tuple[Floats, Floats]:
     """The masses that may lie behind these scores, and the chance of each row of them.
 
     The knot before them has the mass `last`, and the first should have `expected` times that, if
-    that isn't 0 for unknown.
+    that isn't 0 for unknown. `other` is the least weight of any other first mass.
     """
     if last <= 0 or not len(scores):
         return np.zeros((1, len(scores))), np.ones(1)
@@ -161,7 +196,7 @@ def _tails(scores: Floats, last: float, expected: float) -> tuple[Floats, Floats
     rates = np.minimum(rate * bend**steps, 0.45 + 0.5 * 0.6**steps)  # so that the sum stays finite
     tails = first * np.where(steps > 0, rates, 1).cumprod(axis=1)
     tails[tails < _ONE] = 0
-    prior = np.exp(-2 * np.log(rate[:, 0] / expected) ** 2) + 1e-3 if expected else 0.03
+    prior = np.exp(-2 * np.log(rate[:, 0] / expected) ** 2) + other if expected else _OTHER_RATES[1]
     prior = np.where(first[:, 0] > 0, prior * (1 - _ABRUPT) / 6, _ABRUPT)
     fit = -np.square(tails - scores).sum(axis=1) / 2
     chances = prior * np.exp(fit - fit.max())

@@ -232,7 +232,7 @@ def test_the_shares_are_those_that_saved_accounts_were_spent_under():
             part.sensitivity()[f"limit/{n}"].share for n in ("lengths", "kept_sizes", "lost_sizes")
         ]
 
-    assert shares(CELLS) == shares(CELLS, 6) == [0.03, 0.02, 0.05]
+    assert shares(CELLS) == shares(CELLS, 6) == [0.03, 0.02, 0.08]
     assert shares(CELLS, 7) == [0.03, 0.05, 0.2]
     assert shares(CELLS, delta=0) == [0.08, 0.04, 0.08]
     assert shares(USERS, 7) == [0.015, 0.01, 0.03]

@@ -12,7 +12,7 @@ import hushsketch as hs
 from hushsketch.core.limit_statistics import LENGTHS, WHOLE
 from hushsketch.core.released import Noisy
 from hushsketch.privacy.accounting.composition import least_epsilon
-from hushsketch.privacy.bounding.limits import Choice
+from hushsketch.privacy.bounding.limits import LEAST_SHARE
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.spending import spending_of
 from tests.jobs.support import hourly, in_process, job_file, write_lines
@@ -213,7 +213,9 @@ def test_the_choice_of_limits_is_not_misled_by_laplace_noise(limit):
     draws = (
         Noisy(lengths + rng.laplace(0, noise.scale, len(lengths)), (noise,)) for _ in range(900)
     )
-    assert np.mean([sketch.choose(each, 1.4, True) != Choice() for each in draws]) < 0.01
+    usual = sketch.choose(Noisy(lengths, (noise,)), 1.4, True)
+    assert (usual.first, usual.second_share) == (0, LEAST_SHARE)
+    assert np.mean([sketch.choose(each, 1.4, True) != usual for each in draws]) < 0.01
 
 
 def test_a_period_that_straddles_windows_is_priced_in_both():

@@ -88,7 +88,7 @@ def test_heavy_users_may_have_a_class_and_a_theme_of_their_own(sketch):
     labelled = {**sketch, "label": {"field": "theme", "values": [0, 1]}}
     saved = pickle.dumps(summarizer(labelled, frame, BY_USER))
     counts = [pickle.loads(saved).release()["t"].count(0) for _ in range(40)]
-    assert np.mean([count.low <= heavy <= count.high for count in counts]) >= 0.8
+    assert np.mean([count.low <= heavy <= count.high for count in counts]) >= 0.85
 
 
 @pytest.mark.parametrize("privacy", [PRIVATE, BY_USER])

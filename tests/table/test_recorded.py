@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import hushsketch as hs
-from hushsketch.core.limit_statistics import LOST_SIZES, SECOND, WHOLE
+from hushsketch.core.limit_statistics import LOST_SIZES, SECOND, SECOND_LIMITS, WHOLE
 from hushsketch.summary.adding import added
 from tests.table.support import UNIT, filled, releases
 
@@ -152,7 +152,9 @@ def test_noise_at_a_far_knot_moves_only_the_upper_end(deviations, is_believed):
 def test_windows_with_and_without_a_second_measurement_add_up():
     frames = clicks(bots=True), clicks(seed=1).drop_duplicates("user")
     parts = [filled(table_of(frames[0]), each, UNIT).release() for each in frames]
-    assert [f"m/{SECOND}rows" in each.sketches["t"].statistics for each in parts] == [True, False]
+    plain = parts[1].sketches["t"]  # as a window is that has too few units to choose by
+    del plain.statistics[f"m/{SECOND}rows"], plain.facts[SECOND_LIMITS]
+    assert f"m/{SECOND}rows" in parts[0].sketches["t"].statistics
     truth = pd.concat(frames).k.value_counts().sort_index().to_numpy()
     for order in parts, parts[::-1]:
         error, held, _ = judged([added(order)["t"].measure("m")], truth)

@@ -279,7 +279,10 @@ class RecordedVector(Recorded):
 
     @cached_property
     def _correction(self) -> Correction:
-        return self._learnt(self._own_loss, self._at(self._largest), self._is_signed)
+        return replace(
+            self._learnt(self._own_loss, self._at(self._largest), self._is_signed),
+            copies=len(self._largest),
+        )
 
     @cached_property
     def _own_loss(self) -> "_SegmentLoss":

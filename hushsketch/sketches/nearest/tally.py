@@ -22,8 +22,6 @@ from hushsketch.core.released import Noisy, Released
 from hushsketch.core.second_limit import second_of
 from hushsketch.sketches.points.vectors import Floats, Integers
 
-_STEEPER = 3  # times the largest units' likely loss, since noise hides a small crowd of them
-
 
 class VoteTally:
     """Of some classes of one release. A vector counts 1, which its candidates share equally."""
@@ -36,7 +34,7 @@ class VoteTally:
         self._histogram_step = self._step if params["limited"] else 1
         self._measurements = [each.statistics["votes"] for each in (released, second) if each]
         self.kept, *again = map(self._measured, self._measurements)
-        self._second, self._unplaced = next(iter(again), None), dict[float, float]()
+        self._second = next(iter(again), None)
 
     def reach(self, miss: float) -> float:
         return deviations(miss, self.noisy)
@@ -56,7 +54,7 @@ class VoteTally:
         value, low, high = self._correction.totals(first, second, miss, each=True)
         # Raising every negative value to zero would inflate a sum of candidates.
         value = np.where(first.values < 0, np.minimum(self.rough.values[rows], value), value)
-        return recorded(bounded, Ends(value, low, self._with_unplaced(first, high, miss)))
+        return recorded(bounded, Ends(value, low, high))
 
     def of_groups(self, groups: Integers, count: int, miss: float) -> Estimate:
         """`groups` has a number below `count` for each candidate."""
@@ -67,7 +65,6 @@ class VoteTally:
         if not self._loss:
             return bounded
         value, low, high = self._corrected(first, second, miss)
-        high = self._with_unplaced(first, high, miss)
         return recorded(bounded, Ends(value[:count], low[:count], high[:count]))
 
     def _summed(self, groups: Integers, count: int) -> tuple[Measured, Measured | None]:
@@ -89,19 +86,6 @@ class VoteTally:
         loss = self._loss.knowing_kept(*(each / self._histogram_step for each in whole))
         correction = Correction(loss, first, second, self._histogram_step)
         return correction.totals(first, second, miss, each=True)
-
-    def _with_unplaced(self, first: Measured, high: Floats, miss: float) -> Floats:
-        """Heavy users tend to have subjects of their own, so any may have the unplaced loss."""
-        assert self._loss
-        lost, _, most = self._loss.lost(miss)[0] * self._histogram_step
-        if self._second and miss not in self._unplaced:
-            whole = self._summed(np.zeros(self.noisy.values.size, np.int64), 1)
-            placed = self._corrected(*whole, miss)[2, 0] - whole[0].values[0]
-            self._unplaced[miss] = max(most - placed, 0)
-        kept = np.maximum(first.values, 0) + self.reach(miss) * first.deviation
-        with_all = high + self._unplaced[miss] if self._second else kept + lost
-        steepest = 1 + _STEEPER * (self._loss.steepest - 1)
-        return np.maximum(high, np.minimum(with_all, kept * steepest))
 
     @cached_property
     def _correction(self) -> Correction | None:

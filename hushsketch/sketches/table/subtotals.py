@@ -28,9 +28,7 @@ _CLEAR = 3.5  # deviations of noise, by which a group must pass its named rows
 class _Nesting(NamedTuple):
     finer: int
     coarser: int
-    groups: NDArray[
-        np.int64
-    ]  # each finer row's place in the coarser level; past the last, if it has none
+    groups: NDArray[np.int64]  # of the finer rows; past the last, for a row that has none
 
 
 class _Measured(NamedTuple):
@@ -76,7 +74,9 @@ class Subtotals:
             if not layout.is_additive:
                 is_held &= gaps @ values > 0
             if not self.levels[finer].is_listed:
-                vague = _CLEAR * np.sqrt(abs(gaps) @ noise) + np.sqrt(abs(gaps) @ loss)
+                vague = _CLEAR * np.sqrt(abs(gaps) @ noise)
+                if not self.levels[finer].lacks_rows(layout):  # then the loss may explain a gap
+                    vague += np.sqrt(abs(gaps) @ loss)
                 is_held &= (abs(gaps @ values) if layout.is_signed else gaps @ values) < vague
             blocks.append(gaps[np.flatnonzero(is_held)])
             heights[starts[coarser] : starts[coarser + 1]] += 1
@@ -128,6 +128,11 @@ class AgreeingRows(TableRows):
         value = float(values[whole[0]].sum() - values[levels.index(self)].sum())
         value = value if layout.is_signed else max(value, 0)
         return replace(own, value=value, low=min(own.low, value), high=max(own.high, value))
+
+    def lacks_rows(self, layout: MeasureLayout) -> bool:
+        """Whether the keys that it didn't name clearly have something."""
+        others = super().others(layout, 1 - _MISS)
+        return others is not None and others.low > 0
 
     def measured(self, name: str) -> _Measured:
         """A row's error about what bounding took is its own, and a part of that about the whole."""
