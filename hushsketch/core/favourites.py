@@ -57,7 +57,7 @@ class Favourites:
     def most(self, excess: Measured, reach: float) -> Floats:
         """The most that each key has of the rest as a favourite, or 0 if it isn't one."""
         own, hinted = np.maximum(excess.values + reach * excess.deviation, 0), self.loss.hinted
-        share = np.minimum(_UNEVEN * own / np.maximum(own, self._found + 1e-12), 1)
+        share = np.minimum(_UNEVEN * own / (self._found + 1e-12), 1)
         by_share = share * (self.most_rest + hinted.total * self.step)
         by_units = own / self.gap * max(self.loss.tallest, hinted.size) * self.step
         return np.minimum(by_share, by_units) * (excess.values > self._least * excess.deviation)

@@ -305,7 +305,8 @@ class Correction:
         held, layer = self.loss.under_second, self._whole_layer
         by_lengths, by_sizes = layer * (1 - held) / max(held, 1e-9), lost - layer
         # What the sizes clearly show beyond that is on other keys, unless no limit could hold it.
-        missed, unlike = max(by_sizes - 2 * under - by_lengths, 0), _UNLIKE * layer
+        missed = max(by_sizes - 2 * under - by_lengths, 0)
+        unlike = _UNLIKE * layer * max(1 - self._largest.size.sum() / (self._kept or 1), 0)
         is_real = self.loss.passes_second
         other = np.hypot([under, over], math.sqrt(self._fit.variance + unlike**2))
         own = np.hypot(missed * is_real + np.array([0.5, 1]) * by_lengths, 0.4 * under + 1e-12)

@@ -27,8 +27,8 @@ _FIRST_MASSES = np.append(0, np.geomspace(_ONE, 7, 24))
 # would multiply an answer by millions, so there a value takes more evidence than an upper end.
 _FALSE_ALARM, _FAR_FALSE_ALARM = 1e-5, 1e-10
 _NEAR = 3  # knots
-# A crowd that noise may have faked moves only upper ends. These are parts of the deviations at which
-# units stand clear, just above the others: noise passes them in one release of 700, and of 15.
+# A crowd that noise may have faked moves only upper ends. These are parts of the deviations at
+# which units stand clear. Noise passes them in about one release of 700, and in one of 15.
 SUSPECTED, HINTED = 0.78, 0.52
 _LESS_LIKELY = 0.025  # more for each knot further up
 _POOLED = (1, 2, 4)  # neighbouring knots

@@ -25,12 +25,14 @@ _SHARES = {LENGTHS: 0.03, KEPT_SIZES: 0.02, LOST_SIZES: 0.08, KEY_SIZES: 0.01}
 _PURE_SHARES = _SHARES | {LENGTHS: 0.08, KEPT_SIZES: 0.04, LOST_SIZES: 0.08}
 _SPREAD_SHARES = _SHARES | {KEPT_SIZES: 0.05, LOST_SIZES: 0.2}
 _FINDING_SHARES = _SHARES | {LENGTHS: 0.015, KEPT_SIZES: 0.01, LOST_SIZES: 0.03}
+_SPREAD_FINDING_SHARES = _FINDING_SHARES | {KEPT_SIZES: 0.02, LOST_SIZES: 0.15}
 
 _CUT = 0.14  # the share of units that the first limit cuts
 _CUT_IN_A_ROW = 5  # deviations; with few rows, noise is cheap and the first limit cuts no more
 _CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
 # Naming a key and taking a mean need many units, and not all of each.
 _FILLED_TO_FIND, _FILLED_FOR_RATIOS = 0.98, 0.85
+_PLENTY, _MUCH = 3000, 0.25  # deviations, and a loss
 _WORTH_A_STEP = 0.04  # a loss that a higher first limit should save, if one step can
 _SLIGHT = 0.015  # a loss that isn't worth a second measurement, unless noise is slighter
 _LOOKOUT = 4  # times the first limit, for a second where little seems to be lost
@@ -41,13 +43,13 @@ _MANY_ROWS, _FEW_ROWS = 1000, 16
 
 def shares_of(limit: Limit, keying: Keying | None) -> dict[str, float]:
     """For the histograms of units. They follow from the job alone."""
+    # Spread over many windows, units' masses are small, and the whole is the hardest part to tell.
+    is_spread = limit.is_spread and limit.spanning not in ("units", "per_unit")
     if keying and keying.finds_rows:
-        return _FINDING_SHARES
+        return _SPREAD_FINDING_SHARES if is_spread else _FINDING_SHARES
     if limit.pure:
         return _PURE_SHARES
-    # Spread over many windows, units' masses are small, and the whole is the hardest part to tell.
-    loses_little = limit.spanning in ("units", "per_unit")
-    return _SPREAD_SHARES if limit.is_spread and not loses_little else _SHARES
+    return _SPREAD_SHARES if is_spread else _SHARES
 
 
 def choose_for_keys(
@@ -90,7 +92,10 @@ def choose_for_keys(
         # A crowd of large units may hide in the lengths' noise, and this shows which keys it has.
         lookout = min(int(values.searchsorted(_LOOKOUT * values[first])), len(values) - 1)
         return Choice(first, lookout if lookout > first else None, LEAST_SHARE)
-    if keying.finds_rows:
+    # What the second takes raises the threshold for naming. But among many units, most rows clear
+    # that with ease, and the largest owe their error to the low limit that `auto` finds them with.
+    has_plenty = limit.auto and not lasts and units > _PLENTY * deviation
+    if keying.finds_rows and not (has_plenty and lost[first] > _MUCH):
         return Choice(first, second, LEAST_SHARE)
     return Choice(first, second, Fraction(1, 2 if rows <= _FEW_ROWS else 4))
 
