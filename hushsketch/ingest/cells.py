@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
+CellArrays = tuple[Bytes, Integers, Integers, Bytes]  # data, starts, ends and kinds, for a kernel
+Spans = tuple[Bytes, Integers, Integers, Bytes]  # of records: data, starts, ends and faults
 
 MAX_RECORD_BYTES = 1 << 20
 # Feeds cut longer values to this. What is left is still too large, with or without a frame.
@@ -80,7 +82,7 @@ class Cells:
         return [data[start : start + length].tobytes() for start, length in spans]
 
     @property
-    def arrays(self) -> tuple[Bytes, Integers, Integers, Bytes]:
+    def arrays(self) -> CellArrays:
         return self.data, self.starts, self.ends, self.kinds
 
     def convert(self, rows: NDArray[np.intp], rule: Callable[[str, int], T], bad: T) -> list[T]:

@@ -14,13 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.input import InputConfig, SchemaId
-from hushsketch.ingest.cells import MALFORMED, MAX_RECORD_BYTES, SOUND, TOO_LARGE, Bytes, Integers
+from hushsketch.ingest.cells import (
+    MALFORMED,
+    MAX_RECORD_BYTES,
+    SOUND,
+    TOO_LARGE,
+    Bytes,
+    Integers,
+    Spans,
+)
 from hushsketch.ingest.kernels import schema_ids as kernel
 from hushsketch.ingest.kernels.schema_ids import GLUE_BYTES, UUID_BYTES
 from hushsketch.support.grouping import groups
 
 Part = Literal["key", "value"]
-Spans = tuple[Bytes, Integers, Integers, Bytes]  # data, starts, ends and faults
 
 STYLES = {
     "none": kernel.BARE,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hushsketch.config.record_schemas import parsed_avro
-from hushsketch.ingest.cells import MAX_DEPTH, MAX_RECORD_BYTES, Bytes, Cells, Integers
+from hushsketch.ingest.cells import MAX_DEPTH, MAX_RECORD_BYTES, Cells, Integers, Spans
 from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats import leaves
@@ -15,7 +15,7 @@ from hushsketch.ingest.formats.avro_types import typed_reader
 from hushsketch.ingest.formats.tree import Leaf, SchemaTree, Want, below, map_keys, within
 from hushsketch.ingest.kernels import avro as kernel
 from hushsketch.ingest.kernels.avro import NOTHING
-from hushsketch.ingest.kernels.wire import NONE
+from hushsketch.ingest.kernels.wire import NONE, Outputs
 
 _FLOATS = {"float": (4, leaves.floats), "double": (8, leaves.doubles)}
 _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
@@ -53,14 +53,14 @@ class AvroTree(SchemaTree):
         # A record that is too deep to count must still be passed over.
         stack = np.empty((4 * min(len(block), MAX_RECORD_BYTES) + 4 * MAX_DEPTH, 3), np.int64)
         hits, data = np.empty((0, 4), np.int64), np.frombuffer(block, np.uint8)
-        outputs = stack, faults, counts, hits
-        kernel.walk(data.copy(), starts, ends, *self._arrays, 0, *outputs, NONE, True)
+        records = data.copy(), starts, ends, faults
+        kernel.walk(records, self._arrays, 0, (stack, counts, hits), NONE, True)
         sound = not faults.any() and ends[-1:].sum() == len(block)
         return np.diff(ends, prepend=0) if sound else None
 
-    def _walk(self, data: Bytes, starts: Integers, ends: Integers, *outputs: np.ndarray) -> int:
+    def _walk(self, records: Spans, outputs: Outputs) -> int:
         most = self.fields.max_items
-        return kernel.walk(data, starts, ends, *self._arrays, most, *outputs, self._needed, False)
+        return kernel.walk(records, self._arrays, most, outputs, self._needed, False)
 
     def _type(self, schema: Any, wants: list[Want]) -> int:
         if isinstance(schema, list):

@@ -192,16 +192,18 @@ class _Scanner:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._columns = sorted(set(dialect.positions))
-        self._slots = np.full(dialect.width, -1, np.int64)
-        self._slots[self._columns] = np.arange(len(self._columns))
+        slots = np.full(dialect.width, -1, np.int64)
+        slots[self._columns] = np.arange(len(self._columns))
         self._roles = np.full(256, kernels.ORDINARY, np.uint8)
         self._roles[list(b" \t\r")] = kernels.PADDING
         self._roles[list(dialect.quote.encode())] = kernels.QUOTE
         self._roles[ord(dialect.separator)] = kernels.SEPARATOR
         self._roles[ord("\n")] = kernels.LINE_END
-        self._escape = ord(dialect.escape) if dialect.escape else kernels.NO_ESCAPE
+        escape = ord(dialect.escape) if dialect.escape else kernels.NO_ESCAPE
+        syntax = self._roles, escape, slots, dialect.least
         header = np.frombuffer(bytes.fromhex(dialect.header), np.uint8)
-        self._header = header[~np.isin(self._roles[header], (kernels.PADDING, kernels.QUOTE))]
+        header = header[~np.isin(self._roles[header], (kernels.PADDING, kernels.QUOTE))]
+        self._settings = syntax, (header, dialect.multiline, dialect.keep_blank)
 
     def scan(
         self,
@@ -211,13 +213,11 @@ class _Scanner:
         room: int = sys.maxsize,
         row_ends: NDArray[np.int64] | None = None,
     ) -> tuple[NDArray[np.uint8], dict[int, Cells], int]:
-        dialect, room = self._dialect, min(room, len(data) - at)
-        marks = self._roles, self._escape, self._header
-        rules = *marks, dialect.multiline, dialect.keep_blank, self._slots, dialect.least
+        room = min(room, len(data) - at)
         scratch = np.zeros((len(self._columns), 3), np.int64)
         faults, spans = np.zeros(room, np.uint8), blank_spans(len(self._columns), room)
         outputs = np.zeros(0, np.int64) if row_ends is None else row_ends, faults, *spans
-        rows, used = kernels.scan_rows(data[at:], is_last, *rules, scratch, *outputs)
+        rows, used = kernels.scan_rows(data[at:], is_last, *self._settings, scratch, outputs)
         own = data[at : at + used + 1]  # readers of cells pass over all of their bytes
         columns = {
             position: Cells(own, starts, ends, kinds)[:rows]

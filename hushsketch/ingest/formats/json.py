@@ -62,7 +62,7 @@ class JsonScanner:
         # The table gets only its own bytes, since readers of cells pass over all of them.
         low, high = (starts[0], ends[-1]) if len(starts) else (0, 0)
         own = np.append(data[low:high], np.uint8(0))
-        scan_records(own, starts - low, ends - low, self._trie, self._slots, stack, faults, *spans)
+        scan_records((own, starts - low, ends - low, faults), self._trie, self._slots, stack, spans)
         columns = zip(self._fields, *spans, strict=True)
         found = {name: Cells(own, *column) for name, *column in columns}
         return Table(faults, self._with_strings_opened(found))

@@ -12,7 +12,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from hushsketch.config.protoc import DECLARED_MAP_ENTRY
-from hushsketch.ingest.cells import NULL, NUMBER, Bytes, Cells, Integers
+from hushsketch.ingest.cells import NULL, NUMBER, Cells, Integers, Spans
 from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats import leaves
@@ -20,6 +20,7 @@ from hushsketch.ingest.formats.leaves import Found
 from hushsketch.ingest.formats.tree import Leaf, SchemaTree, Want, below, map_keys, within
 from hushsketch.ingest.kernels import protobuf as kernel
 from hushsketch.ingest.kernels.protobuf import BYTES, FIXED32, FIXED64, VARINT
+from hushsketch.ingest.kernels.wire import Outputs
 from hushsketch.ingest.typed import DAY_NANOS
 
 _FIELD_META, _TAGS = 1088, 3  # the field numbers of the option `(confluent.field_meta).tags`
@@ -162,8 +163,8 @@ class ProtobufTree(SchemaTree):
         self._types = descriptors
         self._settle(self._message(message, self._wants()))
 
-    def _walk(self, data: Bytes, starts: Integers, ends: Integers, *outputs: np.ndarray) -> int:
-        return kernel.walk(data, starts, ends, *self._arrays, self.fields.max_items, *outputs)
+    def _walk(self, records: Spans, outputs: Outputs) -> int:
+        return kernel.walk(records, self._arrays, self.fields.max_items, outputs)
 
     def _message(self, name: str, wants: list[Want]) -> int:
         if name in _WRAPPED:

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from hushsketch.config.input import WHOLE_VALUE, lies_in
 from hushsketch.ingest import typed
-from hushsketch.ingest.cells import MAX_DEPTH, Bytes, Integers, Table
+from hushsketch.ingest.cells import MAX_DEPTH, Bytes, Integers, Spans, Table
 from hushsketch.ingest.encryption import Member
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formats.json import inside
 from hushsketch.ingest.formats.leaves import Found, Numbers, Reader
 from hushsketch.ingest.items import Items, with_items
-from hushsketch.ingest.kernels.wire import sort_by_leaf
+from hushsketch.ingest.kernels.wire import Outputs, sort_by_leaf
 from hushsketch.ingest.layers import Layer, overlaid
 
 
@@ -91,7 +91,7 @@ class SchemaTree(ABC):
         faults, counts = faults.copy(), np.zeros(len(faults), np.int64)
         hits = np.empty((2 * int((ends - starts).sum()) + 2 * len(faults) + 2, 4), np.int64)
         stack = np.zeros((MAX_DEPTH, 3), np.int64)
-        found = self._walk(data, starts, ends, stack, faults, counts, hits)
+        found = self._walk((data, starts, ends, faults), (stack, counts, hits))
         fields, items = self.fields, int(np.minimum(counts, self.fields.max_items).sum())
         layers = self._layers(data, hits[:found])
         cells = {name: overlaid(len(faults), layers[name, False]) for name in fields.in_value}
@@ -102,8 +102,8 @@ class SchemaTree(ABC):
         return with_items(Table(faults, cells), fields, listed)
 
     @abstractmethod
-    def _walk(self, data: Bytes, starts: Integers, ends: Integers, *outputs: np.ndarray) -> int:
-        """Calls the kernel with the stack, faults, counts and hits."""
+    def _walk(self, records: Spans, outputs: Outputs) -> int:
+        """Calls the kernel, and returns the number of hits."""
 
     def _names(self) -> tuple[str, ...]:
         return *self.fields.in_value, *self.fields.of_items

@@ -5,8 +5,16 @@ so time and hits are linear in a value's size, whatever counts and lengths it cl
 """
 
 from hushsketch.core.compiled import kernel
-from hushsketch.ingest.cells import MALFORMED, SOUND, TOO_DEEP, Bytes, Integers
-from hushsketch.ingest.kernels.wire import FAILED, NONE, little_endian, node_for_key, zigzag
+from hushsketch.ingest.cells import MALFORMED, SOUND, TOO_DEEP, Spans
+from hushsketch.ingest.kernels.wire import (
+    FAILED,
+    NONE,
+    Outputs,
+    Tree,
+    little_endian,
+    node_for_key,
+    zigzag,
+)
 
 # INTEGER   count: how many symbols an enum has, or 0
 # BYTES     a length, and then that many bytes
@@ -21,25 +29,16 @@ NOTHING = 0  # the node of every type that takes no bytes
 
 @kernel
 def walk(
-    data: Bytes,
-    starts: Integers,
-    ends: Integers,
-    nodes: Integers,
-    links: Integers,
-    root: int,
-    most: int,
-    stack: Integers,
-    faults: Bytes,
-    counts: Integers,
-    hits: Integers,
-    needed: int,
-    chained: bool,
+    records: Spans, tree: Tree, most: int, outputs: Outputs, needed: int, chained: bool
 ) -> int:
     """Returns the number of hits. `counts` gets each record's items, of which `most` are read.
 
     Unless `needed` is NONE, a record may end after that many of its fields, or go on after all.
     If records are `chained`, each starts where the last ended, and `ends` is set to where it does.
     """
+    data, starts, ends, faults = records
+    nodes, links, root = tree
+    stack, counts, hits = outputs
     found, items = 0, 0
     for row in range(len(faults)):
         if faults[row] != SOUND:

@@ -37,6 +37,9 @@ _ESCAPED, _DOUBLED = 254, 255
 NO_ESCAPE = -1
 _BACKSLASH, _UPPER_N = b"\\N"
 
+# Each byte's role, the escape, each column's field or -1, and how many cells a row needs.
+RowSyntax = tuple[Bytes, int, Integers, int]
+
 
 @helper
 def _is_escapable(byte: int, roles: Bytes, escape: int) -> bool:
@@ -60,19 +63,13 @@ def _is_header(data: Bytes, at: int, end: int, roles: Bytes, header: Bytes) -> b
 
 @helper
 def _read_row(
-    data: Bytes,
-    at: int,
-    reach: int,
-    roles: Bytes,
-    escape: int,
-    slots: Integers,
-    least: int,
-    cells: Integers,
+    data: Bytes, at: int, reach: int, syntax: RowSyntax, cells: Integers
 ) -> tuple[int, int, int]:
     """The outcome, where reading stopped, and the first line end in the last cell that has one.
 
     That is -1 if no cell has one. Quotes may span line ends before `reach`.
     """
+    roles, escape, slots, least = syntax
     column, filled, outcome, first_break = 0, 0, _ROW, -1
     while True:
         while roles[data[np.uintp(at)]] == PADDING:
@@ -140,57 +137,38 @@ def _read_row(
 
 @helper
 def _read_lines(
-    data: Bytes,
-    at: int,
-    reach: int,
-    roles: Bytes,
-    escape: int,
-    slots: Integers,
-    least: int,
-    cells: Integers,
+    data: Bytes, at: int, reach: int, syntax: RowSyntax, cells: Integers
 ) -> tuple[int, int, int]:
     """For a row whose first line leaves a quote open: the outcome, its end, and how far it read."""
-    outcome, far, first_break = _read_row(data, at, reach, roles, escape, slots, least, cells)
+    outcome, far, first_break = _read_row(data, at, reach, syntax, cells)
     if outcome == _BROKEN:
         # A stray quote meets a sound row whose first quoted cell begins with a separator.
-        line = far
+        line, roles = far, syntax[0]
         while roles[data[line - 1]] != LINE_END:
             line -= 1
-        if _read_row(data, line, line, roles, escape, slots, least, cells)[0] == _ROW:
+        if _read_row(data, line, line, syntax, cells)[0] == _ROW:
             outcome = _STRAY
     return outcome, (first_break if outcome >= _STRAY else far), far
 
 
 @kernel
 def scan_rows(
-    data: Bytes,
-    is_last: bool,
-    roles: Bytes,
-    escape: int,
-    header: Bytes,
-    multiline: int,
-    keep_blank: bool,
-    slots: Integers,
-    least: int,
-    cells: Integers,
-    row_ends: Integers,
-    faults: Bytes,
-    starts: Integers,
-    ends: Integers,
-    kinds: Bytes,
+    data: Bytes, is_last: bool, syntax: RowSyntax, rules: tuple, cells: Integers, outputs: tuple
 ) -> tuple[int, int]:
     """Returns how many rows were filled, and from how many bytes. Wanted cells are rewritten.
 
-    `slots` gives each column's field or -1, `least` is how many cells a row needs, and `cells`
-    is scratch. Unless the text `is_last`, scanning stops before a row that may continue past it.
-    `row_ends` gets the place of each row's last line feed, unless it is empty.
+    `cells` is scratch. Unless the text `is_last`, scanning stops before a row that may continue
+    past it. `row_ends` gets the place of each row's last line feed, unless it is empty.
     """
+    roles, escape, _, _ = syntax
+    header, multiline, keep_blank = rules
+    row_ends, faults, starts, ends, kinds = outputs
     row, at, last = 0, 0, len(data) - 1
     while at <= last and row < len(faults):
-        outcome, stop, _ = _read_row(data, at, at, roles, escape, slots, least, cells)
+        outcome, stop, _ = _read_row(data, at, at, syntax, cells)
         if outcome == _UNCLOSED and multiline != SPLIT:
             reach = at + MAX_LOOKAHEAD if at + MAX_LOOKAHEAD < last else last
-            outcome, stop, far = _read_lines(data, at, reach, roles, escape, slots, least, cells)
+            outcome, stop, far = _read_lines(data, at, reach, syntax, cells)
             if outcome == _UNCLOSED and far == last and not is_last:
                 break
             if multiline == SKIP:

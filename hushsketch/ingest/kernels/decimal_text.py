@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushsketch.core.compiled import helper, kernel, signed
-from hushsketch.ingest.cells import NUMBER, TEXT, Bytes, Integers
+from hushsketch.ingest.cells import NUMBER, TEXT, Bytes, CellArrays, Integers
 from hushsketch.ingest.kernels.decimals import (
     DOUBLE,
     MOST_PLACES,
@@ -33,17 +33,10 @@ _HALF_STEPS = np.ldexp(0.5, np.arange(2048) - 1075)  # between doubles, by their
 
 
 @kernel
-def read_decimals(
-    data: Bytes,
-    starts: Integers,
-    ends: Integers,
-    kinds: Bytes,
-    mark: int,
-    other_mark: int,
-    out: tuple,
-    marks: Bytes,
-) -> None:
+def read_decimals(cells: CellArrays, points: tuple[int, int], out: tuple, marks: Bytes) -> None:
     """Text takes either decimal mark."""
+    data, starts, ends, kinds = cells
+    mark, other_mark = points
     for row in range(len(kinds)):
         if kinds[row] != TEXT and kinds[row] != NUMBER:
             continue

@@ -22,6 +22,7 @@ from hushsketch.ingest.cells import (
     TOO_DEEP,
     Bytes,
     Integers,
+    Spans,
 )
 
 # Nodes of the trie of wanted paths. Each path is spelt with a dot before every name.
@@ -141,22 +142,15 @@ def _word_end(data: Bytes, at: int) -> int:
 
 @kernel
 def scan_records(
-    data: Bytes,
-    record_starts: Integers,
-    record_ends: Integers,
-    trie: NDArray[np.int32],
-    slots: NDArray[np.int32],
-    stack: Integers,
-    faults: Bytes,
-    starts: Integers,
-    ends: Integers,
-    kinds: Bytes,
+    records: Spans, trie: NDArray[np.int32], slots: NDArray[np.int32], stack: Integers, out: tuple
 ) -> None:
     """Scans each record whose fault is still SOUND. `data` has a spare byte, and is rewritten.
 
     `slots` gives the field that ends at each node of the trie, or -1. A row of `stack` holds an
     open container's node and position.
     """
+    data, record_starts, record_ends, faults = records
+    starts, ends, kinds = out
     for row in range(len(faults)):
         if faults[row] != SOUND:
             continue

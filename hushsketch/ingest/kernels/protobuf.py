@@ -5,10 +5,12 @@ entry is read twice, so time and hits are linear in a value's size.
 """
 
 from hushsketch.core.compiled import helper, kernel
-from hushsketch.ingest.cells import MALFORMED, SOUND, TOO_DEEP, Bytes, Integers
+from hushsketch.ingest.cells import MALFORMED, SOUND, TOO_DEEP, Bytes, Integers, Spans
 from hushsketch.ingest.kernels.wire import (
     FAILED,
     NONE,
+    Outputs,
+    Tree,
     little_endian,
     node_for_key,
     varint,
@@ -54,20 +56,11 @@ def _key_of_entry(data: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def walk(
-    data: Bytes,
-    starts: Integers,
-    ends: Integers,
-    nodes: Integers,
-    links: Integers,
-    root: int,
-    most: int,
-    stack: Integers,
-    faults: Bytes,
-    counts: Integers,
-    hits: Integers,
-) -> int:
+def walk(records: Spans, tree: Tree, most: int, outputs: Outputs) -> int:
     """Returns the number of hits. `counts` gets each record's items, of which `most` are read."""
+    data, starts, ends, faults = records
+    nodes, links, root = tree
+    stack, counts, hits = outputs
     found, items = 0, 0
     for row in range(len(faults)):
         if faults[row] != SOUND:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushsketch.core.compiled import helper, kernel, load_word, signed
-from hushsketch.ingest.cells import NUMBER, TEXT, Bytes, Integers
+from hushsketch.ingest.cells import NUMBER, TEXT, Bytes, CellArrays, Integers
 from hushsketch.ingest.kernels.values import DONE, DOT, MINUS, PLUS, SPACE, UNUSUAL, ZERO, is_digit
 
 LOCAL = 4  # a mark: read, but with no offset from UTC
@@ -112,15 +112,8 @@ def _iso(data: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def read_times(
-    data: Bytes,
-    starts: Integers,
-    ends: Integers,
-    kinds: Bytes,
-    places: int,
-    millis: Integers,
-    marks: Bytes,
-) -> None:
+def read_times(cells: CellArrays, places: int, millis: Integers, marks: Bytes) -> None:
+    data, starts, ends, kinds = cells
     for row in range(len(kinds)):
         at, end = starts[row], ends[row]
         if kinds[row] != TEXT and kinds[row] != NUMBER:
@@ -133,16 +126,10 @@ def read_times(
 
 @kernel
 def read_patterned_times(
-    data: Bytes,
-    starts: Integers,
-    ends: Integers,
-    kinds: Bytes,
-    steps: Integers,
-    parts: Integers,
-    millis: Integers,
-    marks: Bytes,
+    cells: CellArrays, steps: Integers, parts: Integers, millis: Integers, marks: Bytes
 ) -> None:
     """A step is a byte to match, or the complement of a place in DIRECTIVES and in `parts`."""
+    data, starts, ends, kinds = cells
     for row in range(len(kinds)):
         if kinds[row] != TEXT and kinds[row] != NUMBER:
             continue

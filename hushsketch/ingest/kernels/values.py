@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.compiled import helper, kernel
-from hushsketch.ingest.cells import ARRAY, NUMBER, TEXT, Bytes, Integers
+from hushsketch.ingest.cells import ARRAY, NUMBER, TEXT, Bytes, CellArrays
 
 Floats = NDArray[np.float64]
 
@@ -34,10 +34,9 @@ def is_digit(data: Bytes, at: int, end: int) -> bool:
 
 
 @kernel
-def trim_keys(
-    data: Bytes, starts: Integers, ends: Integers, kinds: Bytes, all_ascii: bool, marks: Bytes
-) -> None:
+def trim_keys(cells: CellArrays, all_ascii: bool, marks: Bytes) -> None:
     """Moves `ends` back over the .0 of whole numbers."""
+    data, starts, ends, kinds = cells
     for row in range(len(kinds)):
         kind, start, end = kinds[row], starts[row], ends[row]
         if kind != TEXT and kind != NUMBER:
@@ -111,17 +110,10 @@ def _number(data: Bytes, at: int, end: int, mark: int, other_mark: int) -> tuple
 
 
 @kernel
-def read_numbers(
-    data: Bytes,
-    starts: Integers,
-    ends: Integers,
-    kinds: Bytes,
-    mark: int,
-    other_mark: int,
-    values: Floats,
-    marks: Bytes,
-) -> None:
+def read_numbers(cells: CellArrays, points: tuple[int, int], values: Floats, marks: Bytes) -> None:
     """Text takes either decimal mark."""
+    data, starts, ends, kinds = cells
+    mark, other_mark = points
     for row in range(len(kinds)):
         if kinds[row] == TEXT or kinds[row] == NUMBER:
             point = mark if kinds[row] == TEXT else DOT
@@ -138,10 +130,9 @@ def _after_spaces(data: Bytes, at: int, end: int) -> int:
 
 
 @kernel
-def read_arrays(
-    data: Bytes, starts: Integers, ends: Integers, kinds: Bytes, values: Floats, marks: Bytes
-) -> None:
+def read_arrays(cells: CellArrays, values: Floats, marks: Bytes) -> None:
     """JSON arrays of numbers, also inside text."""
+    data, starts, ends, kinds = cells
     dimension = values.shape[1]
     for row in range(len(kinds)):
         at, end = starts[row], ends[row] - 1
@@ -162,10 +153,9 @@ def read_arrays(
 
 
 @kernel
-def read_base64(
-    data: Bytes, starts: Integers, ends: Integers, kinds: Bytes, decoded: Bytes, marks: Bytes
-) -> None:
+def read_base64(cells: CellArrays, decoded: Bytes, marks: Bytes) -> None:
     """Text that decodes to exactly one row of `decoded`. Padding is optional."""
+    data, starts, ends, kinds = cells
     size = decoded.shape[1]
     letters = (size * 4 + 2) // 3
     for row in range(len(kinds)):

@@ -9,6 +9,9 @@ import numpy as np
 from hushsketch.core.compiled import helper, kernel, signed
 from hushsketch.ingest.cells import Bytes, Integers
 
+Tree = tuple[Integers, Integers, int]  # its nodes, the links that they refer to, and its root
+Outputs = tuple[Integers, Integers, Integers]  # a stack to work on, counts of items, and hits
+
 FAILED = NONE = -1
 
 

@@ -20,7 +20,7 @@ from hushsketch.ingest.kernels.decimals import (
     Places,
 )
 from hushsketch.ingest.kernels.values import EXACT_BELOW, UNUSUAL
-from hushsketch.ingest.values.numbers import plain_number
+from hushsketch.ingest.values.numbers import decimal_points, plain_number
 
 Row = tuple[float, int, int]
 
@@ -56,8 +56,7 @@ class Numbers(NamedTuple):
 def read_exact(cells: Cells, decimal: str | None) -> tuple[Numbers, NDArray[np.bool_]]:
     """Also which are usable: those that are for `read_numbers`."""
     numbers, marks = Numbers.zeros(len(cells)), np.zeros(len(cells), np.uint8)
-    points = (decimal or ".").encode()
-    read_decimals(*cells.arrays, points[0], points[-1], tuple(numbers), marks)
+    read_decimals(cells.arrays, decimal_points(decimal), tuple(numbers), marks)
     rows = np.flatnonzero(marks == UNUSUAL)
     found = np.array(cells.convert(rows, partial(_row_of, decimal), _UNUSABLE), "f8,u8,i1")
     numbers.nearest[rows], numbers.digits[rows] = found["f0"], found["f1"]

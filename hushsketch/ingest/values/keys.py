@@ -24,7 +24,7 @@ def read_keys(cells: Cells) -> tuple[Keys, NDArray[np.bool_]]:
     """The keys, empty where unusable, and which are usable."""
     data, starts, ends = cells.data, cells.starts, cells.ends.copy()
     marks = np.zeros(len(cells), np.uint8)
-    trim_keys(data, starts, ends, cells.kinds, bool(data.max(initial=0) < 128), marks)
+    trim_keys((data, starts, ends, cells.kinds), bool(data.max(initial=0) < 128), marks)
     if (marks == DONE).all():
         return Keys(data, starts, ends), np.ones(len(cells), np.bool_)
 

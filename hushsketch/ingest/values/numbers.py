@@ -25,13 +25,18 @@ _RESPELT = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MAR
 def read_numbers(cells: Cells, decimal: str | None) -> tuple[Floats, NDArray[np.bool_]]:
     """The numbers, zero where unusable, and which are usable."""
     values, marks = np.zeros(len(cells)), np.zeros(len(cells), np.uint8)
-    points = (decimal or ".").encode()
-    kernels.read_numbers(*cells.arrays, points[0], points[-1], values, marks)
+    kernels.read_numbers(cells.arrays, decimal_points(decimal), values, marks)
     rows = np.flatnonzero(marks == UNUSUAL)
     values[rows] = cells.convert(rows, lambda text, kind: number_of(text, kind, decimal), math.nan)
     usable = (marks != 0) & np.isfinite(values)
     values[~usable] = 0
     return values, usable
+
+
+def decimal_points(decimal: str | None) -> tuple[int, int]:
+    """The two bytes that a kernel takes for a decimal mark, which are alike unless it is EITHER."""
+    points = (decimal or ".").encode()
+    return points[0], points[-1]
 
 
 def number_of(text: str, kind: int, decimal: str | None) -> float:
@@ -71,10 +76,10 @@ def read_vectors(cells: Cells, dimension: int) -> tuple[Floats, NDArray[np.bool_
     """From arrays of numbers, or from base64 of little-endian float32."""
     shape = len(cells), dimension
     values, marks = np.zeros(shape), np.zeros(len(cells), np.uint8)
-    kernels.read_arrays(*cells.arrays, values, marks)
+    kernels.read_arrays(cells.arrays, values, marks)
     if not marks.all():
         binary, decoded = np.zeros(shape, "<f4"), np.zeros(len(cells), np.uint8)
-        kernels.read_base64(*cells.arrays, binary.view(np.uint8), decoded)
+        kernels.read_base64(cells.arrays, binary.view(np.uint8), decoded)
         finite = (decoded == DONE) & np.isfinite(binary).all(axis=1)
         np.copyto(values, binary, where=finite[:, None])
         marks[finite] = DONE

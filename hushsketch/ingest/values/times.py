@@ -82,11 +82,11 @@ class TimeReader:
         if self._pattern is not None:
             defaults = np.array([0, 1, 1, 0, 0, 0, 0])
             steps = _steps(self._pattern)
-            kernels.read_patterned_times(*cells.arrays, steps, defaults, millis, marks)
+            kernels.read_patterned_times(cells.arrays, steps, defaults, millis, marks)
         elif self._in_days:
             marks[cells.kinds > NULL] = UNUSUAL
         else:
-            kernels.read_times(*cells.arrays, self._places, millis, marks)
+            kernels.read_times(cells.arrays, self._places, millis, marks)
             earliest = self._span[0] - _DECADE if self._span else _EARLIEST
             marks[(marks != 0) & ((millis < earliest) | (millis >= _TOO_LATE))] = UNUSUAL
         marks[cells.kinds >= ARRAY] = UNUSUAL
