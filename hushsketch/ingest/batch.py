@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
+from hushsketch.core.tokens import tokens_in
 from hushsketch.ingest.values.keys import packed
 from hushsketch.support.packing import MALFORMED, Container
 
@@ -105,7 +106,7 @@ class Parsed:
 
         def column(label: str) -> Keys | NDArray[Any]:
             lengths = arrays.get(f"{label}.lengths")
-            return arrays[label] if lengths is None else _keys(arrays[label], lengths)
+            return arrays[label] if lengths is None else tokens_in(arrays[label], lengths)
 
         try:
             events, usable = {}, {}
@@ -123,15 +124,8 @@ def _taken(pairs: NDArray[np.uint64], rows: NDArray[Any] | slice) -> NDArray[np.
     return pairs.take(cast(NDArray[np.intp], rows), axis=0) if by_number else pairs[rows]
 
 
-def _keys(data: NDArray[np.uint8], lengths: NDArray[np.int64]) -> Keys:
-    if lengths.min(initial=0) < 0 or lengths.sum() != len(data):
-        raise ValueError("the keys' lengths don't match their bytes")
-    ends = np.cumsum(lengths)
-    return Keys(data, ends - lengths, ends)
-
-
 def _joined(columns: Sequence[Any]) -> Any:
     if not isinstance(columns[0], Keys):
         return np.concatenate(columns)
     lengths = np.concatenate([keys.ends - keys.starts for keys in columns])
-    return _keys(np.concatenate([packed(keys) for keys in columns]), lengths)
+    return tokens_in(np.concatenate([packed(keys) for keys in columns]), lengths)

@@ -2,6 +2,7 @@
 
 import datetime
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -19,17 +20,14 @@ _KINDS = {b"[": ARRAY, b"{": OBJECT, b"n": NULL, b"t": TEXT, b"f": TEXT}  # by J
 
 
 def object_cells(values: np.ndarray) -> Cells:
-    if (
-        pd.api.types.infer_dtype(values, skipna=False) == "string"
-    ):  # the same cells, ten times as fast
+    # The same cells, ten times as fast.
+    if pd.api.types.infer_dtype(values, skipna=False) == "string":
         with suppress(pa.ArrowException, UnicodeError):
             if isinstance(array := pa.array(values, pa.string()), pa.Array):
                 return cells_of(array)
     cells = [_cell(value) for value in values]
-    edges = np.cumsum([0, *(len(text) for text, _ in cells)], dtype=np.int64)
-    data = np.frombuffer(b"".join(text for text, _ in cells) + b"\0", np.uint8).copy()
     kinds = np.array([kind if text else NULL for text, kind in cells], np.uint8)
-    return Cells(data, edges[:-1], edges[1:], kinds)
+    return replace(Cells.of([text for text, _ in cells]), kinds=kinds)
 
 
 def without_float_arrays(values: np.ndarray, dimension: int) -> tuple[np.ndarray, FloatArrays]:

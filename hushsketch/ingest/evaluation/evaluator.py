@@ -26,6 +26,7 @@ from hushsketch.ingest.evaluation.value import (
     stacked,
 )
 from hushsketch.ingest.formula_source import TableSource
+from hushsketch.ingest.typed import cells_of
 from hushsketch.ingest.values.keys import read_keys
 
 MOST_BYTES = 128 << 20  # that a formula holds at once, and that it may make of any one row
@@ -53,7 +54,7 @@ class Evaluator:
 
     def keys(self, formula: Formula) -> tuple[Keys, Mask]:
         data, states = self.value(formula)
-        keys, usable = read_keys(texts.cells_of(data))
+        keys, usable = read_keys(cells_of(data))
         return keys, usable & (states == KNOWN)
 
     def _slices(self, program: Program) -> Iterator[Value]:

@@ -24,6 +24,7 @@ from hushsketch.ingest.evaluation.value import (
     result_of,
     settled_by,
 )
+from hushsketch.ingest.typed import cells_of
 from hushsketch.ingest.values.exact import Numbers, read_exact
 from hushsketch.ingest.values.keys import read_keys
 from hushsketch.ingest.values.times import TimeReader
@@ -161,7 +162,7 @@ def _cast(value: Value, kind: Kind, wanted: Kind, zone: tzinfo) -> Value:
         spelt = pc.if_else(is_double, doubles, _cast(value, kind, "text", zone).data)
     else:
         spelt = value.data if kind == "text" else _cast(value, kind, "text", zone).data
-    cells = texts.cells_of(spelt)
+    cells = cells_of(spelt)
     data: Any
     if wanted == "number":
         data, usable = read_exact(cells, ".")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from hushsketch.core.events import Keys
 from hushsketch.core.tokens import joined
-from hushsketch.ingest.cells import MAX_RECORD_BYTES, TEXT, Cells, Integers
+from hushsketch.ingest.cells import MAX_RECORD_BYTES, Integers
 from hushsketch.ingest.evaluation.value import Mask, Value, as_numpy, result_of
 
 FUNCTIONS = {
@@ -71,11 +71,3 @@ def texts_of(keys: Keys) -> pa.Array:
     return pa.Array.from_buffers(
         pa.large_string(), len(keys), [None, offsets, pa.py_buffer(keys.data)]
     )
-
-
-def cells_of(texts: pa.Array) -> Cells:
-    lengths = byte_lengths(texts)
-    _, offsets, data = texts.buffers()
-    start = int(np.frombuffer(offsets, np.int64)[texts.offset]) if len(texts) else 0
-    content = np.frombuffer(data or b"", np.uint8)[start : start + lengths.sum()]
-    return Cells.end_to_end(content, lengths, TEXT)
