@@ -125,9 +125,14 @@ class Spec(Section):
         return [value for each in sketches for _, value in each if isinstance(value, PublicFile)]
 
     @property
-    def embeds_text(self) -> bool:
-        columns = (column for each in self.sketches.values() for column in each.columns().values())
-        return any(isinstance(column, VectorColumn) and column.text for column in columns)
+    def text_columns(self) -> list[tuple[str, str]]:
+        """The sketch and the role of each vector that a model makes from text."""
+        return [
+            (name, role)
+            for name, sketch in self.sketches.items()
+            for role, column in sketch.columns().items()
+            if isinstance(column, VectorColumn) and column.text
+        ]
 
     def uses(self) -> list[Use]:
         """The fields, of records or of lookups, that its unit, expressions and sketches read."""

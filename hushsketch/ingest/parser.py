@@ -62,7 +62,7 @@ class Parser:
         self._job = job
         self._joiner = LookupJoiner(job.lookup_versions() if has_tables else ())
         self._columns = {name: sketch.columns() for name, sketch in job.sketches.items()}
-        self._texts = TextColumns(self._columns)
+        self._texts = TextColumns(job.text_columns)
         self.fields = Fields.of(job)
         self.scanner = self.scanner_for(self.fields)
         self._clock = TimeReader.of(job.time) if job.time else None

@@ -88,7 +88,7 @@ def _wire(
 ) -> DataStream:
     design, clock, workers = launch.design, launch.clock, bridge.env.get_parallelism()
     send_public_files(bridge.env, design)
-    if design.job.embeds_text:
+    if design.job.text_columns:
         bridge.allow_slow_checkpoints()
     if records is None:
         batches = read_source(bridge, launch, workers)

@@ -1,13 +1,12 @@
 """Texts as vectors. The model is slow, so it sees only those that a sketch will take."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.columns import Column, VectorColumn
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
 from hushsketch.runtime.embedding import PINNED_DIMENSION, pinned_embedder
@@ -23,15 +22,10 @@ def read_texts(keys: Keys, usable: Mask) -> tuple[NDArray[np.object_], Mask]:
 
 
 class TextColumns:
-    """Those among a job's columns, which are given by sketch and role."""
+    """`places` has the sketch and the role of each."""
 
-    def __init__(self, columns: Mapping[str, Mapping[str, Column]]) -> None:
-        self._places = [
-            (sketch, role)
-            for sketch, own in columns.items()
-            for role, column in own.items()
-            if isinstance(column, VectorColumn) and column.text
-        ]
+    def __init__(self, places: Sequence[tuple[str, str]]) -> None:
+        self._places = places
         self._embedder = pinned_embedder() if self._places else None
 
     def embedded(self, parsed: Parsed) -> Parsed:
