@@ -1,7 +1,7 @@
 """A shared account's log, which is kept as a sink's ledger is. docs/kafka.md has the format."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Self
 
 import orjson
 
@@ -27,14 +27,11 @@ class Holding:
         return bool(self.stakes) and self.stakes[0].start <= start and end <= self.stakes[-1].end
 
 
-class AccountLog:
+class AccountLog(AbstractContextManager["AccountLog"]):
     def __init__(self, at: str, patience: float = 120, wait: bool = False) -> None:
         self._sink = open_sink(at, patience, wait)
         self._account, self._records_read = Account(), 0
         self._name = f"account: {printable(at)}"
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

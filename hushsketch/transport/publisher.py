@@ -4,7 +4,7 @@ import functools
 import logging
 import secrets
 from collections.abc import Mapping
-from typing import Self
+from contextlib import AbstractContextManager
 
 from hushsketch.core.attachment import Attachment
 from hushsketch.core.edit_terms import term_start, unedited
@@ -50,7 +50,7 @@ def open_publisher(
         raise
 
 
-class Publisher:
+class Publisher(AbstractContextManager["Publisher"]):
     """For one thread. Any number of publishers, in any processes, may share a sink."""
 
     def __init__(
@@ -68,9 +68,6 @@ class Publisher:
         self._account, self._holding, self._launched = account, holding, launched
         self.identity = sink.retrying(self._open)
         """Random, and fixed when the ledger was created."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

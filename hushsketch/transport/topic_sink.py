@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections.abc import Callable
-from functools import cached_property
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 
@@ -26,7 +25,7 @@ class _Connection:
     """Clients that are dropped together after any failure."""
 
     def __init__(self, address: KafkaAddress) -> None:
-        self._topic = address.topic
+        self._chunk_bytes: dict[str, int] = {}  # by topic
         with contextlib.ExitStack() as stack:
             self.admin: KafkaAdminClient = stack.enter_context(clients.admin(address, "sink"))
             self.consumer: KafkaConsumer = stack.enter_context(
@@ -45,24 +44,22 @@ class _Connection:
             self.close = stack.pop_all().close
         self.ledger_checked = False
 
-    def ensure_sink(self) -> None:
+    def ensure_durable(self, topic: str) -> None:
         """A lost summary is never published again, so it needs all the care that its claim does."""
-        if topics.describe(self.admin, self._topic) is None:
-            topics.create_durable(self.admin, self._topic)
+        if topics.describe(self.admin, topic) is None:
+            topics.create_durable(self.admin, topic)
 
-    @cached_property
-    def chunk_bytes(self) -> int:
-        return _chunk_bytes(self.admin, self._topic)
+    def send_in_chunks(self, topic: str, name: str, content: bytes) -> None:
+        if topic not in self._chunk_bytes:
+            allowed = topics.settings_of(self.admin, topic).get("max.message.bytes")
+            limit = min(int(allowed or _LARGEST_RECORD), _LARGEST_RECORD)
+            self._chunk_bytes[topic] = max(limit - _RECORD_OVERHEAD, _RECORD_OVERHEAD)
+        for record in chunks.split(name, content, self._chunk_bytes[topic]):
+            self.send(topic, **record._asdict())
 
     def send(self, topic: str, **record: object) -> None:
         sent = self.producer.send(topic, partition=0, timestamp_ms=written_at(), **record)
         sent.get(clients.TIMEOUT_SECONDS)
-
-
-def _chunk_bytes(admin: KafkaAdminClient, topic: str) -> int:
-    allowed = topics.settings_of(admin, topic).get("max.message.bytes")
-    limit = min(int(allowed or _LARGEST_RECORD), _LARGEST_RECORD)
-    return max(limit - _RECORD_OVERHEAD, _RECORD_OVERHEAD)
 
 
 class TopicSink:
@@ -117,25 +114,23 @@ class TopicSink:
 
     def append_ledger(self, record: bytes) -> None:
         if self._ledger_id is None:
-            self._create_topics()
+            self._kafka.ensure_durable(self._address.topic)
+            topics.create_durable(self._kafka.admin, self._ledger.topic)
+            self._check_ledger()
         self._kafka.send(self._ledger.topic, value=record)
 
     def write(self, release: Release) -> None:
-        self._kafka.ensure_sink()
-        name = window_name(release.claim)
-        for record in chunks.split(name, release.summary, self._kafka.chunk_bytes):
-            self._kafka.send(self._address.topic, **record._asdict())
+        self._kafka.ensure_durable(self._address.topic)
+        self._kafka.send_in_chunks(self._address.topic, window_name(release.claim), release.summary)
 
     def attach(self, attachment: Attachment) -> None:
         """In a topic of its own, since the sink's may be given a retention."""
-        admin, topic = self._kafka.admin, self._address.topic + TOPIC_SUFFIX
-        if topics.describe(admin, topic) is None:
-            topics.create_durable(admin, topic)
-        topics.require_kept(admin, topic, topics.DURABLE, "summaries could lose their candidates")
+        kafka, topic = self._kafka, self._address.topic + TOPIC_SUFFIX
+        kafka.ensure_durable(topic)
+        risk = "summaries could lose their candidates"
+        topics.require_kept(kafka.admin, topic, topics.DURABLE, risk)
         if fetch_attachment(self._address, attachment.digest) is None:
-            size = _chunk_bytes(admin, topic)
-            for record in chunks.split(attachment.digest, attachment.to_bytes(), size):
-                self._kafka.send(topic, **record._asdict())
+            kafka.send_in_chunks(topic, attachment.digest, attachment.to_bytes())
 
     def retrying(self, step: Callable[[], T]) -> T:
         deadline = time.monotonic() + self._patience
@@ -153,11 +148,6 @@ class TopicSink:
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.close()
-
-    def _create_topics(self) -> None:
-        self._kafka.ensure_sink()
-        topics.create_durable(self._kafka.admin, self._ledger.topic)
-        self._check_ledger()
 
     def _check_ledger(self) -> bool:
         """Whether the ledger exists. One that can't keep the rules is refused."""
