@@ -4,14 +4,16 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, model_validator
-
-from hushsketch.config.record_schemas import (
-    avro_schema,
-    descriptor_set,
-    either_schema,
-    refuse_recursion,
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
 )
+
+from hushsketch.config.record_schemas import descriptor_set, either_schema, plain_avro_schema
 from hushsketch.core.settings import NEVER, FieldName, PinnedSection
 
 WHOLE_VALUE = "."  # as `each`
@@ -31,12 +33,46 @@ def _schema_id(given: object) -> SchemaId:
     return text
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        b"\n\0\0\0".decode(name or "utf-8", "replace")
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"{name!r} is no text encoding; use a name like utf-8, utf-16 or windows-1252"
+        ) from None
+    return name
+
+
+def _one_character(text: str) -> str:
+    if text == "tab":
+        return "\t"
+    if len(text) != 1 or not text.isascii() or text in "\r\n\"'":
+        raise ValueError('must be one ASCII character other than a quote, such as ";", or tab')
+    return text
+
+
+def _plain_url(url: str) -> str:
+    if any(mark in url for mark in "@?#"):  # no message repeats it
+        raise ValueError(
+            "the URL can't hold credentials or options, since it gets logged; set "
+            "HUSHSKETCH_REGISTRY_USERNAME and HUSHSKETCH_REGISTRY_PASSWORD"
+        )
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write a URL such as https://registry.example.com:8081")
+    return url.rstrip("/")
+
+
 _SchemaId = Annotated[
     SchemaId, PlainValidator(_schema_id), WithJsonSchema({"type": ["integer", "string"]})
 ]
-_AvroSchema = Annotated[dict[str, Any], WithJsonSchema({"type": ["string", "object"]})]
-_SchemaFile = Annotated[dict[str, Any] | bytes, WithJsonSchema({"type": ["string", "object"]})]
-_DescriptorSet = Annotated[bytes, WithJsonSchema({"type": "string"})]
+# Schemas are loaded here and travel inside the job, since workers don't have their files.
+_FILE_OR_SCHEMA = WithJsonSchema({"type": ["string", "object"]})
+_AvroSchema = Annotated[dict[str, Any], BeforeValidator(plain_avro_schema), _FILE_OR_SCHEMA]
+_SchemaFile = Annotated[dict[str, Any] | bytes, BeforeValidator(either_schema), _FILE_OR_SCHEMA]
+_DescriptorSet = Annotated[
+    bytes, BeforeValidator(descriptor_set), WithJsonSchema({"type": "string"})
+]
 
 
 class InputConfig(PinnedSection):
@@ -73,9 +109,9 @@ class InputConfig(PinnedSection):
     """Files: csv, json, parquet or avro, by default by name. Kafka: json, avro or protobuf."""
     compression: Literal["none"] | None = None
     """Files: `none` for a plain file, though its name ends in .gz, .bz2 or .xz."""
-    encoding: str | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """Files: any Python codec. By default UTF-8. A byte-order mark before a CSV header wins."""
-    separator: str | None = None
+    separator: Annotated[str, AfterValidator(_one_character)] | None = None
     """CSV: the ASCII character between cells, or `tab`. By default the header, or Excel's `sep=`
     line, decides among comma, semicolon, tab and bar."""
     quote: Literal['"', "'", "none"] = '"'
@@ -110,7 +146,7 @@ class InputConfig(PinnedSection):
     schemas: dict[_SchemaId, _SchemaFile | None] = Field(default_factory=dict)
     """Kafka, with `framing`: the .avsc file, .proto file or descriptor set of each id.
     Null skips the records of an id that the registry won't give."""
-    registry: str | None = None
+    registry: Annotated[str, AfterValidator(_plain_url)] | None = None
     """Kafka, with `framing`: the URL of the Schema Registry that knows the ids."""
     protobuf_schema: _DescriptorSet | None = None
     """Kafka: a .proto file, or what `protoc --include_imports --descriptor_set_out` wrote."""
@@ -131,59 +167,6 @@ class InputConfig(PinnedSection):
     check: Literal["refuse", "warn"] = "refuse"
     """Whether many odd records stop a run before it starts, or only get a warning. A damaged
     file or a missing column still does."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            b"\n\0\0\0".decode(name or "utf-8", "replace")
-        except (LookupError, ValueError):
-            raise ValueError(
-                f"{name!r} is no text encoding; use a name like utf-8, utf-16 or windows-1252"
-            ) from None
-        return name
-
-    @field_validator("separator")
-    @classmethod
-    def _one_character(cls, text: str | None) -> str | None:
-        if text == "tab":
-            return "\t"
-        if text is not None and (len(text) != 1 or not text.isascii() or text in "\r\n\"'"):
-            raise ValueError('must be one ASCII character other than a quote, such as ";", or tab')
-        return text
-
-    @field_validator("avro_schema", mode="before")
-    @classmethod
-    def _loaded(cls, value: Any) -> Any:
-        """The schema travels inside the job, since workers don't have the file."""
-        return None if value is None else refuse_recursion(avro_schema(value))
-
-    @field_validator("protobuf_schema", mode="before")
-    @classmethod
-    def _descriptors(cls, value: Any) -> Any:
-        return None if value is None else descriptor_set(value)
-
-    @field_validator("schemas", mode="before")
-    @classmethod
-    def _each_loaded(cls, files: Any) -> Any:
-        if not isinstance(files, dict):
-            return files
-        return {n: None if file is None else either_schema(file) for n, file in files.items()}
-
-    @field_validator("registry")
-    @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        if any(mark in url for mark in "@?#"):  # no message repeats it
-            raise ValueError(
-                "the URL can't hold credentials or options, since it gets logged; set "
-                "HUSHSKETCH_REGISTRY_USERNAME and HUSHSKETCH_REGISTRY_PASSWORD"
-            )
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("write a URL such as https://registry.example.com:8081")
-        return url.rstrip("/")
 
     def terms(self) -> dict[str, Any]:
         """Unset, `multiline` reads whatever it accepts as `true` does.

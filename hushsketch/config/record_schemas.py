@@ -89,9 +89,9 @@ def either_schema(given: Any) -> dict[str, Any] | bytes:
     return avro_schema(given) if is_avro else descriptor_set(given)
 
 
-def refuse_recursion(schema: dict[str, Any]) -> dict[str, Any]:
+def plain_avro_schema(given: Any) -> dict[str, Any]:
     """`avro_schema` may be applied to bytes of another version, so it must be a plain one."""
-    named: dict[str, Any] = {}
+    schema, named = avro_schema(given), dict[str, Any]()
     _takes_bytes(parsed_avro(schema, named), named, ())
     return schema
 
