@@ -160,21 +160,15 @@ class Schedule:
 
     def spans_across(self, edges: Sequence[int], first: int) -> int:
         """How many of the summaries from `first` on have one of these times inside them."""
-        spans = {
-            (
-                tier,
-                *self.span(self.window_at(edge, tier) - back, tier),
-                self.window_at(edge, tier) - back,
-            )
+        near = {
+            (self.window_at(edge, tier) - back, tier)
             for edge in edges
             for tier, overlap in enumerate(self.overlaps)
             for back in range(overlap)
         }
+        spans = [self.span(n, t) for n, t in near if n in self.numbers(first, self.end - 1, t)]
         return sum(
-            start >= first
-            and any(start < edge < end for edge in edges)
-            and number in self.numbers(first, self.end - 1, tier)
-            for tier, start, end, number in spans
+            start >= first and any(start < edge < end for edge in edges) for start, end in spans
         )
 
     def require_boundary(self, time: int) -> None:

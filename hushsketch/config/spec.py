@@ -62,10 +62,8 @@ class Spec(Section):
     def _editions(self) -> list[Self]:
         editions = [self.model_copy(update={"edits": ()})]
         for edit in self.edits:
-            last, budget = (
-                editions[-1],
-                edit.model_dump(include={"epsilon", "delta"}, exclude_none=True),
-            )
+            last = editions[-1]
+            budget = edit.model_dump(include={"epsilon", "delta"}, exclude_none=True)
             kept = {
                 n: each for n, each in last.sketches.items() if each.part_of not in edit.sketches
             }

@@ -168,10 +168,8 @@ def _require_fields(
     names: Sequence[str] = (),
 ) -> None:
     """A rare field may first appear a good way in."""
-    missing, by_chunk = (
-        names or parser.fields.names,
-        itertools.groupby(scanned, lambda pair: pair[0]),
-    )
+    missing = names or parser.fields.names
+    by_chunk = itertools.groupby(scanned, lambda pair: pair[0])
     for _, pairs in itertools.islice(by_chunk, _SEARCHED):
         for _, table in pairs:
             missing = tuple(name for name in missing if (table.fields[name].kinds == ABSENT).all())
