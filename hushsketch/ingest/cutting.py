@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -71,7 +70,7 @@ def chunks_of(
     def chunks(number: int) -> Iterator[bytes]:
         share = progress and partial(_report, progress, number, len(files))
         leniency = keep_blank_rows, len(files) > 1
-        return _chunks(source, files[number], file_format, config, fields, share, *leniency)
+        return _chunks(source, files[number], config, fields, share, *leniency)
 
     # A first header is refused at once, and not when a chunk is asked for.
     later = (chunk for number in range(1, len(files)) for chunk in chunks(number))
@@ -103,23 +102,12 @@ def _require_each_field_somewhere(
 ) -> None:
     """Older parts may lack a column that was added later."""
     for name in fields.in_value:
-        is_each = name == fields.each
-        alone = (
-            replace(
-                fields,
-                keys=tuple(fields.of_items),
-                numbers=(),
-                numbers_or_times=(),
-                vectors={},
-                time=None,
-                operation=None,
-            )
-            if is_each
-            else Fields(keys=(name,))
-        )
+        alone = Fields(keys=(name,))
+        if name == fields.each:
+            alone = Fields(keys=tuple(fields.of_items), each=name, max_items=fields.max_items)
         for file in files:
             try:
-                next(_chunks(source, file, format_of(file, config), config, alone), None)
+                next(_chunks(source, file, config, alone), None)
                 break
             except MissingColumn:
                 if file == files[-1]:
@@ -129,13 +117,13 @@ def _require_each_field_somewhere(
 def _chunks(
     source: Path,
     path: Path,
-    file_format: str,
     config: InputConfig,
     fields: Fields,
     progress: Progress | None = None,
     keep_blank_rows: bool = False,
     may_lack: bool = False,
 ) -> Iterator[bytes]:
+    file_format = format_of(path, config)
     text = text_of(path, config, file_format)
     if file_format == "parquet":
         from hushsketch.ingest.formats import parquet  # only jobs that need it import Arrow
