@@ -3,11 +3,11 @@
 import argparse
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 
-from hushsketch.cli.terminal import print_json, print_table, progress, remark
+from hushsketch.cli.terminal import print_json, print_table, progress, reading_progress, remark
 from hushsketch.cli.watching import describe_counts
 from hushsketch.config.job import Job
 from hushsketch.config.loading import load_job
@@ -168,8 +168,8 @@ def _questions(job: Job, asked: Sequence[Sequence[str]]) -> dict[str, list[str]]
 
 def _read(job: Job) -> Sample:
     path = parse_address(job.source)
-    with progress("Reading", 1) as advance:
-        sample = Sample.read(Design.of(job).latest, path, _in_steps(advance))
+    with reading_progress() as reach:
+        sample = Sample.read(Design.of(job).latest, path, reach)
     if not len(sample.offered.parsed):
         raise InputError(
             printable(
@@ -178,17 +178,6 @@ def _read(job: Job) -> Sample:
             )
         )
     return sample
-
-
-def _in_steps(advance: Callable[[float], None]) -> Callable[[float], None]:
-    done = 0.0
-
-    def reach(share: float) -> None:
-        nonlocal done
-        advance(share - done)
-        done = share
-
-    return reach
 
 
 def _typical(windows: Sequence[Window], sample: Sample) -> Window:

@@ -4,14 +4,14 @@ import argparse
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 
 from hushsketch.cli.reading_arguments import (
     add_question_arguments,
     add_range_arguments,
     windows_in_range,
 )
-from hushsketch.cli.terminal import progress, remark
+from hushsketch.cli.terminal import progress, remark, warnings_as_remarks
 from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.comparing import NO_TEST
 from hushsketch.core.estimate import check_confidence
@@ -86,10 +86,8 @@ def run(args: argparse.Namespace) -> int:
     sizes = tuple(dict.fromkeys(args.sliding))
     wanted = Wanted(start, args.rollups, args.to_date, sizes, args.changes)
     export_all = partial(_export_all, exporter, wanted, args)
-    with warnings.catch_warnings():
+    with warnings_as_remarks():
         warnings.simplefilter("always", BoundingWarning)
-        say_once = cache(remark)
-        warnings.showwarning = lambda message, *_, **__: say_once(str(message))
         series = outlasting(export_all) if args.follow else export_all()
         rows = counted(exporter.rows_written, "new row")
         print(f"Wrote {rows} to {destination.name}.", flush=True)

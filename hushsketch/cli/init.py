@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hushsketch.cli.terminal import progress, remark
+from hushsketch.cli.terminal import reading_progress, remark
 from hushsketch.config.input import InputConfig
 from hushsketch.support.errors import JobError
 from hushsketch.transport.address import parse_address
@@ -28,16 +28,9 @@ def run(args: argparse.Namespace) -> int:
     if args.output and args.output.exists():
         raise JobError(f"{args.output} already exists; remove it, or choose another name")
     source = parse_address(args.file)
-    with progress("Reading", 1) as advance:
-        shown = 0.0
-
-        def show(fraction: float) -> None:
-            nonlocal shown
-            advance(fraction - shown)
-            shown = fraction
-
+    with reading_progress() as reach:
         if isinstance(source, Path):
-            draft = draft_job(source, show).encode()
+            draft = draft_job(source, reach).encode()
         else:
             from hushsketch.tools.init.topic import draft_for_topic
 

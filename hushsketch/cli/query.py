@@ -13,7 +13,7 @@ from hushsketch.cli.reading_arguments import (
     add_range_arguments,
     windows_in_range,
 )
-from hushsketch.cli.terminal import progress, remark
+from hushsketch.cli.terminal import progress, remark, warnings_as_remarks
 from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.comparing import NO_TEST
 from hushsketch.core.estimate import check_confidence
@@ -41,17 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    said: set[str] = set()
-
-    def say(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            remark(str(message))
-
-    with warnings.catch_warnings():
+    with warnings_as_remarks():
         warnings.simplefilter("ignore", BoundingWarning)  # `_show` says it once for all windows
         warnings.simplefilter("always", GapWarning)
-        warnings.showwarning = say
         return _answer(args, partial(_show, args=args, csv=CsvPrinter()))
 
 

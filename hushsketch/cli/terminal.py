@@ -7,8 +7,10 @@ text: neither Rich's markup nor a terminal's escape codes are obeyed.
 import json
 import math
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -47,6 +49,15 @@ def remark(message: str) -> None:
 
 
 @contextmanager
+def warnings_as_remarks() -> Iterator[None]:
+    """Each is said once. Filters that are set within the block end with it."""
+    say_once = cache(remark)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say_once(str(message))
+        yield
+
+
+@contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Yields `advance(amount)`. Without a total the bar pulses; off a terminal there is none."""
     if not sys.stderr.isatty():
@@ -67,6 +78,20 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
     ) as bar:
         task = bar.add_task(printable(description), total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+@contextmanager
+def reading_progress() -> Iterator[Callable[[float], None]]:
+    """Yields `reach(share)`, to be told how much of a source has been read so far."""
+    done = 0.0
+
+    def reach(share: float) -> None:
+        nonlocal done
+        advance(share - done)
+        done = share
+
+    with progress("Reading", 1) as advance:
+        yield reach
 
 
 def _cell(value: object) -> str:
