@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushsketch.core.comparing import least_kept, shared_variance, with_labels
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.comparing import least_kept, with_labels
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
 from hushsketch.core.event_correction import Ends, recorded
 from hushsketch.sketches.density.feature_sums import FeatureSums
-from hushsketch.sketches.points.margins import bounded_estimate
+from hushsketch.sketches.density.grid.lattice import is_grid
+from hushsketch.sketches.points.margins import PointSums, bounded_estimate
 from hushsketch.sketches.points.reader import PointReader
+from hushsketch.sketches.points.separation import Sides
 from hushsketch.sketches.points.vectors import Floats
 
 
@@ -34,9 +36,10 @@ class DensityDifference:
 
     def count(self, label: Any = None, confidence: float = DEFAULT_CONFIDENCE) -> Estimate:
         """How many more points the first side has."""
-        pair = _Pair(self._readers, label, confidence)
-        value = np.array([pair.counts[0] - pair.counts[1]])
-        margin = pair.reach * np.sqrt(pair.variance(pair.count_deviations))
+        sides = self._sides(label, confidence)
+        value = np.array([sides.first.count - sides.second.count])
+        deviations = np.array([side.count_deviation for side in sides])
+        margin = sides.reach * np.sqrt(_variance(sides, deviations))
         bounded = bounded_estimate(value, margin, confidence, True, -math.inf)
         return self._recorded(bounded, label, lambda side, own: side.count(own, confidence))
 
@@ -50,7 +53,7 @@ class DensityDifference:
     ) -> Estimate:
         """For each point, how much the sum of the kernel rose. It grows with traffic."""
         queries, single = self._readers[0]._queries(points)
-        value, margin = _Pair(self._readers, label, confidence).sums(queries, bandwidth)
+        value, margin = self._sums(self._sides(label, confidence), queries, bandwidth)
         return self._recorded(
             bounded_estimate(value, margin, confidence, single, -math.inf),
             label,
@@ -71,9 +74,9 @@ class DensityDifference:
             return side.density(points, own, confidence, bandwidth=bandwidth)
 
         queries, single = self._readers[0]._queries(points)
-        pair, most = _Pair(self._readers, label, confidence), 1 - self._readers[0]._least
-        if (pair.counts > pair.reach * pair.count_deviations + 0.5).all():
-            value, margin = pair.sums(queries, bandwidth, as_means=True)
+        sides, most = self._sides(label, confidence), 1 - self._readers[0]._least
+        if not any(side.may_be_empty for side in sides):
+            value, margin = self._sums(sides, queries, bandwidth, as_means=True)
             bounded = bounded_estimate(value, margin, confidence, single, -most, most)
         else:  # a side that may be empty has no density to speak of
             first, second = (of_side(*each).bounded for each in with_labels(self._readers, label))
@@ -90,52 +93,45 @@ class DensityDifference:
         first, second = (of_side(*each) for each in with_labels(self._readers, label))
         return recorded(bounded, _at_worst(first, second))
 
+    def _sides(self, label: Any, confidence: float) -> Sides:
+        labelled = with_labels(self._readers, label)
+        return Sides.of(*(side._points(own, confidence) for side, own in labelled))
 
-class _Pair:
-    """The chosen classes of two readers. Each array has an entry or a row for each side."""
-
-    def __init__(self, readers: tuple[PointReader, ...], label: Any, confidence: float) -> None:
-        self._sides = [(side, side._classes(own)) for side, own in with_labels(readers, label)]
-        self._confidence = check_confidence(confidence)
-        self.reach = max(side._deviations(confidence) for side in readers)
-        counts = [side._count(own, 1) for side, own in self._sides]
-        self.counts, self.count_deviations = np.transpose(counts)
-
-    def variance(self, deviations: Floats) -> Any:
-        """Of the difference of two noises. Overlapping spans and running totals share some."""
-        (first, ours), (second, theirs) = self._sides
-        name = "features" if isinstance(first._structure, FeatureSums) else "nodes"
-        one, other = first.released.statistics[name], second.released.statistics[name]
-        shared = len(np.intersect1d(ours, theirs)) * shared_variance(one, other)
-        if "rounding_variance" in first._params:  # the shuffle model's points add their own noise
-            shared = min(shared, 0)
-        product = len(ours) * one.variance * len(theirs) * other.variance
-        covariance = shared and shared / math.sqrt(product) * deviations.prod(axis=0)
-        return np.maximum(np.square(deviations).sum(axis=0) - 2 * covariance, 0)
-
-    def sums(
-        self, queries: Floats, bandwidth: float | None, as_means: bool = False
+    def _sums(
+        self, sides: Sides, queries: Floats, bandwidth: float | None, as_means: bool = False
     ) -> tuple[Floats, Floats]:
-        """The differences and their margins of error."""
-        weights, confidence = 1 / self.counts if as_means else np.ones(2), self._confidence
-        terms = [side._terms(queries, own, confidence, bandwidth) for side, own in self._sides]
+        """The differences and their margins of error. Each array has a row for each side."""
+        reader, (first, second) = self._readers[0], sides
+        weights = np.array([1 / side.count if as_means else 1.0 for side in sides])
+        sums = [side.structure.sums(queries, side, reader._bandwidth(bandwidth)) for side in sides]
         values, variances, approximations, biases = (
             weights[:, None] * np.array([np.broadcast_to(each, len(queries)) for each in both])
-            for both in zip(*terms, strict=True)
+            for both in zip(*sums, strict=True)
         )
         deviations = np.sqrt(weights[:, None] * variances)
-        noise, approximation = self.variance(deviations), approximations.sum(axis=0)
-        (first, ours), (second, theirs) = self._sides
-        one, other = first._structure, second._structure
-        if isinstance(one, FeatureSums) and isinstance(other, FeatureSums) and not first._is_linear:
-            most = weights @ [side._most_points(own, confidence) for side, own in self._sides]
-            gap = weights[0] * one.total(ours) - weights[1] * other.total(theirs)
-            approximation = one.approximation_of(gap, queries, noise, float(most), confidence)
+        noise, approximation = _variance(sides, deviations), approximations.sum(axis=0)
+        if isinstance(features := first.structure, FeatureSums) and not reader._is_linear:
+            most = float(weights @ [side.most_points for side in sides])
+            ours, theirs = (side.structure.total(side.classes) for side in sides)
+            gap = weights[0] * ours - weights[1] * theirs
+            approximation = features.approximation_of(gap, queries, noise, most, first.confidence)
         if as_means:
-            largest = (values + np.copysign(self.reach * deviations, values)).clip(-1, 1)
-            noise = noise + self.variance(largest * (weights * self.count_deviations)[:, None])
-        margin = np.hypot(self.reach * np.sqrt(noise), approximation) + biases.sum(axis=0)
-        return values[0] - values[1], margin
+            largest = (values + np.copysign(sides.reach * deviations, values)).clip(-1, 1)
+            of_counts = weights * [first.count_deviation, second.count_deviation]
+            noise = noise + _variance(sides, largest * of_counts[:, None])
+        difference = PointSums(values[0] - values[1], noise, approximation, biases.sum(axis=0))
+        return difference.value, difference.margin(sides.reach)
+
+
+def _variance(sides: Sides, deviations: Floats) -> Any:
+    """Of the difference of two noises. Overlapping spans and running totals share some."""
+    name = "nodes" if is_grid(sides.params) else "features"
+    shared = sides.covariance(name)
+    if "rounding_variance" in sides.params:  # the shuffle model's points add their own noise
+        shared = min(shared, 0)
+    product = math.prod(len(s.classes) * s.released.statistics[name].variance for s in sides)
+    covariance = shared and shared / math.sqrt(product) * deviations.prod(axis=0)
+    return np.maximum(np.square(deviations).sum(axis=0) - 2 * covariance, 0)
 
 
 def _at_worst(first: Estimate, second: Estimate) -> Ends:

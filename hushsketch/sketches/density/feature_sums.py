@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
@@ -18,9 +17,10 @@ from hushsketch.sketches.density.one_bit import cluster_distortions
 from hushsketch.sketches.density.spectrum import EUCLIDEAN_KERNELS
 from hushsketch.sketches.points import discriminant
 from hushsketch.sketches.points.directions import GROUPS
-from hushsketch.sketches.points.margins import CAUTION, approximation_margin
+from hushsketch.sketches.points.margins import CAUTION, PointSums, approximation_margin
+from hushsketch.sketches.points.point_set import PointSet
 from hushsketch.sketches.points.reader import in_steps
-from hushsketch.sketches.points.vectors import MOMENT_UNIT, Floats
+from hushsketch.sketches.points.vectors import MOMENT_UNIT, Floats, Integers
 
 _CURVATURE = 0.55  # the most that t^2 k''(t) reaches in a Euclidean kernel k of squared distance t
 
@@ -31,13 +31,13 @@ class FeatureSums:
         self._features = feature_map(released.blueprint)
         self._counts, self._count_variance = counts, count_variance
 
-    def _feature_sums(self, classes: NDArray[Any]) -> Floats:
+    def _feature_sums(self, classes: Integers) -> Floats:
         """A row for each class."""
         offsets = self._params.get("offset", 0) * self._counts[classes, None]
         values = self._statistics["features"].values
         return (values[classes] - offsets) / self._params["unit"]
 
-    def total(self, classes: NDArray[Any]) -> Floats:
+    def total(self, classes: Integers) -> Floats:
         return self._feature_sums(classes).sum(axis=0)
 
     def _feature_variance(self, classes: int, points: Any) -> Any:
@@ -45,10 +45,9 @@ class FeatureSums:
         rounding = points * self._params.get("rounding_variance", 0)
         return (noise + rounding) / self._params["unit"] ** 2
 
-    def sums(
-        self, queries: Floats, classes: NDArray[Any], most: float, confidence: float
-    ) -> tuple[Floats, Any, Any, Any]:
-        """The sums, their noise variance, a margin of approximation and a bound on their bias."""
+    def sums(self, queries: Floats, points: PointSet, bandwidth: float) -> PointSums:
+        """The bandwidth can only be the job's."""
+        classes, most, confidence = points.classes, points.most_points, points.confidence
         features, unit = self._features, self._params["unit"]
         sums = self.total(classes)
         variance = self._feature_variance(len(classes), most)
@@ -65,7 +64,7 @@ class FeatureSums:
             bias *= most
         offset_weights = totals * features.weight * self._params.get("offset", 0) / unit
         noise = noise + offset_weights**2 * len(classes) * self._count_variance
-        return value, noise, approximation, bias
+        return PointSums(value, noise, approximation, bias)
 
     def approximation_of(
         self, gap: Floats, queries: Floats, noise: Any, most: float, confidence: float
@@ -118,7 +117,7 @@ class FeatureSums:
         products = in_steps(lambda rows: features(rows) @ weights, queries, features.count)
         return products[:, :-1], products[:, -1]
 
-    def scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
+    def scores(self, queries: Floats, classes: Integers, counts: Floats) -> Floats:
         features = self._features
         counts = discriminant.shrunk(counts, self._count_variance)
         means = self._feature_sums(classes) / counts[:, None]

@@ -25,7 +25,7 @@ def feature_mmd(sides: Sides) -> Separation:
     gaps, variance = gaps / params["unit"], (variance + _bit_variance(sides)) / params["unit"] ** 2
     slack = sum(
         side.scale_error(1) + _offset_error(sides, features) * side.count_margin / side.count
-        for side in sides.both
+        for side in sides
     )
     if isinstance(features, LinearFeatures):
         return _linear(sides, features.unrotated(gaps), variance, slack)
@@ -38,7 +38,7 @@ def _linear(sides: Sides, gaps: Floats, variance: float, slack: float) -> Separa
     if "clip" in params:  # the shuffle model rounds at random, but it clips
         along, across = cluster_distortions(params["features"], params["clip"])
         rounding = math.hypot(sides.reach * along, math.sqrt(params["features"]) * across)
-    slack += sum(side.most * rounding for side in sides.both)
+    slack += sum(side.most_ratio * rounding for side in sides)
     return sides.squared_length(gaps, variance, slack)
 
 
@@ -52,7 +52,7 @@ def _fourier(
     deviation, rounding = unseen_errors(features, params["kernel"])
     # Projections distort each distance by a share of itself. A missed part of the spectrum adds.
     low, high = (
-        CAUTION * float(approximation_margin(groups[None], 0, unseen, sides.confidence)[0])
+        CAUTION * float(approximation_margin(groups[None], 0, unseen, sides.first.confidence)[0])
         for unseen in (2 * deviation * value, math.hypot(2 * deviation * value, weight))
     )
     slack += _ANGLE_STEP / 2
@@ -63,10 +63,10 @@ def _fourier(
 
 def _bit_variance(sides: Sides) -> float:
     """In the shuffle model each point adds noise of its own, which a summary shares with itself."""
-    first, second = sides.both
+    first, second = sides
     each = sides.params.get("rounding_variance", 0)
     both = np.intersect1d(first.classes, second.classes)
-    if not (each and sides.shared_classes("features").any()):
+    if not (each and sides.covariance("features")):
         return each * (1 / first.count + 1 / second.count)
     counts = first.released.statistics["count"].values[both].sum()
     shared = min(counts / sides.params["count_unit"], first.count, second.count)

@@ -5,9 +5,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_confidence
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate
 from hushsketch.core.question import Question
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
@@ -19,9 +19,9 @@ from hushsketch.sketches.density.grid.sums import GridSums
 from hushsketch.sketches.density.mmd import feature_mmd
 from hushsketch.sketches.density.sketch import density_shapes
 from hushsketch.sketches.points.margins import bounded_estimate
+from hushsketch.sketches.points.point_set import PointSet
 from hushsketch.sketches.points.questions import PointQuestions
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
-from hushsketch.sketches.points.vectors import Floats
 from hushsketch.support.errors import QueryError
 
 _WIDEST = 1e18  # bandwidth
@@ -65,7 +65,7 @@ class DensityReader(PointReader):
         self._least = -1.0 if self._is_linear else 0.0  # of a kernel's values
         counts, unit = self.released.statistics["count"], self._params["count_unit"]
         self._class_counts = counts.values / unit, counts.variance / unit**2
-        self._structure: GridSums | FeatureSums = (
+        self._structure = (
             GridSums(self.released)
             if is_grid(self._params)
             else FeatureSums(self.released, *self._class_counts)
@@ -87,15 +87,16 @@ class DensityReader(PointReader):
             confidence: The chance that the interval holds the exact answer.
             bandwidth: With `method: grid`, any from the job's upward. The default is the job's.
         """
-        (queries, single), classes = self._queries(points), self._classes(label)
+        (queries, single), width = self._queries(points), self._bandwidth(bandwidth)
         least = -math.inf if self._is_linear else 0
 
-        def sums(reader: DensityReader, confidence: float) -> Estimate:
-            value, margin = reader._sums(queries, classes, confidence, bandwidth)
-            return bounded_estimate(value, margin, confidence, single, least)
+        def sums(held: PointSet) -> Estimate:
+            found = held.structure.sums(queries, held, width)
+            margin = found.margin(held.reach)
+            return bounded_estimate(found.value, margin, held.confidence, single, least)
 
-        ones = np.ones(len(queries))
-        return self._recorded_sums(sums, confidence, classes, lambda: (self._least * ones, ones))
+        ones, held = np.ones(len(queries)), self._points(label, confidence)
+        return self._recorded_sums(sums, held, lambda: (self._least * ones, ones))
 
     def density(
         self,
@@ -113,18 +114,18 @@ class DensityReader(PointReader):
             confidence: The chance that the interval holds the exact answer.
             bandwidth: With `method: grid`, any from the job's upward. The default is the job's.
         """
-        (queries, single), classes = self._queries(points), self._classes(label)
+        (queries, single), width = self._queries(points), self._bandwidth(bandwidth)
 
-        def means(reader: DensityReader, confidence: float) -> Estimate:
-            sums, sum_margin = reader._sums(queries, classes, confidence, bandwidth)
-            count, count_margin = reader._count(classes, reader._deviations(confidence))
-            value = np.clip(sums / max(count, count_margin, 1), self._least, 1)
+        def means(held: PointSet) -> Estimate:
+            sums = held.structure.sums(queries, held, width)
+            count, doubt = held.count, held.count_margin
+            value = np.clip(sums.value / max(count, doubt, 1), self._least, 1)
             margin: Any = math.inf
-            if count > count_margin:
-                margin = (sum_margin + np.abs(value) * count_margin) / (count - count_margin)
-            return bounded_estimate(value, margin, confidence, single, self._least, 1)
+            if count > doubt:
+                margin = (sums.margin(held.reach) + np.abs(value) * doubt) / (count - doubt)
+            return bounded_estimate(value, margin, held.confidence, single, self._least, 1)
 
-        return self._recorded_means(means, confidence, classes, self._least, 1.0)
+        return self._recorded_means(means, self._points(label, confidence), self._least, 1.0)
 
     def __sub__(self, other: "DensityReader") -> DensityDifference:
         """Each density, kernel sum and count here, less that there.
@@ -159,22 +160,6 @@ class DensityReader(PointReader):
         measure = grid_mmd if isinstance(self._structure, GridSums) else feature_mmd
         most = 2 if self._is_linear else math.sqrt(2)
         return self._separation(other, label, confidence, measure, most)
-
-    def _sums(
-        self, queries: Floats, classes: NDArray[Any], confidence: float, bandwidth: float | None
-    ) -> tuple[Floats, Floats]:
-        """The kernel sums and their margins of error."""
-        value, *errors = self._terms(queries, classes, check_confidence(confidence), bandwidth)
-        return value, self._margin(confidence, *errors)
-
-    def _terms(
-        self, queries: Floats, classes: NDArray[Any], confidence: float, bandwidth: float | None
-    ) -> tuple[Floats, Any, Any, Any]:
-        width = self._bandwidth(bandwidth)
-        if isinstance(self._structure, GridSums):
-            return self._structure.sums(queries, classes, width, confidence)
-        most = self._most_points(classes, confidence)
-        return self._structure.sums(queries, classes, most, confidence)
 
     def _bandwidth(self, asked: float | None) -> float:
         own = self._params.get("bandwidth", 1.0)

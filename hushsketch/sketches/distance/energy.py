@@ -8,13 +8,11 @@ import math
 
 import numpy as np
 
-from hushsketch.sketches.distance import tree
-from hushsketch.sketches.distance.geometry import Box, axes_of
-from hushsketch.sketches.distance.power_table import power_table
-from hushsketch.sketches.distance.tree_sums import PROJECTION_LOSS
+from hushsketch.sketches.distance.geometry import Box
+from hushsketch.sketches.distance.tree_sums import PROJECTION_LOSS, Trees
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.margins import CAUTION, approximation_margin
-from hushsketch.sketches.points.separation import Separation, Side, Sides
+from hushsketch.sketches.points.separation import Separation, Sides
 from hushsketch.sketches.points.vectors import COUNT_UNIT, POSITIONS, VECTOR_UNIT, Floats
 
 
@@ -28,66 +26,50 @@ def moment_energy(sides: Sides) -> Separation:
         counts, noise = sides.difference("count")
         gaps = gaps + counts[1] / COUNT_UNIT * box.anchor
         error += sides.reach * math.sqrt(noise) / COUNT_UNIT * float(np.linalg.norm(box.anchor))
-    error += sum(side.scale_error(box.radius * side.most) for side in sides.both)
+    error += sum(side.scale_error(box.radius * side.most_ratio) for side in sides)
     value, low, high, _ = sides.squared_length(gaps, variance, error)
     return Separation(2 * value, 2 * low, 2 * high, math.sqrt(2) * error)
 
 
 def tree_energy(sides: Sides) -> Separation:
-    trees = _TreeForms(sides)
-    params, table = trees.params, trees.table
+    trees: Trees = sides.first.structure
+    params, table = sides.params, trees.table
     # Each tree holds all of each set. Least squares spreads what is missing over its first level.
     pairs = -table.pairs
     pairs[:5] -= pairs[:5].mean(axis=0)
     pairs[:, :5] -= pairs[:, :5].mean(axis=1, keepdims=True)
-    gaps, noise = trees.shares(None)
-    terms, under, over = trees.form(pairs, gaps, noise)
+    terms, under, over = _form(sides, pairs, *trees.levels(sides.difference))
     value, rounding = float(terms.sum()), 4 * table.power / POSITIONS * trees.scales.sum()
     hidden, slack = 0.0, 0.0
-    for side in sides.both:
-        shares, noise = trees.shares(side)
-        lengths, _, doubt = trees.form(pairs, shares, noise)
+    for side in sides:
+        shares, noise = trees.levels(side.mean)
+        lengths, _, doubt = _form(sides, pairs, shares, noise)
         slack += side.scale_error(math.sqrt(max(lengths.sum(), 0) + doubt))
         if table.power == 1:  # a cell hides at most its length times its nodes' squared shares
-            crowding, _, doubt = trees.form(table.squared_masses, shares, noise)
-            most = trees.scales.sum() * side.most**2
+            crowding, _, doubt = _form(sides, table.squared_masses, shares, noise)
+            most = trees.scales.sum() * side.most_ratio**2
             hidden += min(max(crowding.sum(), 0) + doubt, most) / table.cells
     if table.power > 1:
         rounding += 4 * table.chord_gap * trees.scales.sum()
     if "projections" in params:
         groups = GROUPS * terms.reshape(GROUPS, -1).sum(axis=1)
-        spread = CAUTION * float(approximation_margin(groups[None], 0, 0, sides.confidence)[0])
+        spread = CAUTION * float(
+            approximation_margin(groups[None], 0, 0, sides.first.confidence)[0]
+        )
         under, over = max(under, spread), max(over, spread)  # the groups' spread holds their noise
         hidden += 4 * PROJECTION_LOSS * Box(params).radius
     return Separation(value, value - under - rounding, value + over + rounding + hidden, slack)
 
 
-class _TreeForms:
-    def __init__(self, sides: Sides) -> None:
-        self._sides, self.params = sides, sides.params
-        self.table = power_table(self.params["power"], self.params["cells"])
-        axes = axes_of(self.params)
-        self._weights = axes.weights.astype(np.float64)
-        self.scales = axes.scale * (axes.high - axes.low) ** self.params["power"]
-
-    def shares(self, side: Side | None) -> tuple[Floats, Floats]:
-        """Of a side, or else the difference: each tree's nodes, and their variances at weight 1."""
-        nodes, noise = [], []
-        for level in tree.level_numbers(self.params["cells"]):
-            name, unit = tree.level_name(level), tree.level_unit(level)
-            values, variance = (
-                (side.mean(name), side.variance(name)) if side else self._sides.difference(name)
-            )
-            nodes.append(values / (unit * self._weights[:, None]))
-            noise.append(np.full(tree.level_size(level), variance / unit**2))
-        return np.hstack(nodes), np.concatenate(noise)
-
-    def form(self, matrix: Floats, nodes: Floats, noise: Floats) -> tuple[Floats, float, float]:
-        """Each tree's part of a quadratic form, and the margins under and over their sum."""
-        products, noise_scales = nodes @ matrix, self.scales / self._weights**2
-        terms = self.scales * (products * nodes).sum(axis=1)
-        terms -= noise_scales * (noise @ np.diag(matrix))
-        slope = float((self.scales * noise_scales) @ (products**2 @ noise))
-        squares = float(noise @ matrix**2 @ noise)
-        largest = noise_scales.max() * math.sqrt(squares)
-        return terms, *self._sides.margins(slope, squares * (noise_scales @ noise_scales), largest)
+def _form(
+    sides: Sides, matrix: Floats, nodes: Floats, noise: Floats
+) -> tuple[Floats, float, float]:
+    """Each tree's part of a quadratic form, and the margins under and over their sum."""
+    trees: Trees = sides.first.structure
+    products, noise_scales = nodes @ matrix, trees.scales / trees.axes.weights**2
+    terms = trees.scales * (products * nodes).sum(axis=1)
+    terms -= noise_scales * (noise @ np.diag(matrix))
+    slope = float((trees.scales * noise_scales) @ (products**2 @ noise))
+    squares = float(noise @ matrix**2 @ noise)
+    largest = noise_scales.max() * math.sqrt(squares)
+    return terms, *sides.margins(slope, squares * (noise_scales @ noise_scales), largest)

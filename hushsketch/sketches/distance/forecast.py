@@ -4,9 +4,8 @@ import math
 
 from hushsketch.core.forecast import DEVIATIONS, Forecast, Margin, Trial, half_width
 from hushsketch.sketches.distance.config import DistanceConfig
-from hushsketch.sketches.distance.exact import DistanceOracle
+from hushsketch.sketches.distance.geometry import distances
 from hushsketch.sketches.points.forecast import count_margin
-from hushsketch.sketches.points.questions import PointQuestion
 from hushsketch.sketches.points.vectors import bounds_of
 
 
@@ -14,8 +13,7 @@ def forecast(config: DistanceConfig, trial: Trial) -> Forecast:
     blueprint, reader = trial.blueprint, trial.empty
     low, high = bounds_of(blueprint.params)
     centre = (low + high) / 2
-    asked = PointQuestion("", "distance_sum", centre)
-    halfway = DistanceOracle(config, blueprint).terms((centre + high)[None] / 2, asked).item()
+    halfway = distances(blueprint.params, (centre + high) / 2 - centre).item()
     note = "a typical point is taken to lie halfway from the centre of the bounds to a corner"
     spread = 0.0
     if projections := blueprint.params.get("projections"):

@@ -83,6 +83,13 @@ def axes_of(params: Mapping[str, Any]) -> CoordinateAxes | ProjectedAxes:
     return ProjectedAxes(params) if "projections" in params else CoordinateAxes(params)
 
 
+def distances(params: Mapping[str, Any], gaps: Floats) -> Floats:
+    """Between points whose coordinates, along the last axis, are so far apart."""
+    if "projections" in params:
+        return np.linalg.norm(gaps, axis=-1)
+    return (gaps ** params["power"]).sum(axis=-1)
+
+
 @lru_cache(maxsize=64)
 def _whole_directions(seed: int, count: int, dimension: int) -> Floats:
     directions = orthogonal_directions(seed, count, dimension, min(count, dimension))

@@ -1,15 +1,15 @@
 """Squared L2 distances from a noisy count, sum and sum of squares."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.core.released import Released
 from hushsketch.sketches.distance.geometry import Box
 from hushsketch.sketches.points import discriminant
-from hushsketch.sketches.points.vectors import COUNT_UNIT, VECTOR_UNIT, Floats
+from hushsketch.sketches.points.margins import PointSums
+from hushsketch.sketches.points.point_set import PointSet
+from hushsketch.sketches.points.vectors import COUNT_UNIT, VECTOR_UNIT, Floats, Integers
 
 
 class Moments:
@@ -30,10 +30,8 @@ class Moments:
     def counts(self) -> tuple[Floats, float]:
         return self._values["count"].sum(axis=1), self._noise["count"] * len(self._origins)
 
-    def sums(
-        self, queries: Floats, classes: NDArray[Any], most: float, confidence: float
-    ) -> tuple[Floats, Floats, float, Floats]:
-        """The sums, their noise variance, a margin of approximation and a bound on their bias."""
+    def sums(self, queries: Floats, points: PointSet) -> PointSums:
+        classes, most = points.classes, points.most_points
         total = {name: values[classes].sum(axis=0) for name, values in self._values.items()}
         y = (queries - self._box.centre) / self._box.radius
         squares = np.square(y).sum(axis=1)
@@ -48,13 +46,13 @@ class Moments:
         )
         rounding = most * (0.5 + np.abs(y).sum(axis=1)) / VECTOR_UNIT
         area = self._box.radius**2
-        return area * value, area**2 * len(classes) * variance, 0.0, area * rounding
+        return PointSums(area * value, area**2 * len(classes) * variance, 0.0, area * rounding)
 
-    def scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
+    def scores(self, queries: Floats, classes: Integers, counts: Floats) -> Floats:
         weights, offsets = discriminant.nearest_mean(*self._means(classes, counts))
         return (queries - self._box.centre) / self._box.radius @ weights + offsets
 
-    def _means(self, classes: NDArray[Any], counts: Floats) -> tuple[Floats, Floats]:
+    def _means(self, classes: Integers, counts: Floats) -> tuple[Floats, Floats]:
         """Each class's mean, and the noise variance of one of its coordinates."""
         sums, noise = self._values["sums"][classes], self._noise["sums"]
         if len(self._radii) == 1:

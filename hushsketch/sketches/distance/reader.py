@@ -1,22 +1,25 @@
 """Sums of distances, and classes by distance."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, check_share
 from hushsketch.core.event_correction import Ends, recorded
 from hushsketch.core.released import Released
 from hushsketch.sketches.distance.distribution import Distribution, place_of
 from hushsketch.sketches.distance.energy import moment_energy, tree_energy
+from hushsketch.sketches.distance.geometry import distances
 from hushsketch.sketches.distance.moment_sums import Moments
 from hushsketch.sketches.distance.sketch import distance_shapes
 from hushsketch.sketches.distance.tree_sums import Trees
 from hushsketch.sketches.points.margins import bounded_estimate
+from hushsketch.sketches.points.point_set import PointSet
 from hushsketch.sketches.points.questions import PointQuestions, coordinate_names
 from hushsketch.sketches.points.reader import SHARED_PARAMS, PointReader
 from hushsketch.sketches.points.vectors import Floats, bounds_of
@@ -42,8 +45,7 @@ class DistanceReader(PointReader):
 
     def __init__(self, released: Released) -> None:
         super().__init__(released, distance_shapes)
-        structure = Trees if "cells" in self._params else Moments
-        self._structure: Trees | Moments = structure(released)
+        self._structure = Trees(released) if "cells" in self._params else Moments(released)
         self._class_counts = self._structure.counts()
 
     def distance_sum(
@@ -56,20 +58,19 @@ class DistanceReader(PointReader):
             label: One of the job's classes. The default is all of them together.
             confidence: The chance that the interval holds the exact answer.
         """
-        (queries, single), classes = self._queries(points), self._classes(label)
+        (queries, single), held = self._queries(points), self._points(label, confidence)
 
-        def sums(reader: DistanceReader, confidence: float) -> Estimate:
-            most = reader._most_points(classes, confidence)
+        def sums(held: PointSet) -> Estimate:
             with np.errstate(over="ignore", invalid="ignore"):
-                value, *errors = reader._structure.sums(queries, classes, most, confidence)
-                margin = reader._margin(confidence, *errors)
+                found = held.structure.sums(queries, held)
+                margin = found.margin(held.reach)
             if not np.isfinite(margin).all():
                 raise QueryError(
                     "a query is so far out that its sum overflows; ask nearer the bounds"
                 )
-            return bounded_estimate(value, margin, confidence, single)
+            return bounded_estimate(found.value, margin, held.confidence, single)
 
-        return self._recorded_sums(sums, confidence, classes, partial(self._reach, queries))
+        return self._recorded_sums(sums, held, partial(self._extremes, queries))
 
     def quantile(
         self, q: float, label: Any = None, confidence: float = DEFAULT_CONFIDENCE
@@ -81,7 +82,7 @@ class DistanceReader(PointReader):
             label: One of the job's classes. The default is all of them together.
             confidence: The chance that each interval holds the exact answer.
         """
-        trees = self._trees(self._classes(label), confidence)
+        trees = self._distributions(self._points(label, confidence))
         ends = np.array([each.quantile(check_share(q)) for each in trees])
         low, high = bounds_of(self._params)
         value, least, most = low + (high - low) * ends.T
@@ -106,18 +107,18 @@ class DistanceReader(PointReader):
             confidence: The chance that each interval holds the exact answer.
         """
         (queries, single), (low, high) = self._queries(points), bounds_of(self._params)
-        classes, places = self._classes(label), (queries - low) / (high - low)
+        held, places = self._points(label, confidence), (queries - low) / (high - low)
 
-        def shares(reader: DistanceReader, confidence: float) -> Estimate:
-            pairs = zip(reader._trees(classes, confidence), places.T, strict=True)
+        def shares(held: PointSet) -> Estimate:
+            pairs = zip(self._distributions(held), places.T, strict=True)
             ends = np.stack([tree.shares_up_to(column) for tree, column in pairs], axis=-1)
             value, least, most = ends[:, 0] if single else ends
             names = coordinate_names(self._params) if single else None
-            return Estimate(value, least, most, confidence, names)
+            return Estimate(value, least, most, held.confidence, names)
 
         # Outside the bounds, every point is on one side.
         own = places[0] if single else places
-        return self._recorded_means(shares, confidence, classes, 1.0 * (own >= 1), 1.0 * (own >= 0))
+        return self._recorded_means(shares, held, 1.0 * (own >= 1), 1.0 * (own >= 0))
 
     def energy_distance(
         self, other: "DistanceReader", label: Any = None, confidence: float = DEFAULT_CONFIDENCE
@@ -137,9 +138,7 @@ class DistanceReader(PointReader):
                 f"{self._params['metric']} has no energy distance; use a metric with P up to 2"
             )
         low, high = bounds_of(self._params)
-        widest = np.sum((high - low) ** self._params["power"])
-        if "projections" in self._params:
-            widest = np.linalg.norm(high - low)
+        widest = distances(self._params, high - low)
         measure = tree_energy if isinstance(self._structure, Trees) else moment_energy
         return _squared(self._separation(other, label, confidence, measure, math.sqrt(2 * widest)))
 
@@ -150,23 +149,16 @@ class DistanceReader(PointReader):
     def _has_energy(self) -> bool:
         return bool(self._params["power"] <= 2)
 
-    def _reach(self, queries: Floats) -> tuple[Floats, Floats]:
+    def _extremes(self, queries: Floats) -> tuple[Floats, Floats]:
         """From each query, the distances to the nearest and the farthest point in the bounds."""
         low, high = bounds_of(self._params)
-        gaps = np.abs(queries - queries.clip(low, high)), np.maximum(queries - low, high - queries)
-        if "projections" in self._params:
-            near, far = (np.linalg.norm(each, axis=1) for each in gaps)
-        else:
-            near, far = ((each ** self._params["power"]).sum(axis=1) for each in gaps)
-        return near, far
+        near = distances(self._params, np.abs(queries - queries.clip(low, high)))
+        return near, distances(self._params, np.maximum(queries - low, high - queries))
 
-    def _trees(self, classes: NDArray[Any], confidence: float) -> list[Distribution]:
-        if not isinstance(self._structure, Trees) or "projections" in self._params:
+    def _distributions(self, held: PointSet) -> Iterator[Distribution]:
+        if not isinstance(held.structure, Trees) or "projections" in self._params:
             raise QueryError("quantiles need a tree for each coordinate; use the metric l1 or lp:P")
-        reach = self._deviations(confidence)
-        return [
-            self._structure.distribution(axis, classes, reach) for axis in range(self.dimension)
-        ]
+        return held.structure.distributions(held)
 
 
 def _squared(root: Estimate) -> Estimate:

@@ -1,7 +1,7 @@
 """Margins of error for sums over points."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,18 @@ from hushsketch.sketches.points.vectors import Floats
 
 # All queries share one seed, and so tend to miss together. Widening by this makes that rare.
 CAUTION = 1.25
+
+
+class PointSums(NamedTuple):
+    """A sum over points for each query, and how it may err."""
+
+    value: Floats
+    variance: Any  # of its noise
+    approximation: Any  # a margin, for an error that is independent of the noise
+    bias: Any  # a bound
+
+    def margin(self, reach: float) -> Floats:
+        return np.hypot(reach * np.sqrt(self.variance), self.approximation) + self.bias
 
 
 def approximation_margin(groups: Floats, noise: Any, unseen: Any, confidence: float) -> Floats:

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,9 +17,10 @@ from hushsketch.core.question import Question
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.sketches.points.margins import bounded_estimate
+from hushsketch.sketches.points.point_set import PointSet
 from hushsketch.sketches.points.questions import PointQuestions, class_index, require_classes
-from hushsketch.sketches.points.separation import Separation, Side, Sides
-from hushsketch.sketches.points.vectors import Floats, Shapes, bounds_of
+from hushsketch.sketches.points.separation import Separation, Sides
+from hushsketch.sketches.points.vectors import Floats, Integers, Shapes, bounds_of
 from hushsketch.support.errors import QueryError
 from hushsketch.support.keys import canonical_key
 
@@ -30,9 +31,8 @@ FEW_DIMENSIONS = 32
 _USUAL_CLASSES = 12
 
 
-class Classifier(Protocol):
-    def scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
-        """Of shape (queries, classes). The largest in a row wins."""
+SideMeasure = Callable[[Sides], Separation]
+Answering = Callable[[PointSet], Estimate]  # of only what bounding kept
 
 
 class PointReader(Reader):
@@ -40,7 +40,9 @@ class PointReader(Reader):
     GRAMMAR: ClassVar[PointQuestions]
     SEPARATION: ClassVar[str]  # the question that `compare` takes, and the method that answers it
 
-    _structure: Classifier
+    # Gives `sums` for a `PointSet`, and `scores` of shape (queries, classes), of which the largest
+    # in a row wins.
+    _structure: Any
     _class_counts: tuple[Floats, float]  # each class's noisy count, and the variance of one
 
     def __init__(self, released: Released, shapes_of: Callable[[Any], Shapes]) -> None:
@@ -58,13 +60,12 @@ class PointReader(Reader):
             label: One of the job's classes. The default is all of them together.
             confidence: The chance that the interval holds the exact answer.
         """
-        classes = self._classes(label)
 
-        def counted(reader: Self, confidence: float) -> Estimate:
-            value, margin = reader._count(classes, reader._deviations(confidence))
-            return bounded_estimate(np.array([value]), margin, confidence, single=True)
+        def counted(points: PointSet) -> Estimate:
+            value = np.array([points.count])
+            return bounded_estimate(value, points.count_margin, points.confidence, single=True)
 
-        return self._recorded_sums(counted, confidence, classes, lambda: (1.0, 1.0))
+        return self._recorded_sums(counted, self._points(label, confidence), lambda: (1.0, 1.0))
 
     def classify(self, points: ArrayLike, *, scores: bool = False) -> Any:
         """For each point, the class whose points resemble it most, as the job file wrote it.
@@ -130,28 +131,20 @@ class PointReader(Reader):
         return comparable(self, other, (n for n in self.PARAMS or () if n not in _NOT_COMPARED))
 
     def _separation(
-        self,
-        other: object,
-        label: Any,
-        confidence: float,
-        measure: Callable[[Sides], Separation],
-        most: float,
+        self, other: object, label: Any, confidence: float, measure: SideMeasure, most: float
     ) -> Estimate:
         """The root of a quadratic form, which is at most `most`. An empty set may be anywhere."""
         other = self._comparable(other)
-        sides = [
-            (reader, reader._classes(own)) for reader, own in with_labels([self, other], label)
-        ]
-        first = _apart(sides, check_confidence(confidence), measure, most)
-        first = replace(first, kept=least_kept([self, other]))
+        labelled = with_labels([self, other], label)
+        sides = [(reader, reader._points(own, confidence)) for reader, own in labelled]
+        first = replace(_apart(sides, confidence, measure, most), kept=least_kept([self, other]))
         if not (self._correction or other._correction):
             return first
         # By the triangle inequality, each side's lost events move it by at most their shift.
-        shifts = np.array([reader._shifts(classes, confidence) for reader, classes in sides])
-        slack = most * shifts.sum(axis=0)
+        slack = most * np.sum([reader._shifts(points) for reader, points in sides], axis=0)
         value, low, high = first.value, first.low - slack[0], first.high + slack[0]
         if self._second or other._second:
-            seconds = [(reader._second or reader, classes) for reader, classes in sides]
+            seconds = [(reader._second or reader, points) for reader, points in sides]
             second = _apart(seconds, surer(confidence), measure, most)
             least, largest = second.low - slack[1], second.high + slack[1]
             meet = least <= high and low <= largest
@@ -160,41 +153,37 @@ class PointReader(Reader):
                 value = second.value
         return clipped(recorded(first, Ends(np.clip(value, low, high), low, high)), 0, most)
 
-    def _shifts(self, classes: NDArray[Any], confidence: float) -> tuple[float, float]:
+    def _shifts(self, points: PointSet) -> tuple[float, float]:
         if not self._correction:
             return 0.0, 0.0
-        first, second = self._correction.shifts(confidence, self._count(classes, 0)[0])
+        first, second = self._correction.shifts(points.confidence, points.count)
         return first, second if self._second else first
 
     def _recorded_sums(
-        self,
-        answer: Callable[[Self, float], Estimate],
-        confidence: float,
-        classes: NDArray[Any],
-        terms: Callable[[], tuple[Any, Any]],
+        self, answer: Answering, points: PointSet, terms: Callable[[], tuple[Any, Any]]
     ) -> Estimate:
-        """`terms` gives the least and the most that a point of these classes adds to each sum."""
-        first, second = self._measured(answer, confidence)
+        """`terms` gives the least and the most that one of the points adds to each sum."""
+        first, second = self._under_each_limit(answer, points)
         if not self._correction:
             return first
         least, most = (np.reshape(end, np.shape(first.value)) for end in terms())
-        if len(classes) < len(self._class_counts[0]):
+        if len(points.classes) < len(self._class_counts[0]):
             least = np.minimum(least, 0)
         found = self._correction.sums(first, second, least, most)
         return clipped(found, np.where(least < 0, -np.inf, 0))
 
     def _recorded_means(
-        self,
-        answer: Callable[[Self, float], Estimate],
-        confidence: float,
-        classes: NDArray[Any],
-        least: Any,
-        most: Any,
+        self, answer: Answering, points: PointSet, least: Any, most: Any
     ) -> Estimate:
-        first, second = self._measured(answer, confidence)
+        first, second = self._under_each_limit(answer, points)
         if not self._correction:
             return first
-        return self._correction.means(first, second, least, most, self._count(classes, 0)[0])
+        return self._correction.means(first, second, least, most, points.count)
+
+    def _under_each_limit(self, answer: Answering, points: PointSet) -> tuple[Estimate, Any]:
+        return self._measured(
+            lambda reader, level: answer(reader._in(points.classes, level)), points.confidence
+        )
 
     def _landmarks(self) -> list[Floats]:
         if not self._params["bounds"]:
@@ -202,23 +191,17 @@ class PointReader(Reader):
         low, high = bounds_of(self._params)
         return [low + part * (high - low) for part in (0.1, 0.5)]
 
-    def _count(self, classes: NDArray[Any], reach: float) -> tuple[float, float]:
-        """Of the points in these classes, and its margin at `reach` deviations."""
+    def _points(self, label: Any, confidence: float) -> PointSet:
+        return self._in(self._classes(label), check_confidence(confidence))
+
+    def _in(self, classes: Integers, confidence: float) -> PointSet:
         counts, variance = self._class_counts
-        return float(counts[classes].sum()), reach * math.sqrt(variance * len(classes))
+        count, deviation = float(counts[classes].sum()), math.sqrt(variance * len(classes))
+        reach = deviations(1 - confidence, *self.released.statistics.values())
+        counted = count, deviation, max(count, 0) + reach * deviation
+        return PointSet(self.released, self._structure, classes, *counted, confidence, reach)
 
-    def _most_points(self, classes: NDArray[Any], confidence: float) -> float:
-        count, margin = self._count(classes, self._deviations(confidence))
-        return max(count, 0) + margin
-
-    def _margin(self, confidence: float, variance: Any, approximation: Any, bias: Any) -> Floats:
-        """Of a sum over points. Its noise and its error of approximation are independent."""
-        return np.hypot(self._deviations(confidence) * np.sqrt(variance), approximation) + bias
-
-    def _deviations(self, confidence: float) -> float:
-        return deviations(1 - check_confidence(confidence), *self.released.statistics.values())
-
-    def _classes(self, label: Any) -> NDArray[Any]:
+    def _classes(self, label: Any) -> Integers:
         if label is None:
             return self._own_classes
         return np.array([class_index(self.labels, label)])
@@ -243,18 +226,17 @@ class PointReader(Reader):
 
 
 def _apart(
-    pair: Sequence[tuple[PointReader, NDArray[Any]]],
+    pair: Sequence[tuple[PointReader, PointSet]],
     confidence: float,
-    measure: Callable[[Sides], Separation],
+    measure: SideMeasure,
     most: float,
 ) -> Estimate:
-    """How far apart the points lie that two readers hold in these classes."""
+    """How far apart the points lie that two readers hold in these sets' classes."""
     each = surer(confidence)  # of the counts, and of all else
-    reach = max(reader._deviations(each) for reader, _ in pair)
-    sides = [Side(reader.released, own, *reader._count(own, reach)) for reader, own in pair]
+    sides = Sides.of(*(reader._in(points.classes, each) for reader, points in pair))
     ends = np.array([0, 0, most])
-    if all(side.count > side.count_margin + 0.5 for side in sides):
-        ends = measure(Sides(sides[0], sides[1], each, reach)).roots().clip(0, most)
+    if not any(side.may_be_empty for side in sides):
+        ends = measure(sides).roots().clip(0, most)
     value, low, high = map(float, ends)
     return Estimate(value, low, high, confidence)
 

@@ -8,42 +8,15 @@ are divided by are noisy too, and the triangle inequality bounds what that does 
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushsketch.core.comparing import exact_variance, shared_variance
+from hushsketch.core.comparing import shared_variance
 from hushsketch.core.intervals import is_laplace
-from hushsketch.core.released import Released
+from hushsketch.sketches.points.point_set import PointSet
 from hushsketch.sketches.points.vectors import Floats
-
-
-@dataclass(frozen=True)
-class Side:
-    released: Released
-    classes: NDArray[Any]
-    count: float  # noisy, and above its margin
-    count_margin: float
-
-    def mean(self, statistic: str) -> Floats:
-        values = self.released.statistics[statistic].values
-        return values[self.classes].sum(axis=0, dtype=np.float64) / self.count
-
-    def variance(self, statistic: str) -> float:
-        """Of an entry of `mean`."""
-        noisy = self.released.statistics[statistic]
-        return len(self.classes) * exact_variance(noisy) / self.count**2
-
-    @property
-    def most(self) -> float:
-        """The most that the true count is, over the noisy one. So it scales a mean's error."""
-        return 1 + self.count_margin / self.count
-
-    def scale_error(self, length: float) -> float:
-        """How far the count's noise moves a mean that is seen to have this length."""
-        return length * self.count_margin / (self.count - self.count_margin)
 
 
 class Separation(NamedTuple):
@@ -59,18 +32,21 @@ class Separation(NamedTuple):
         return np.array([value, low - self.slack, high + self.slack])
 
 
-@dataclass(frozen=True)
-class Sides:
-    """Two sets of points. `reach` is how many deviations of noise cover `confidence`."""
+class Sides(NamedTuple):
+    """Two sets of points, at one confidence and with one `reach`."""
 
-    first: Side
-    second: Side
-    confidence: float
-    reach: float
+    first: PointSet
+    second: PointSet
+
+    @classmethod
+    def of(cls, *sides: PointSet) -> "Sides":
+        """The noise with the heavier tails sets the reach."""
+        reach = max(side.reach for side in sides)
+        return cls(*(replace(side, reach=reach) for side in sides))
 
     @property
-    def both(self) -> tuple[Side, Side]:
-        return self.first, self.second
+    def reach(self) -> float:
+        return self.first.reach
 
     @property
     def params(self) -> Mapping[str, Any]:
@@ -86,15 +62,14 @@ class Sides:
 
     def difference(self, statistic: str) -> tuple[Floats, float]:
         """Of the means, and the variance of an entry."""
-        first, second = self.both
-        shared = self.shared_classes(statistic).sum() / (first.count * second.count)
-        variance = first.variance(statistic) + second.variance(statistic) - 2 * shared
-        return first.mean(statistic) - second.mean(statistic), max(float(variance), 0)
+        (ours, our_variance), (theirs, their_variance) = (side.mean(statistic) for side in self)
+        shared = self.covariance(statistic) / (self.first.count * self.second.count)
+        return ours - theirs, max(our_variance + their_variance - 2 * shared, 0)
 
-    def shared_classes(self, statistic: str) -> Floats:
-        """The noises' covariance, once for each class that is on both sides."""
-        shared = shared_variance(*(side.released.statistics[statistic] for side in self.both))
-        return np.full(len(np.intersect1d(self.first.classes, self.second.classes)), shared)
+    def covariance(self, statistic: str) -> float:
+        """Of the two totals' noise, which they share in each class that is on both sides."""
+        shared = shared_variance(*(side.released.statistics[statistic] for side in self))
+        return len(np.intersect1d(self.first.classes, self.second.classes)) * shared
 
     def margins(self, slope: float, squares: float, largest: float) -> tuple[float, float]:
         """Under and over the value, for noise alone.

@@ -38,15 +38,16 @@ def grid_mmd(sides: Sides) -> Separation:
     )
     bends = sum(np.abs(_along(plain, axis, np.array([1, -2, 1]))) for axis in range(gaps.ndim))
     lumps, on_nodes, hidden, slack = 0.0, 0.0, 0.0, 0.0
-    for side in sides.both:
-        shares, noise = side.mean("nodes") / unit, side.variance("nodes") / unit**2
+    for side in sides:
+        shares, noise = side.mean("nodes")
+        shares, noise = shares / unit, noise / unit**2
         lumps += float(np.sum(np.maximum(shares**2 - noise, 0) * bends**2))
         on_nodes += abs(float(np.sum(shares * (sums - plain_inside))))
         seen = float(np.sum(shares**2))
         _, doubt = sides.margins(noise * seen, shares.size * noise**2, noise)
-        crowding = min(max(seen - shares.size * noise, 0) + doubt, side.most**2)
+        crowding = min(max(seen - shares.size * noise, 0) + doubt, side.most_ratio**2)
         hidden += kernel.residual() * crowding
-        slack += side.scale_error(min(math.sqrt(largest * crowding), side.most))
+        slack += side.scale_error(min(math.sqrt(largest * crowding), side.most_ratio))
     if KERNELS[params["kernel"]].smooth:  # what cells hide has one shape, so two may be opposite
         hidden *= 2
     lumps = 2 * sides.reach * lump_deviation(params) * math.sqrt(lumps)

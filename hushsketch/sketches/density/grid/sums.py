@@ -16,16 +16,10 @@ from numpy.typing import NDArray
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
 from hushsketch.sketches.density.grid.lattice import STEPS
-from hushsketch.sketches.density.grid.pyramid import (
-    LUMPS,
-    PLAIN,
-    SQUARES,
-    VALUE,
-    KernelAt,
-    Pyramid,
-    Singles,
-)
+from hushsketch.sketches.density.grid.pyramid import VALUE, KernelAt, Pyramid, Singles
 from hushsketch.sketches.density.kernels import KERNELS, kilometres, wrapped
+from hushsketch.sketches.points.margins import PointSums
+from hushsketch.sketches.points.point_set import PointSet
 from hushsketch.sketches.points.vectors import Floats, bounds_of
 from hushsketch.support.errors import QueryError
 
@@ -53,20 +47,15 @@ class GridSums:
         self._nodes, self._noise = nodes.values, nodes.variance / self._unit**2
         self._latest: tuple[list[int], list[tuple[Floats, Floats, Pyramid]]] = [], []
 
-    def sums(
-        self, queries: Floats, classes: NDArray[Any], bandwidth: float, confidence: float
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        """The sums, their noise variance, a margin of approximation and a bound on their bias."""
-        totals = self._totals(queries, classes, bandwidth)
-        value, dimension = totals[VALUE], len(self._cell)
-        lumps = self._lump * np.sqrt(totals[LUMPS])
+    def sums(self, queries: Floats, points: PointSet, bandwidth: float) -> PointSums:
+        value, squares, lumps, plain = self._totals(queries, points.classes, bandwidth)
         # Rounding moves a lump too, which is all that shows at a wide bandwidth.
-        rounding = value * math.sqrt(dimension) * self._bandwidth / bandwidth / (4 * STEPS)
-        return (
+        rounding = value * math.sqrt(len(self._cell)) * self._bandwidth / bandwidth / (4 * STEPS)
+        return PointSums(
             value,
-            len(classes) * self._noise * totals[SQUARES],
-            deviations(1 - confidence) * np.hypot(lumps, rounding),
-            np.abs(value - totals[PLAIN]) + _FLOAT_ERROR * np.abs(value),
+            len(points.classes) * self._noise * squares,
+            deviations(1 - points.confidence) * np.hypot(self._lump * np.sqrt(lumps), rounding),
+            np.abs(value - plain) + _FLOAT_ERROR * np.abs(value),
         )
 
     def scores(self, queries: Floats, classes: NDArray[Any], counts: Floats) -> Floats:
