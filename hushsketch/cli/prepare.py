@@ -8,7 +8,7 @@ from pathlib import Path
 from hushsketch.cli.terminal import progress
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.jars import jars
-from hushsketch.support.errors import SetupError
+from hushsketch.support.errors import SetupError, os_errors_as
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -66,14 +66,11 @@ def _s3() -> Path:
     from hushsketch.operators.build import flink_home, installed_series
 
     folder = flink_home() / "plugins" / "s3-fs-presto"
-    try:
+    cure = "run this as the user who installed Flink"
+    with os_errors_as(SetupError, f"can't write to {folder}", cure):
         folder.mkdir(exist_ok=True)
         for jar in jars(f"s3-{installed_series()}"):
             shutil.copy(jar, folder)
-    except OSError as error:
-        raise SetupError(
-            f"can't write to {folder} ({error.strerror}); run this as the user who installed Flink"
-        ) from None
     return folder
 
 

@@ -18,7 +18,7 @@ from hushsketch.jobs.failures import NO_ROOM
 from hushsketch.jobs.local_state import LocalState
 from hushsketch.operators.launch import Launch
 from hushsketch.privacy.publication.ledger import changed_terms
-from hushsketch.support.errors import JobError, SetupError
+from hushsketch.support.errors import JobError, SetupError, os_errors_as
 from hushsketch.support.files import replacing
 from hushsketch.support.instants import BEGINNING, FOREVER
 
@@ -137,14 +137,10 @@ def _write_durably(path: Path, data: bytes) -> None:
 def state_dir() -> Path:
     chosen = os.environ.get("HUSHSKETCH_STATE") or platformdirs.user_state_dir("hushsketch")
     folder = Path(chosen).expanduser().absolute()
-    try:
+    cure = "set HUSHSKETCH_STATE to a private folder that you can write to"
+    with os_errors_as(SetupError, f"can't write to the state folder {folder}", cure):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise SetupError(
-            f"can't write to the state folder {folder} ({error.strerror}); "
-            "set HUSHSKETCH_STATE to a private folder that you can write to"
-        ) from None
     return folder
 
 

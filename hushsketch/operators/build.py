@@ -15,7 +15,7 @@ from hushsketch.operators.internals import installed_flink
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.jars import jars
 from hushsketch.runtime.java import MINIMUM_VERSION, java_tool
-from hushsketch.support.errors import SetupError
+from hushsketch.support.errors import SetupError, os_errors_as
 from hushsketch.support.files import replacing
 
 FLINK_SERIES = ("2.2", "2.3")
@@ -68,15 +68,11 @@ def _compiled(part: str, libraries: Sequence[Path]) -> Path:
     if zipfile.is_zipfile(jar):  # before the lock, which a read-only cache can't give
         return jar
     classpath = [*libraries, *(flink_home() / name / "*" for name in _FLINK_JARS)]
-    try:
-        with FileLock(cache_dir() / "javac.lock"):
-            if not zipfile.is_zipfile(jar):
-                _compile(sources, classpath, jar)
-    except OSError as error:
-        raise SetupError(
-            f"can't compile the operators into {jar.parent} ({error.strerror or error}); set "
-            "HUSHSKETCH_CACHE to a writable folder, or one that `hushsketch prepare` filled"
-        ) from None
+    failure = f"can't compile the operators into {jar.parent}"
+    cure = "set HUSHSKETCH_CACHE to a writable folder, or one that `hushsketch prepare` filled"
+    with os_errors_as(SetupError, failure, cure), FileLock(cache_dir() / "javac.lock"):
+        if not zipfile.is_zipfile(jar):
+            _compile(sources, classpath, jar)
     return jar
 
 

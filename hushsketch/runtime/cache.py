@@ -5,18 +5,14 @@ from pathlib import Path
 
 import platformdirs
 
-from hushsketch.support.errors import SetupError
+from hushsketch.support.errors import SetupError, os_errors_as
 
 
 def cache_dir() -> Path:
     """The user's cache folder, created if need be. Deleting it is always safe."""
     chosen = os.environ.get("HUSHSKETCH_CACHE") or platformdirs.user_cache_dir("hushsketch")
     folder = Path(chosen).expanduser().absolute()
-    try:
+    cure = "set HUSHSKETCH_CACHE to a folder that you can write to"
+    with os_errors_as(SetupError, f"can't create the cache folder {folder}", cure):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(
-            f"can't create the cache folder {folder} ({error.strerror}); "
-            "set HUSHSKETCH_CACHE to a folder that you can write to"
-        ) from None
     return folder

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from hushsketch.runtime.cache import cache_dir
 from hushsketch.runtime.maven import artifact_path, local_repository, remote_repository
-from hushsketch.support.errors import SetupError
+from hushsketch.support.errors import SetupError, os_errors_as
 from hushsketch.support.files import replacing
 
 PINS = Path(__file__).with_name("jars.json")
@@ -47,15 +47,13 @@ def jars(group: str) -> list[Path]:
     """The group's jars in classpath order. Any that are missing or damaged are fetched."""
     pins = [_Pin(**entry) for entry in json.loads(PINS.read_text())[group]]
     if not all(pin.matches(pin.path) for pin in pins):
-        try:
-            with FileLock(cache_dir() / "jars.lock"):
-                # Whoever held the lock may have fetched them meanwhile.
-                _fetch_all([pin for pin in pins if not pin.matches(pin.path)], group)
-        except OSError as error:
-            raise JarsUnavailable(
-                f"can't store jars in {cache_dir()} ({error.strerror or error}); "
-                "set HUSHSKETCH_CACHE to a folder that you can write to"
-            ) from None
+        cure = "set HUSHSKETCH_CACHE to a folder that you can write to"
+        with (
+            os_errors_as(JarsUnavailable, f"can't store jars in {cache_dir()}", cure),
+            FileLock(cache_dir() / "jars.lock"),
+        ):
+            # Whoever held the lock may have fetched them meanwhile.
+            _fetch_all([pin for pin in pins if not pin.matches(pin.path)], group)
     return [pin.path for pin in pins]
 
 

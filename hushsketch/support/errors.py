@@ -51,6 +51,15 @@ class PackageMissing(SetupError, ImportError):
 
 
 @contextmanager
+def os_errors_as(kind: type[Exception], failure: str, cure: str) -> Iterator[None]:
+    """Gives an OSError the usual form: what failed, the system's reason, and the cure."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{failure} ({error.strerror or error}); {cure}") from None
+
+
+@contextmanager
 def naming_the_install() -> Iterator[None]:
     """Turns the import of a package that isn't installed into advice."""
     try:

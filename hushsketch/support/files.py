@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hushsketch.support.errors import TransportError
+from hushsketch.support.errors import TransportError, os_errors_as
 
 RANDOM_DRAFTS = f".{'[0-9a-f]' * 16}.part"  # a glob for those that a killed writer may leave
 
@@ -44,10 +44,9 @@ def sync_folder(folder: Path) -> None:
 
 def write_whole(path: str | os.PathLike[str], data: bytes, mode: int = 0o666) -> None:
     """For a file that a user named. A failure leaves whatever was there before."""
-    try:
-        with replacing(Path(path), mode=mode) as draft:
-            draft.write_bytes(data)
-    except OSError as error:
-        raise TransportError(
-            f"can't write {path} ({error.strerror}); check its folder, permissions and free space"
-        ) from None
+    cure = "check its folder, permissions and free space"
+    with (
+        os_errors_as(TransportError, f"can't write {path}", cure),
+        replacing(Path(path), mode=mode) as draft,
+    ):
+        draft.write_bytes(data)

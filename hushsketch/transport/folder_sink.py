@@ -11,7 +11,7 @@ import orjson
 
 from hushsketch.core.attachment import Attachment, is_attachment
 from hushsketch.privacy.publication.claims import Release
-from hushsketch.support.errors import TransportError
+from hushsketch.support.errors import TransportError, os_errors_as
 from hushsketch.support.files import RANDOM_DRAFTS, replacing, sync_folder
 from hushsketch.transport.attachments import attachment_file
 from hushsketch.transport.sink import T, ledger_lost, window_name, written_at
@@ -69,13 +69,9 @@ class FolderSink:
                 self._put(path, attachment.to_bytes())
 
     def retrying(self, step: Callable[[], T]) -> T:
-        try:
+        cure = "check its path, permissions and free space"
+        with os_errors_as(TransportError, f"can't write to the sink {self._folder}", cure):
             return step()
-        except OSError as error:
-            raise TransportError(
-                f"can't write to the sink {self._folder} ({error.strerror}); "
-                "check its path, permissions and free space"
-            ) from None
 
     def close(self) -> None:
         """Nothing stays open between calls."""

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from hushsketch.summary.answer_table import AnswerRow
-from hushsketch.support.errors import FormatError, TransportError
+from hushsketch.support.errors import FormatError, TransportError, os_errors_as
 from hushsketch.support.files import replacing
 from hushsketch.support.text import printable
 from hushsketch.transport.export.written import (
@@ -78,18 +78,16 @@ class LockedFile(ABC):
 
     @contextmanager
     def _up_to_date(self) -> Iterator[None]:
-        try:
-            with FileLock(self._hidden_file("lock")):
-                self._recover()
-                if (version := self._version_now()) != self._version:
-                    self._written = dict(self._askings() if self._size() else ())
-                    self._version = version
-                yield
-        except OSError as error:
-            raise TransportError(
-                f"can't write {self.name} ({error.strerror or error}); check its permissions and "
-                "free space, and run this again"
-            ) from None
+        cure = "check its permissions and free space, and run this again"
+        with (
+            os_errors_as(TransportError, f"can't write {self.name}", cure),
+            FileLock(self._hidden_file("lock")),
+        ):
+            self._recover()
+            if (version := self._version_now()) != self._version:
+                self._written = dict(self._askings() if self._size() else ())
+                self._version = version
+            yield
 
     def _version_now(self) -> object:
         status = self._path.stat() if self._path.exists() else None
