@@ -15,7 +15,7 @@ from hushsketch.sketches.workload.planning.residuals import best_union
 from hushsketch.sketches.workload.queries import Workload
 from hushsketch.sketches.workload.query_config import SHORTHANDS, QueriesConfig
 from hushsketch.sketches.workload.sketch import keeps_tables
-from hushsketch.sketches.workload.strategies.base import Constants
+from hushsketch.sketches.workload.strategies import Constants, describe_strategy
 from hushsketch.sketches.workload.tables.queries import load_queries
 
 _MAX_HISTOGRAM_ATTRIBUTES = 12
@@ -73,13 +73,13 @@ class WorkloadConfig(SketchConfig):
         if self.queries.matrix:
             matrix = np.array(self.queries.matrix)
             constants["queries"] = matrix if (matrix % 1).any() else matrix.astype(np.int64)
-        chosen = choose(
+        name, strategy = choose(
             Workload.load(params, constants),
             self.strategy,
             allowance.pure,
             lambda bound: allowance.noise(bound).variance,
         )
-        params["strategy"] = {"name": chosen.name, **chosen.strategy.describe(constants)}
+        params["strategy"] = {"name": name, **describe_strategy(strategy, constants)}
         return Blueprint("workload", params, constants)
 
     def _params(self) -> dict[str, Any]:

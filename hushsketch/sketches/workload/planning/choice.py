@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from hushsketch.core.sketch import Sensitivity
 from hushsketch.sketches.workload.planning.candidates import Candidates
@@ -29,20 +28,14 @@ _NEEDS = {
 }
 
 
-@dataclass(frozen=True)
-class ChosenStrategy:
-    name: str
-    strategy: Strategy
-
-
 def choose(
     workload: Workload, name: str, pure: bool, noise_variance: Callable[[Sensitivity], float]
-) -> ChosenStrategy:
-    """`name` is a strategy's, or `auto` for any."""
+) -> tuple[str, Strategy]:
+    """`name` is a strategy's, or `auto` for any. Gives the best, after its name."""
     candidates = Candidates(workload, pure, named=name != "auto")
     listed = [block.weights for block in workload.blocks if isinstance(block, Listed)]
     choices = [
-        ChosenStrategy(method, strategy)
+        (method, strategy)
         for method in (_METHODS if name == "auto" else [name])
         for strategy in _METHODS[method](candidates)
         if all(strategy.spans(weights).all() for weights in listed)
@@ -50,15 +43,16 @@ def choose(
     if not choices:
         raise JobError(f"strategy: {name} needs {_NEEDS[name]}; choose another, or `auto`")
 
-    def total_variance(choice: ChosenStrategy) -> float:
+    def total_variance(choice: tuple[str, Strategy]) -> float:
+        _, strategy = choice
         try:
-            variance = noise_variance(choice.strategy.sensitivity)
+            variance = noise_variance(strategy.sensitivity)
         except JobError:  # such large weights leave no room for this budget's noise
             return math.inf
-        return variance * sum(_variance(choice.strategy, block) for block in workload.blocks)
+        return variance * sum(_variance(strategy, block) for block in workload.blocks)
 
     best = choices[0] if len(choices) == 1 else least(choices, total_variance)
-    noise_variance(best.strategy.sensitivity)  # refuses now what a release would refuse later
+    noise_variance(best[1].sensitivity)  # refuses now what a release would refuse later
     return best
 
 

@@ -24,6 +24,9 @@ of n cells x first becomes n x - sum(x).
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hushsketch.sketches.workload.strategies.base import Strategy
 from hushsketch.sketches.workload.strategies.composed import Grouped, Product
 from hushsketch.sketches.workload.strategies.marginals import Marginals
@@ -31,9 +34,39 @@ from hushsketch.sketches.workload.strategies.plain import Identity, Rows, Stacke
 from hushsketch.sketches.workload.strategies.tree import Tree
 from hushsketch.support.packing import Arrays
 
+Constants = dict[str, NDArray[Any]]
+
+
+def describe_strategy(strategy: Strategy, constants: Constants) -> dict[str, Any]:
+    """Plain JSON, which names the arrays that it adds to `constants`."""
+
+    def stored(array: NDArray[np.int64]) -> str:
+        name = f"strategy{len(constants)}"
+        constants[name] = array
+        return name
+
+    match strategy:
+        case Identity(cells=cells):
+            return {"form": "identity", "cells": cells}
+        case Rows(matrix=matrix):
+            return {"form": "rows", "rows": stored(matrix)}
+        case Stacked(diagonal=diagonal, extra=extra):
+            return {"form": "stacked", "diagonal": stored(diagonal), "rows": stored(extra)}
+        case Tree(cells=cells, branching=branching, weights=weights):
+            return {"form": "tree", "cells": cells, "branching": branching, "weights": weights}
+        case Marginals(shape=shape, weights=tables):
+            return {"form": "marginals", "shape": list(shape), "weights": stored(tables)}
+        case Grouped(groups=groups, ratios=ratios, inner=inner):
+            own = {"form": "grouped", "groups": stored(groups), "ratios": stored(ratios[:, 0])}
+            return own | {"inner": describe_strategy(inner, constants)}
+        case Product(factors=factors):
+            parts = [describe_strategy(factor, constants) for factor in factors]
+            return {"form": "product", "factors": parts}
+    raise TypeError(f"{type(strategy).__name__} has no stored form")
+
 
 def load_strategy(description: Mapping[str, Any], constants: Arrays) -> Strategy:
-    """The inverse of `Strategy.describe`."""
+    """The inverse of `describe_strategy`."""
 
     def array(key: str) -> Any:
         return constants[description[key]]

@@ -1,17 +1,18 @@
 """What the sketch, the planner and the reader need from a strategy matrix A."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
-from hushsketch.sketches.workload.queries import Block, Boxes
+from hushsketch.sketches.workload.queries import Block
 from hushsketch.sketches.workload.spans import Floats, Span
 
 Integers = NDArray[np.int64]
-Constants = dict[str, NDArray[Any]]
 
 # Lets through a query whose weights were rounded to 24 bits to make an integer strategy.
 _SPAN_TOLERANCE = 1e-6
@@ -22,6 +23,7 @@ class Strategy(ABC):
 
     cells: int
     rows: int
+    disjoint = False  # true only if no cell is in two rows
 
     @property
     @abstractmethod
@@ -39,15 +41,6 @@ class Strategy(ABC):
     @abstractmethod
     def solve(self, columns: Floats) -> Floats:
         """C v, where C is a symmetric generalised inverse of A'A."""
-
-    @abstractmethod
-    def describe(self, constants: Constants) -> dict[str, Any]:
-        """Plain JSON, which names the arrays that it adds to `constants`."""
-
-    @property
-    def disjoint(self) -> bool:
-        """True only if no cell is in two rows."""
-        return False
 
     def project(self, columns: Floats) -> Floats:
         """The part of each query that the rows span: all of it, unless a subclass says less."""
@@ -67,18 +60,11 @@ class Strategy(ABC):
         return (cells + self.solve(self.transpose(measured - self.measure(cells))))[:, 0]
 
     def variances(self, block: Block) -> Floats:
-        if isinstance(block, Boxes):
-            return self.box_variances(block)
-        return self._row_variances(block.weights)
-
-    def box_variances(self, boxes: Boxes) -> Floats:
-        return self._row_variances(boxes.matrix())
+        queries = block.matrix()
+        return np.einsum("ij,ji->i", queries, self.solve(queries.T))
 
     def span_variances(self, span: Span) -> Floats:
         return span.quadratic_forms(self.solve)
-
-    def _row_variances(self, queries: Floats) -> Floats:
-        return np.einsum("ij,ji->i", queries, self.solve(queries.T))
 
 
 def largest_column(matrix: Integers) -> Sensitivity:
@@ -88,7 +74,6 @@ def largest_column(matrix: Integers) -> Sensitivity:
     return Sensitivity(int(sizes.sum(axis=0).max()), int((sizes * sizes).sum(axis=0).max()))
 
 
-def store(constants: Constants, array: Integers) -> str:
-    name = f"strategy{len(constants)}"
-    constants[name] = array
-    return name
+def product_sensitivity(factors: Sequence[Sensitivity]) -> Sensitivity:
+    """A column of a Kronecker product is one column of each factor, and their norms multiply."""
+    return Sensitivity(math.prod(f.l1 for f in factors), math.prod(f.l2_squared for f in factors))

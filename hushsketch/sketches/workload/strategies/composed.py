@@ -9,9 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
-from hushsketch.sketches.workload.queries import Boxes
+from hushsketch.sketches.workload.queries import Block, Boxes
 from hushsketch.sketches.workload.spans import Floats, along_axes
-from hushsketch.sketches.workload.strategies.base import Constants, Integers, Strategy, store
+from hushsketch.sketches.workload.strategies.base import (
+    Integers,
+    Strategy,
+    product_sensitivity,
+)
 
 
 class Product(Strategy):
@@ -21,16 +25,11 @@ class Product(Strategy):
         self.factors = factors
         self.cells = math.prod(factor.cells for factor in factors)
         self.rows = math.prod(factor.rows for factor in factors)
+        self.disjoint = all(factor.disjoint for factor in factors)
 
     @property
     def sensitivity(self) -> Sensitivity:
-        # A column is a product of one column of each factor, and so are its norms.
-        bounds = [factor.sensitivity for factor in self.factors]
-        return Sensitivity(math.prod(b.l1 for b in bounds), math.prod(b.l2_squared for b in bounds))
-
-    @property
-    def disjoint(self) -> bool:
-        return all(factor.disjoint for factor in self.factors)
+        return product_sensitivity([factor.sensitivity for factor in self.factors])
 
     def measure(self, columns: NDArray[Any]) -> NDArray[Any]:
         return self._over_cells(columns, [factor.measure for factor in self.factors])
@@ -47,12 +46,11 @@ class Product(Strategy):
             return columns  # every factor spans everything
         return self._over_cells(columns, [factor.project for factor in self.factors])
 
-    def box_variances(self, boxes: Boxes) -> Floats:
-        pairs = zip(self.factors, boxes.spans, strict=True)
+    def variances(self, block: Block) -> Floats:
+        if not isinstance(block, Boxes):
+            return super().variances(block)
+        pairs = zip(self.factors, block.spans, strict=True)
         return reduce(np.multiply.outer, [f.span_variances(span) for f, span in pairs]).ravel()
-
-    def describe(self, constants: Constants) -> dict[str, Any]:
-        return {"form": "product", "factors": [part.describe(constants) for part in self.factors]}
 
     def _over_cells(self, columns: NDArray[Any], maps: list[Callable[..., Any]]) -> NDArray[Any]:
         return along_axes(columns, [factor.cells for factor in self.factors], maps)
@@ -62,47 +60,35 @@ class Grouped(Strategy):
     """Adds cell j, times ratios[j], into groups[j], and measures the groups with `inner`."""
 
     def __init__(self, groups: Integers, ratios: Integers, inner: Strategy) -> None:
-        self._groups, self._ratios, self._inner = groups, ratios[:, None], inner
-        self.cells, self.rows = len(groups), inner.rows
+        self.groups, self.ratios, self.inner = groups, ratios[:, None], inner
+        self.cells, self.rows, self.disjoint = len(groups), inner.rows, inner.disjoint
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
         # A column is one column of `inner`, times the cell's ratio.
-        ratio, inner = int(np.abs(self._ratios).max()), self._inner.sensitivity
+        ratio, inner = int(np.abs(self.ratios).max()), self.inner.sensitivity
         return Sensitivity(ratio * inner.l1, ratio**2 * inner.l2_squared)
 
-    @property
-    def disjoint(self) -> bool:
-        return self._inner.disjoint
-
     def measure(self, columns: NDArray[Any]) -> NDArray[Any]:
-        return self._inner.measure(self._gather(columns))
+        return self.inner.measure(self._gather(columns))
 
     def transpose(self, columns: Floats) -> Floats:
-        return self._scatter(self._inner.transpose(columns))
+        return self._scatter(self.inner.transpose(columns))
 
     def solve(self, columns: Floats) -> Floats:
-        return self._scatter(self._inner.solve(self._gather(columns) / self._masses) / self._masses)
+        return self._scatter(self.inner.solve(self._gather(columns) / self._masses) / self._masses)
 
     def project(self, columns: Floats) -> Floats:
-        return self._scatter(self._inner.project(self._gather(columns) / self._masses))
-
-    def describe(self, constants: Constants) -> dict[str, Any]:
-        return {
-            "form": "grouped",
-            "groups": store(constants, self._groups),
-            "ratios": store(constants, self._ratios[:, 0]),
-            "inner": self._inner.describe(constants),
-        }
+        return self._scatter(self.inner.project(self._gather(columns) / self._masses))
 
     def _gather(self, columns: NDArray[Any]) -> NDArray[Any]:
-        sums = np.zeros((self._inner.cells, columns.shape[1]), columns.dtype)
-        np.add.at(sums, self._groups, self._ratios * columns)
+        sums = np.zeros((self.inner.cells, columns.shape[1]), columns.dtype)
+        np.add.at(sums, self.groups, self.ratios * columns)
         return sums
 
     def _scatter(self, columns: Floats) -> Floats:
-        return self._ratios * columns[self._groups]
+        return self.ratios * columns[self.groups]
 
     @cached_property
     def _masses(self) -> Floats:
-        return self._gather(self._ratios.astype(float))
+        return self._gather(self.ratios.astype(float))

@@ -15,63 +15,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
-from hushsketch.sketches.workload.queries import Boxes
+from hushsketch.sketches.workload.queries import Block, Boxes
 from hushsketch.sketches.workload.spans import Floats, Span, along_axes
-from hushsketch.sketches.workload.strategies.base import (
-    Constants,
-    Integers,
-    Strategy,
-    largest_column,
-    store,
-)
+from hushsketch.sketches.workload.strategies.base import Integers, Strategy, largest_column
 
 
 class Marginals(Strategy):
     """Each table whose weight isn't zero, times that weight, in the order of `weights`."""
 
     def __init__(self, shape: tuple[int, ...], weights: Integers) -> None:
-        self._shape, self._weights = shape, weights
+        self.shape, self.weights = shape, weights
         self._sizes = [math.prod(compress(shape, kept)) for kept in np.argwhere(weights)]
         self.cells, self.rows = math.prod(shape), sum(self._sizes)
+        self.disjoint = len(self._sizes) == 1
 
     @property
     def sensitivity(self) -> Sensitivity:
         # A cell lies in one entry of each table.
-        return largest_column(self._weights.reshape(-1, 1))
-
-    @property
-    def disjoint(self) -> bool:
-        return len(self._sizes) == 1
+        return largest_column(self.weights.reshape(-1, 1))
 
     def measure(self, columns: NDArray[Any]) -> NDArray[Any]:
-        tables = _tables(columns.reshape(*self._shape, -1), self._weights)
+        tables = _tables(columns.reshape(*self.shape, -1), self.weights)
         return np.vstack([table.reshape(-1, columns.shape[1]) for table in tables])
 
     def transpose(self, columns: Floats) -> Floats:
         tables = iter(np.split(columns, np.cumsum(self._sizes)[:-1]))
-        return self._flat(_spread(tables, (*self._shape, -1), self._weights), columns)
+        return self._flat(_spread(tables, (*self.shape, -1), self.weights), columns)
 
     def solve(self, columns: Floats) -> Floats:
-        return self._flat(_rescaled(columns.reshape(*self._shape, -1), self._inverses), columns)
+        return self._flat(_rescaled(columns.reshape(*self.shape, -1), self._inverses), columns)
 
     def project(self, columns: Floats) -> Floats:
-        return self._flat(_rescaled(columns.reshape(*self._shape, -1), self._inverses > 0), columns)
+        return self._flat(_rescaled(columns.reshape(*self.shape, -1), self._inverses > 0), columns)
 
-    def box_variances(self, boxes: Boxes) -> Floats:
-        maps = [span_energies(span).__matmul__ for span in boxes.spans]
-        return along_axes(self._inverses.reshape(-1, 1), self._weights.shape, maps)[:, 0]
-
-    def describe(self, constants: Constants) -> dict[str, Any]:
-        weights = store(constants, self._weights)
-        return {"form": "marginals", "shape": list(self._shape), "weights": weights}
+    def variances(self, block: Block) -> Floats:
+        if not isinstance(block, Boxes):
+            return super().variances(block)
+        maps = [span_energies(span).__matmul__ for span in block.spans]
+        return along_axes(self._inverses.reshape(-1, 1), self.weights.shape, maps)[:, 0]
 
     @cached_property
     def _inverses(self) -> Floats:
-        strengths = eigenvalues(self._weights.astype(float) ** 2, self._shape)
+        strengths = eigenvalues(self.weights.astype(float) ** 2, self.shape)
         return np.divide(1, strengths, out=np.zeros_like(strengths), where=strengths > 0)
 
     def _flat(self, table: Floats, like: Floats) -> Floats:
-        return np.broadcast_to(table, (*self._shape, like.shape[1])).reshape(self.cells, -1)
+        return np.broadcast_to(table, (*self.shape, like.shape[1])).reshape(self.cells, -1)
 
 
 def eigenvalues(squared_weights: Floats, shape: tuple[int, ...]) -> Floats:

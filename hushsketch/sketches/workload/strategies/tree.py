@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
 from hushsketch.sketches.workload.spans import Floats
-from hushsketch.sketches.workload.strategies.base import Constants, Strategy
+from hushsketch.sketches.workload.strategies.base import Strategy
 
 
 class Tree(Strategy):
@@ -42,10 +42,6 @@ class Tree(Strategy):
         for width, gain in self.gains:
             solved -= gain * self._spread(runs_of(gain * columns, width).sum(axis=1), width)
         return solved
-
-    def describe(self, constants: Constants) -> dict[str, Any]:
-        shape = {"cells": self.cells, "branching": self.branching, "weights": self.weights}
-        return {"form": "tree", **shape}
 
     @cached_property
     def gains(self) -> list[tuple[int, Floats]]:

@@ -11,8 +11,14 @@ from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
 from hushsketch.sketches.workload.spans import Floats, along_axes
-from hushsketch.sketches.workload.strategies import Identity, Strategy, load_strategy
-from hushsketch.sketches.workload.strategies.base import Constants, largest_column
+from hushsketch.sketches.workload.strategies import (
+    Constants,
+    Identity,
+    Strategy,
+    describe_strategy,
+    load_strategy,
+)
+from hushsketch.sketches.workload.strategies.base import largest_column, product_sensitivity
 from hushsketch.sketches.workload.tables.queries import Axes, Line
 from hushsketch.support.packing import Arrays
 
@@ -90,12 +96,7 @@ class TablePart:
 
     @property
     def sensitivity(self) -> Sensitivity:
-        """A column is a product of one column of each factor, and so are its norms."""
-        bounds = [factor.sensitivity for factor in self.factors]
-        return Sensitivity(
-            self.weight * math.prod(bound.l1 for bound in bounds),
-            self.weight**2 * math.prod(bound.l2_squared for bound in bounds),
-        )
+        return product_sensitivity([f.sensitivity for f in self.factors]).times(self.weight)
 
     def measure(self, table: NDArray[Any]) -> NDArray[Any]:
         maps = [factor.measure for factor in self.factors]
@@ -134,7 +135,7 @@ class TableUnion:
         return {
             "form": "union",
             "centred": self.centred,
-            "factors": [factor.strategy.describe(constants) for factor in used],
+            "factors": [describe_strategy(factor.strategy, constants) for factor in used],
             "parts": [[list(p.axes), [index[f] for f in p.factors], p.weight] for p in self.parts],
         }
 
