@@ -89,9 +89,8 @@ def _clauses(text: str) -> list[tuple[str, bool, list[str]]]:
 def _mask(attribute: Attribute, choices: Sequence[Any]) -> NDArray[np.bool_]:
     mask = np.zeros(attribute.size, bool)
     for choice in choices:
-        mask[
-            _bins(attribute, choice) if isinstance(attribute, Bins) else attribute.index(choice)
-        ] = 1
+        kept = _bins(attribute, choice) if isinstance(attribute, Bins) else attribute.index(choice)
+        mask[kept] = True
     return mask
 
 

@@ -47,9 +47,8 @@ def _advice(config: WorkloadConfig, trial: Trial) -> str:
     except ValueError:  # a matrix, or too many tables
         return ""
     union = best_union(blocks, domain.shape, pure=False)
-    total = sum(
-        each.sum() for each in map(TableErrors(union, blocks, domain.shape).variances, blocks)
-    )
+    errors = TableErrors(union, blocks, domain.shape)
+    total = sum(errors.variances(block).sum() for block in blocks)
     own = WorkloadSketch(trial.blueprint).sensitivity()[MEASUREMENTS]
     variance = noisy.variance * union.sensitivity.l2_squared / own.l2_squared
     error = math.sqrt(variance * total / len(reader.labels))

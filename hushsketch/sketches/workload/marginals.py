@@ -67,15 +67,12 @@ class MarginalTables:
         tables = sorted({*map(self._varied, self._fit.tables), *singles})
         blocks = list(map(self._fit.table, tables))
         found, ends = self._estimate(blocks, 0.5), np.cumsum([block.count for block in blocks])
-        return [
-            nonnegative_tables(
-                {
-                    axes: cells.reshape(self._shape(axes))
-                    for axes, cells in zip(tables, np.split(side.value, ends), strict=False)
-                }
-            )
-            for side in filter(None, (found, found._bounded))
-        ]
+
+        def as_tables(side: Estimate) -> Tables:
+            pairs = zip(tables, np.split(side.value, ends), strict=False)
+            return {axes: cells.reshape(self._shape(axes)) for axes, cells in pairs}
+
+        return [nonnegative_tables(as_tables(side)) for side in (found, found._bounded) if side]
 
     def _varied(self, axes: Sequence[int]) -> Axes:
         return tuple(sorted(axis for axis in axes if self._domain.shape[axis] > 1))

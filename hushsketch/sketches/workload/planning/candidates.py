@@ -49,15 +49,15 @@ class Candidates:
             yield _grouped(self._merged, Rows(to_integers(self._merged.mixing)))
 
     def tree(self) -> Iterator[Strategy]:
-        axes = [axis for axis in self._varied_axes(MAX_TREE_CELLS) if self._is_ordered(axis)]
-        if axes:
+        attributes = self._workload.domain.attributes
+        if axes := [axis for axis in self._varied_axes if isinstance(attributes[axis], Bins)]:
             yield self._product(axes, lambda gram, unit: best_tree(gram, self._pure, unit))
 
     def optimised(self) -> Iterator[Strategy]:
         several = len(self._shape) > 1
         flat = self._written_out and (several or not self._only_boxes)
         if several or not flat or self._merged.mixing.shape[1] > MAX_STACKED_CELLS:
-            yield self._product(self._varied_axes(MAX_TREE_CELLS), self._best_factor)
+            yield self._product(self._varied_axes, self._best_factor)
         if several and (tables := best_tables(self._workload, self._pure)):
             yield tables
         if flat:
@@ -83,15 +83,13 @@ class Candidates:
             options.append(best_stacked(gram, self._pure, resolution))
         return least(options, lambda s: gram.variance(s) * noise_factor(s.sensitivity, self._pure))
 
-    def _varied_axes(self, largest: int) -> list[int]:
+    @property
+    def _varied_axes(self) -> list[int]:
         return [
             axis
             for axis, gram in enumerate(self._grams)
-            if 1 < gram.size <= largest and not (gram.only_totals or gram.only_cells)
+            if 1 < gram.size <= MAX_TREE_CELLS and not (gram.only_totals or gram.only_cells)
         ]
-
-    def _is_ordered(self, axis: int) -> bool:
-        return isinstance(self._workload.domain.attributes[axis], Bins)
 
     def _resolution(self, factors: int) -> int:
         """The factors' weights multiply. Gaussian strategies are dense, so theirs are shorter."""

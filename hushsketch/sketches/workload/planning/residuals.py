@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -127,15 +127,11 @@ class _Planner:
 class _CentredGram(Gram):
     """Of the same intervals, each less its mean."""
 
-    def __init__(self, size: int, spans: Mapping[SpanKind, float]) -> None:
-        super().__init__(size, spans)
-        self._whole = Gram(size, spans)
-
     @cached_property
     def diagonal(self) -> Floats:
-        means = self._whole.times(np.full((1, self.size), 1 / self.size))[0]
-        return self._whole.diagonal - 2 * means + means.sum() / self.size
+        means = super().times(np.full((1, self.size), 1 / self.size))[0]
+        return super().diagonal - 2 * means + means.sum() / self.size
 
     def times(self, rows: Floats) -> Floats:
-        product = self._whole.times(rows - rows.mean(axis=1, keepdims=True))
+        product = super().times(rows - rows.mean(axis=1, keepdims=True))
         return product - product.mean(axis=1, keepdims=True)

@@ -22,9 +22,8 @@ def best_tree(gram: Gram, pure: bool, resolution: int) -> Tree:
     for fraction in (2, 2, 4, 4, 8, 16):
         for level in range(len(best.weights)):
             change = max(best.weights[level] // fraction, 1)
-            best = least(
-                [best, _shifted(best, level, change), _shifted(best, level, -change)], cost
-            )
+            shifted = (_shifted(best, level, by) for by in (change, -change))
+            best = least([best, *shifted], cost)
     return best
 
 

@@ -57,9 +57,8 @@ class TableErrors:
                 if all(factor.plain for factor in part.factors):
                     pairs = zip(part.axes, part.factors, strict=True)
                     spread = (f.total_variance / (f.size if a in axes else 1) for a, f in pairs)
-                    self._cell_variances[axes] += (trust[axes] / part.weight) ** 2 * math.prod(
-                        spread
-                    )
+                    weight = trust[axes] / part.weight
+                    self._cell_variances[axes] += weight**2 * math.prod(spread)
                 else:
                     self._uneven[axes].append(part)
 
@@ -96,9 +95,7 @@ class TablesFit:
     def __init__(self, released: Released) -> None:
         params, self._noisy = released.blueprint.params, released.statistics[MEASUREMENTS]
         self.domain = domain = Domain.load(params["attributes"])
-        self._union = TableUnion.load(
-            params["strategy"], domain.shape, released.blueprint.constants
-        )
+        self._union = TableUnion.load(released.blueprint, domain.shape)
         self.blocks = load_queries(domain, params["queries"])
         self.tables = [block.axes for block in self.blocks]
         self.rows = sum(part.rows for part in self._union.parts)
@@ -120,10 +117,10 @@ class TablesFit:
 
     def table(self, axes: Axes) -> TableQueries | None:
         """Its cells, if a published table holds them."""
+        if axes not in self._errors.residuals:
+            return None
         boxes = Boxes.table(self.domain.only(axes))
-        return (
-            TableQueries(axes, boxes.spans, boxes.label) if axes in self._errors.residuals else None
-        )
+        return TableQueries(axes, boxes.spans, boxes.label)
 
     def listed(self, matrix: object) -> NoReturn:
         raise QueryError(

@@ -27,7 +27,7 @@ class _TableLayout:
     def __init__(self, blueprint: Blueprint) -> None:
         params = blueprint.params
         self.domain = domain = Domain.load(params["attributes"])
-        self.union = TableUnion.load(params["strategy"], domain.shape, blueprint.constants)
+        self.union = TableUnion.load(blueprint, domain.shape)
         self.homes = homes(block.axes for block in load_queries(domain, params["queries"]))
         tables = sorted(set(self.homes.values()))
         self.shapes = {axes: [domain.attributes[a].size for a in axes] for axes in tables}

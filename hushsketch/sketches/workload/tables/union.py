@@ -1,7 +1,7 @@
 """The strategy: parts that each measure one table. Their sensitivity is declared here."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.sketch import Sensitivity
+from hushsketch.core.sketch import Blueprint, Sensitivity
 from hushsketch.sketches.workload.spans import Floats, along_axes
 from hushsketch.sketches.workload.strategies import (
     Constants,
@@ -20,7 +20,6 @@ from hushsketch.sketches.workload.strategies import (
 )
 from hushsketch.sketches.workload.strategies.base import largest_column, product_sensitivity
 from hushsketch.sketches.workload.tables.queries import Axes, Line
-from hushsketch.support.packing import Arrays
 
 # The rows of `Factor.covariances`: a query's mean with itself, with the rest, and the rest's own.
 MEAN, CROSS, REST = range(3)
@@ -116,9 +115,8 @@ class TableUnion:
     centred: bool
 
     @classmethod
-    def load(
-        cls, description: Mapping[str, Any], shape: Sequence[int], constants: Arrays
-    ) -> "TableUnion":
+    def load(cls, blueprint: Blueprint, shape: Sequence[int]) -> "TableUnion":
+        description, constants = blueprint.params["strategy"], blueprint.constants
         centred = description["centred"]
         factors = [Factor(load_strategy(f, constants), centred) for f in description["factors"]]
         parts = [
