@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,8 +89,13 @@ class VoteAnswers(ABC):
         candidates, votes = candidates_of(self._blueprint), self._blueprint.params["votes"]
         if not (found := clusters_of(candidates, self._to_cluster(tally), tally.reach, k, votes)):
             return []
-        sizes = self._of_groups(found.groups, len(found.labels), label, confidence)
-        return found.sized(scalars(sizes), self._blueprint.params["digest"])
+        (groups, labels, centres), digest = found, self._blueprint.params["digest"]
+        sizes = scalars(self._of_groups(groups, len(labels), label, confidence))
+        topics = (
+            Topic(size, labels[n], centres[n], np.flatnonzero(groups == n), digest)
+            for n, size in enumerate(sizes)
+        )
+        return sorted(topics, key=lambda topic: -abs(topic.size.value))
 
     def sizes(
         self, topics: Sequence[Topic], label: Any = None, confidence: float = DEFAULT_CONFIDENCE
@@ -147,7 +151,7 @@ class VoteAnswers(ABC):
         """With room for as much noise as the luckiest of all the candidates may have."""
         miss, count = 1 - check_confidence(confidence), self._blueprint.params["candidates"]
         luck = (tally.reach(miss / count) - tally.reach(miss)) * tally.rough.deviation
-        found = self._finished(_widened(tally.of_candidates(rows, miss), luck), confidence)
+        found = self._finished(tally.of_candidates(rows, miss), confidence, luck=luck)
         return list(zip(rows.tolist(), scalars(found), strict=True))
 
     def _of_groups(
@@ -156,16 +160,13 @@ class VoteAnswers(ABC):
         found = self._tally(label).of_groups(groups, count, 1 - check_confidence(confidence))
         return self._finished(found, confidence, names)
 
-    def _finished(self, found: Estimate, confidence: float, names: Any = None) -> Estimate:
-        bounded = found._bounded and self._finished(found._bounded, confidence, names)
-        return replace(
-            found, confidence=confidence, labels=names, kept=self._kept_share, _bounded=bounded
-        )
-
-
-def _widened(found: Estimate, margin: float) -> Estimate:
-    bounded = found._bounded and _widened(found._bounded, margin)
-    return replace(found, low=found.low - margin, high=found.high + margin, _bounded=bounded)
+    def _finished(
+        self, found: Estimate, confidence: float, names: Any = None, luck: float = 0
+    ) -> Estimate:
+        """`luck` widens its intervals."""
+        bounded = found._bounded and self._finished(found._bounded, confidence, names, luck)
+        low, high = found.low - luck, found.high + luck
+        return Estimate(found.value, low, high, confidence, names, self._kept_share, bounded)
 
 
 def topic_name(topic: Topic) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,21 +44,10 @@ class Topic:
     digest: str = field(repr=False)
 
 
-@dataclass(frozen=True)
-class Clusters:
+class Clusters(NamedTuple):
     groups: Integers  # of every candidate
     labels: list[list[str]]
     centres: Floats
-
-    def sized(self, sizes: list[Estimate], digest: str) -> list[Topic]:
-        """Largest magnitude first."""
-        topics = (
-            Topic(size, labels, centre, np.flatnonzero(self.groups == number), digest)
-            for number, (size, labels, centre) in enumerate(
-                zip(sizes, self.labels, self.centres, strict=True)
-            )
-        )
-        return sorted(topics, key=lambda topic: -abs(topic.size.value))
 
 
 def clusters_of(
