@@ -52,7 +52,6 @@ class DensityReader(PointReader):
         "rounding_variance",
         "clip",
         "distortion",
-        "model",
         "method",
         "cells",
         "geographic",

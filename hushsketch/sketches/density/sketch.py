@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Blueprint, Sensitivity
 from hushsketch.sketches.density.features import FourierFeatures, feature_map
-from hushsketch.sketches.density.grid.lattice import grid_shapes, is_grid
+from hushsketch.sketches.density.grid.lattice import is_grid
 from hushsketch.sketches.points.vectors import (
     FOURIER_UNIT,
     MOMENT_UNIT,
@@ -112,9 +112,9 @@ def _exact_products(whole: NDArray[np.float32]) -> Floats:
 
 
 def density_shapes(params: Mapping[str, Any]) -> Shapes:
-    if is_grid(params):
-        return grid_shapes(params)
     classes, dimension = class_count(params), params["dimension"]
+    if is_grid(params):
+        return {"count": (classes,), "nodes": (classes, *(cells + 1 for cells in params["cells"]))}
     shapes: Shapes = {"count": (classes,), "features": (classes, params["features"])}
     if params.get("second_moments"):
         shapes["moments"] = (dimension * (dimension + 1) // 2,)
@@ -122,11 +122,10 @@ def density_shapes(params: Mapping[str, Any]) -> Shapes:
 
 
 def density_sketch(blueprint: Blueprint) -> VectorSketch:
-    if is_grid(blueprint.params):
+    params, shapes = blueprint.params, density_shapes(blueprint.params)
+    if is_grid(params):
         from hushsketch.sketches.density.grid.sketch import GridSketch  # it imports numba
 
-        return GridSketch(blueprint, grid_shapes(blueprint.params))
-    linear = blueprint.params["kernel"] == "inner-product"
-    return (InnerProductSketch if linear else FourierSketch)(
-        blueprint, density_shapes(blueprint.params)
-    )
+        return GridSketch(blueprint, shapes)
+    kind = InnerProductSketch if params["kernel"] == "inner-product" else FourierSketch
+    return kind(blueprint, shapes)

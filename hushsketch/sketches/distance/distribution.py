@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from hushsketch.core.estimate import Estimate
+from hushsketch.core.intervals import ratio_bounds
 from hushsketch.sketches.distance.tree import coefficients
 from hushsketch.sketches.points.vectors import Floats
 
@@ -45,10 +46,8 @@ class Distribution:
         spread = self._reach**2
         a = self._total**2 - spread * self._squares[-1]
         b = self._below * self._total - spread * self._cross
-        root = np.sqrt(np.maximum(b**2 - a * (self._below**2 - spread * self._squares), 0))
-        least, most = np.zeros_like(b), np.ones_like(b)
-        if a > 0 and self._total > 0:
-            least, most = (b - root) / a - 1e-9, (b + root) / a + 1e-9
+        c, is_bounded = self._below**2 - spread * self._squares, a > 0 and self._total > 0
+        least, most = ratio_bounds(a, b, c, is_bounded, [[0], [1]]) + np.array([[-1e-9], [1e-9]])
         # Node j is whole in the mass up to j, and node j + 1 is not in it at all.
         position = places * self._cells
         low = np.append(0, least)[np.floor(position).clip(0, self._cells).astype(int)]

@@ -163,10 +163,7 @@ def add_moments(
             while ball + 1 < len(radii) and length <= radii[ball + 1]:
                 ball += 1
         counts[label, min(ball, 1)] += 1
-        vector, row, scale = (
-            shifted if ball else offset,
-            sums[label, ball],
-            VECTOR_UNIT / radii[ball],
-        )
+        vector = shifted if ball else offset
+        row, scale = sums[label, ball], VECTOR_UNIT / radii[ball]
         for j in range(dimension):
             row[j] += np.int32(np.rint(vector[j] * scale))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hushsketch.sketches.density.kernels import EARTH_RADIUS, KERNELS
-from hushsketch.sketches.points.vectors import Floats, Shapes, class_count
+from hushsketch.sketches.points.vectors import Floats
 
 MAX_DIMENSION = 3
 MAX_NODES = 2**22  # over all classes
@@ -48,8 +48,3 @@ def least_bandwidth(sides: Floats, kernel: str, classes: int) -> float:
 
 def is_grid(params: Mapping[str, Any]) -> bool:
     return params.get("method") == "grid"
-
-
-def grid_shapes(params: Mapping[str, Any]) -> Shapes:
-    classes = class_count(params)
-    return {"count": (classes,), "nodes": (classes, *(cells + 1 for cells in params["cells"]))}

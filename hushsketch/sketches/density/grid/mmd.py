@@ -124,11 +124,8 @@ class _NodeKernel:
             values = self._at([east, north], latitudes[: rows - north, None])
             if values.max() < _FLOAT_ERROR:
                 break
-            spectrum, lower, upper = (
-                np.fft.rfft(values).real,
-                slice(rows - north),
-                slice(north, rows),
-            )
+            spectrum = np.fft.rfft(values).real
+            lower, upper = slice(rows - north), slice(north, rows)
             for to, source in [(lower, upper), (upper, lower)][: 1 + bool(north)]:
                 total[to] += spectrum * spectra[source]
                 squares += len(masses) * float(np.sum(values**2))
