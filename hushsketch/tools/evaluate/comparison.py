@@ -23,9 +23,8 @@ from hushsketch.tools.evaluate.sample import Sample, Window, usable_events
 
 USUAL_EPSILONS = (0.1, 0.3, 1.0, 3.0)
 
-Stages = tuple[
-    Truth, Truth, Truth
-]  # as recorded; what bounding kept of that; as recorded but clamped
+# As recorded; what bounding kept of that; as recorded but clamped.
+Stages = tuple[Truth, Truth, Truth]
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,7 @@ class Evaluation:
         self._designs = [_at_epsilon(design, epsilon) for epsilon in self.epsilons]
         self._given: dict[tuple[str, ...], LimitedSample] = {}
         self._oracles = _oracles(design, questions or {})
-        self._questions = questions or self._usual_questions()
-
-    @property
-    def questions(self) -> Mapping[str, Sequence[str]]:
-        return self._questions
+        self.questions = questions or self._usual_questions()
 
     def windows(self, most: int) -> list[Window]:
         """Up to `most` of each tier, evenly spread over those that hold records."""
@@ -105,7 +100,7 @@ class Evaluation:
 
     def compare(self, window: Window) -> Iterator[Comparison]:
         summaries = list(self._summaries(window))
-        for sketch, questions in self._questions.items():
+        for sketch, questions in self.questions.items():
             stages = self._stages(sketch, window, summaries)
             for question in questions:
                 answers = [_answers(summary, sketch, question) for summary in summaries]
@@ -149,7 +144,7 @@ class Evaluation:
             else:
                 self._limited(design).fill(state, window)
                 filled[shape] = state
-            asked = {name: state.sketches[name] for name in self._questions}
+            asked = {name: state.sketches[name] for name in self.questions}
             allowances = design.allowances_in(window.tier)
             running = None if window.tier else design.trial_span()
             yield release(asked, allowances, design.job.guarantee, design.job.name, running=running)

@@ -106,11 +106,8 @@ def _errors(reader: Reader, questions: Sequence[str], truth: Truth) -> Iterator[
     for question in questions or reader.usual_questions():
         answers = {answer.label: answer.result for answer in reader.ask(question)}
         for label, true in truth(question, None).items():
-            if (
-                isinstance(true, float)
-                and true
-                and not isinstance(found := answers.get(label), str)
-            ):
+            found = answers.get(label)
+            if isinstance(true, float) and true and not isinstance(found, str):
                 yield 1.0 if found is None else abs(float(found) / true - 1)
 
 

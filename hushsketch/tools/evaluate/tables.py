@@ -27,12 +27,8 @@ def detail_table(comparisons: Sequence[Comparison]) -> TextTable:
         losses = [_signed(loss(each)) for loss in limits.values()]
         private = "not listed" if each.private is None else each.private
         label = f"key {each.label}" if _names_keys(each) else each.label
-        rows.append(
-            [
-                *(each.sketch, _shortened(label), *losses),
-                *(each.exact, private, each.low, each.high, _signed(each.error)),
-            ]
-        )
+        answers = each.exact, private, each.low, each.high, _signed(each.error)
+        rows.append([each.sketch, _shortened(label), *losses, *answers])
     return _by_sketch([*headers, "exact", "private", "low", "high", "error"], rows)
 
 

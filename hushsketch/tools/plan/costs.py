@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.spending import spending_of
+from hushsketch.privacy.publication.spending import spending_of, tier_budget
 from hushsketch.support.instants import BEGINNING, FOREVER
 
 _DAY = 86_400_000
@@ -33,3 +33,8 @@ def usual_costs(design: Design) -> list[UsualCost]:
             spans = {n: name for n, name in spans.items() if n < whole} | {whole: "the whole job"}
     spending = spending_of(design)
     return [UsualCost(n, *spending.over(n), spans[n]) for n in sorted(spans)]
+
+
+def whole_budget(design: Design) -> float:
+    """Of all its tiers together: rho or, under pure differential privacy, epsilon."""
+    return float(sum(tier_budget(design, tier) for tier in range(design.schedule.tiers)))

@@ -16,7 +16,7 @@ from hushsketch.ingest.lookups.loading import tables_of
 from hushsketch.privacy.mechanisms.release import release
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.spending import naming_rules, tier_budget
-from hushsketch.tools.plan.costs import UsualCost, usual_costs
+from hushsketch.tools.plan.costs import UsualCost, usual_costs, whole_budget
 from hushsketch.tools.plan.target import Target, target_of
 from hushsketch.tools.plan.traps import Caution, traps
 
@@ -87,16 +87,16 @@ class Plan:
         fixed = design.with_fixed_limits(0)
         empty = fixed.empty_sketches()
         noise = _released(fixed, empty)
-        sketches = {name: _sketch_plan(fixed, name, empty[name], noise, events) for name in empty}
-        for name, each in sketches.items():
+        sketches = {}
+        for name, sketch in empty.items():
+            each = _sketch_plan(fixed, name, sketch, noise, events)
             if error and each.errors:
-                sketches[name] = replace(
-                    each, target=target_of(fixed, name, each.errors[0], error, units)
-                )
+                each = replace(each, target=target_of(fixed, name, each.errors[0], error, units))
+            sketches[name] = each
         return cls(
             job.name,
             job.guarantee,
-            _budget(design) if job.privacy.delta else None,
+            whole_budget(design) if job.privacy.delta else None,
             _tiers(design),
             events,
             usual_costs(design),
@@ -120,14 +120,11 @@ def _running_growth(design: Design) -> float | None:
     return math.hypot(*c.buffers.inverse_column(c.windows).cumsum())
 
 
-def _budget(design: Design) -> float:
-    return float(sum(tier_budget(design, tier) for tier in range(design.schedule.tiers)))
-
-
 def _tiers(design: Design) -> list[Tier]:
     if (time := design.job.time) is None:
         return [Tier(None, 1, None, 1)]
-    shares = (tier_budget(design, tier) / _budget(design) for tier in range(design.schedule.tiers))
+    whole = whole_budget(design)
+    shares = (tier_budget(design, tier) / whole for tier in range(design.schedule.tiers))
     tiers = zip(time.lengths, shares, design.schedule.overlaps, strict=True)
     return [
         Tier(str(each), each.millis / time.window.millis, n * _DAY / each.millis, share, n > 1)
@@ -138,7 +135,7 @@ def _tiers(design: Design) -> list[Tier]:
 def _sketch_plan(
     design: Design, name: str, sketch: Sketch, noise: Summary, events: int | None
 ) -> SketchPlan:
-    released, budget, allowance = noise.sketches[name], _budget(design), design.allowances[name]
+    released, allowance = noise.sketches[name], design.allowances[name]
 
     def read(made_up: Sketch) -> Reader:
         own = replace(design, blueprints={name: made_up.blueprint})  # it may be of another shape
@@ -166,10 +163,9 @@ def _sketch_plan(
     parts = allowance.slices(sketch.sensitivity())
     if name in design.change_shares:  # a trial has no window before it, and so publishes none
         noises = allowance.noises(sketch.sensitivity()) | noises
+    amounts, whole = {key: float(parts[key].amount) for key in noises}, whole_budget(design)
     spending = [
-        StatisticPlan(
-            key, (amount := float(parts[key].amount)) / budget, amount, n.distribution, n.scale
-        )
+        StatisticPlan(key, amounts[key] / whole, amounts[key], n.distribution, n.scale)
         for key, n in noises.items()
     ]
     fixed = _STATE_HEADER + sum(array.nbytes for array in sketch.state().values())

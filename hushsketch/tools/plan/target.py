@@ -7,8 +7,8 @@ from hushsketch.core.forecast import Margin
 from hushsketch.privacy.accounting.composition import least_epsilon
 from hushsketch.privacy.bounding.series import pace_of
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.spending import tier_budget
 from hushsketch.support.durations import Duration
+from hushsketch.tools.plan.costs import whole_budget
 
 # Of what its limit allows. A limit that cuts few units is about twice what most of them have.
 USUAL_FILL = 0.5
@@ -41,9 +41,8 @@ def target_of(design: Design, name: str, margin: Margin, error: float, units: in
     factor, privacy, time = needed / units, design.job.privacy, design.job.time
     epsilon = privacy.epsilon * factor
     if privacy.delta:
-        rho = float(sum(tier_budget(design, tier) for tier in range(design.schedule.tiers)))
         names_keys = any(each.selects_names() for each in design.job.sketches.values())
-        epsilon = least_epsilon(rho * factor**2, privacy.delta / (1 + names_keys))
+        epsilon = least_epsilon(whole_budget(design) * factor**2, privacy.delta / (1 + names_keys))
     window = time and Duration(math.ceil(factor * time.window.count), time.window.unit)
     longer = str(window) if window and factor > 1 else None
     return Target(error, margin.question, math.ceil(needed), expected, epsilon, longer)
@@ -57,11 +56,8 @@ def _of_a_unit(design: Design, name: str, margin: Margin) -> float:
         events = design.job.guarantee.max_events if design.job.privacy.unit else 1
         return margin.per_event * max(USUAL_FILL * events, 1) / _windows(design)
     amount = limit.values[0] * (margin.per_event if limit.counts_events else 1)
-    return (
-        USUAL_FILL
-        * amount
-        / _windows(design) ** (1 / pace_of(schedule, 0, 0, 0, limit, False).power)
-    )
+    power = pace_of(schedule, 0, 0, 0, limit, False).power
+    return USUAL_FILL * amount / _windows(design) ** (1 / power)
 
 
 def _windows(design: Design) -> int:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.resources import files
 from operator import itemgetter, methodcaller
@@ -35,6 +36,16 @@ def windows_to_read(summaries: Summaries) -> int:
     return sum(min(len(tier), MOST_WINDOWS) for tier in (summaries, *summaries.rollups))
 
 
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """The page itself tells of gaps, and of what bounding took."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BoundingWarning)
+        warnings.simplefilter("ignore", GapWarning)
+        yield
+
+
+@_without_warnings()
 def render(
     summaries: Summaries,
     ranges: Mapping[str, Ranges] | None = None,
@@ -45,18 +56,7 @@ def render(
 
     A sketch that is shown with no questions gets its whole section.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BoundingWarning)  # the page says it
-        warnings.simplefilter("ignore", GapWarning)
-        return _page(summaries, ranges or {}, advance, shown or {})
-
-
-def _page(
-    summaries: Summaries,
-    ranges: Mapping[str, Ranges],
-    advance: Callable[[float], None],
-    shown: Mapping[str, Sequence[str]],
-) -> str:
+    ranges, shown = ranges or {}, shown or {}
     whole = _whole(summaries)
     missing = [each for name in shown or [None] for each in left_out(whole, name)]
     if shown:
@@ -185,21 +185,11 @@ def _sketch(
     if windows.count == 1:
         return [description, *windows.elements(name), grid]
     grid.extend(section.moves(recent))
-    folded = [
-        tag(
-            "details",
-            tag("summary", tier.heading("sliding span" if tier.overlaps else "rollup")),
-            *tier.elements(name),
-        )
-        for tier in rollups
-    ]
-    return [
-        description,
-        grid,
-        tag("h3", windows.heading("window")),
-        *windows.elements(name),
-        *folded,
-    ]
+    elements = [description, grid, tag("h3", windows.heading("window")), *windows.elements(name)]
+    for tier in rollups:
+        heading = tag("summary", tier.heading("sliding span" if tier.overlaps else "rollup"))
+        elements.append(tag("details", heading, *tier.elements(name)))
+    return elements
 
 
 def _kept(section: ReportSection) -> Iterator[Element]:
