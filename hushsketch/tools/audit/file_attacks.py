@@ -1,6 +1,8 @@
 """Adds one hostile record to files of each kind, and sees whether the others are read as before."""
 
 import codecs
+import csv
+import io
 import logging
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -51,13 +53,12 @@ def file_interference(job: Job) -> list[str]:
     found: list[str] = []
     with tempfile.TemporaryDirectory() as folder, _without_warnings():
         for file in _files(RecordMaker(job)):
-            found += _attack(
-                file, Path(folder, file.name), hourly(job, TIME_FIELD, **file.settings)
-            )
+            found += _attack(file, Path(folder, file.name), job)
     return list(dict.fromkeys(found))
 
 
 def _attack(file: _File, path: Path, job: Job) -> Iterator[str]:
+    job = hourly(job, TIME_FIELD, **file.settings)
     parser = Parser(job)
 
     def read(records: Sequence[Any]) -> list[Event]:
@@ -127,11 +128,8 @@ def _forgeries(cells: list[Any], forged: str) -> Iterator[Attack]:
 
 def _row(values: Sequence[Any], separator: str = ",") -> bytes:
     cells = (value if isinstance(value, str) else orjson.dumps(value).decode() for value in values)
-    special = set(f'{separator}"\r\n')
-    quoted = (
-        '"' + cell.replace('"', '""') + '"' if special & set(cell) else cell for cell in cells
-    )
-    return separator.join(quoted).encode()
+    csv.writer(line := io.StringIO(), delimiter=separator).writerow(cells)
+    return line.getvalue().removesuffix("\r\n").encode()
 
 
 def _joined(lines: Sequence[bytes]) -> bytes:
