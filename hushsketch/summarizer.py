@@ -160,9 +160,8 @@ class Summarizer:
                 self._origins |= other._origins
                 self._counts.update(other._counts)
                 self._state.merge(other._state)
-                for ours, theirs in zip(
-                    self._bounding.limiters, other._bounding.limiters, strict=True
-                ):
+                limiters = self._bounding.limiters, other._bounding.limiters
+                for ours, theirs in zip(*limiters, strict=True):
                     for cell, totals in theirs.held():
                         ours.hold(cell, totals)
                 other._merged_away = True
@@ -173,21 +172,8 @@ class Summarizer:
         """Adds noise and returns the summary. Later calls return the same one, at no cost."""
         with self._turn():
             if self._summary is None:
-                spec, allowances = self._spec, self._design.allowances
-                with self._change() if spec.privacy.unit else nullcontext():
-                    # Of the one undated window.
-                    state, *others = *(s for _, s in self._bounding.close(FOREVER)), self._state
-                    for other in others:
-                        state.merge(other)
-                    self._finish(
-                        release(
-                            state.sketches,
-                            allowances,
-                            spec.guarantee,
-                            spec.name,
-                            titles=spec.titles,
-                        )
-                    )
+                with self._change() if self._spec.privacy.unit else nullcontext():
+                    self._finish(self._released())
             assert self._summary is not None
             return self._summary
 
@@ -238,6 +224,14 @@ class Summarizer:
         self._half_changed = True
         yield
         self._half_changed = False
+
+    def _released(self) -> Summary:
+        # Of the one undated window.
+        state, *others = *(s for _, s in self._bounding.close(FOREVER)), self._state
+        for other in others:
+            state.merge(other)
+        spec, allowances = self._spec, self._design.allowances
+        return release(state.sketches, allowances, spec.guarantee, spec.name, titles=spec.titles)
 
     def _finish(self, summary: Summary) -> None:
         self._summary = summary
