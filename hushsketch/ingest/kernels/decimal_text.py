@@ -4,26 +4,19 @@ import numpy as np
 
 from hushsketch.core.compiled import helper, kernel, signed
 from hushsketch.ingest.cells import NUMBER, TEXT, Bytes, CellArrays, Integers
-from hushsketch.ingest.kernels.decimals import (
-    DOUBLE,
-    MOST_PLACES,
-    Digits,
-    Floats,
-    Places,
-    exact,
-    product_error,
-    ten_to,
-)
+from hushsketch.ingest.kernels.decimals import DOUBLE, MOST_PLACES, Digits, Places, exact, ten_to
 from hushsketch.ingest.kernels.values import (
     DONE,
     DOT,
     EXACT_BELOW,
     LOWER_E,
     MINUS,
-    PLUS,
     UNUSUAL,
     ZERO,
+    Floats,
     is_digit,
+    product_error,
+    read_exponent,
 )
 
 LONGEST_SPELLING = 25  # a sign, a zero, a point and the most places
@@ -60,7 +53,7 @@ def read_decimals(cells: CellArrays, points: tuple[int, int], out: tuple, marks:
                 continue  # a date, which needn't take the slow way to be no number
             while point >= 0 and at < end and data[at] == ZERO:
                 at += 1
-            exponent, at = _exponent(data, at, end)
+            exponent, at = read_exponent(data, at, end, 2)
             places -= exponent
         may_be_rounded = point - first == 16 and end == point + 2  # as pandas writes a large float
         if is_sound and at == end and 0 <= places <= MOST_PLACES and not may_be_rounded:
@@ -74,19 +67,6 @@ def read_decimals(cells: CellArrays, points: tuple[int, int], out: tuple, marks:
             marks[row] = DONE
         else:
             marks[row] = UNUSUAL
-
-
-@helper
-def _exponent(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Of up to two digits, and where it ends."""
-    if at + 1 >= end or data[at] | 32 != LOWER_E:
-        return 0, at
-    sign = data[at + 1]
-    first = after = at + 1 + ((sign == MINUS) | (sign == PLUS))
-    exponent = 0
-    while is_digit(data, after, end) and after < first + 2:
-        exponent, after = exponent * 10 + signed(data[after]) - ZERO, after + 1
-    return -exponent if sign == MINUS else exponent, after if after > first else at
 
 
 @helper

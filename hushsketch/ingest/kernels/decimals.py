@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.compiled import helper, kernel, signed
-from hushsketch.ingest.kernels.values import EXACT_BELOW
+from hushsketch.ingest.kernels.values import EXACT_BELOW, product_error
 
-Floats = NDArray[np.float64]
 Digits = NDArray[np.uint64]
 Places = NDArray[np.int8]
 Number = tuple[float, np.uint64, int]
@@ -33,14 +32,6 @@ _WHOLE_TENS = np.array([10**power for power in range(20)], np.uint64)
 @helper
 def ten_to(power: int) -> float:
     return _TENS[np.uintp(min(max(power, 0), MOST_PLACES))]
-
-
-@helper
-def product_error(a: float, b: float) -> float:
-    """Dekker's: halves of 26 bits multiply exactly, which recovers what a * b rounds away."""
-    x, y = a * 134217729.0, b * 134217729.0
-    x, y = x - (x - a), y - (y - b)
-    return x * y - a * b + x * (b - y) + (a - x) * y + (a - x) * (b - y)
 
 
 @helper

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import helper, kernel
+from hushsketch.core.compiled import helper, kernel, signed
 from hushsketch.ingest.cells import ARRAY, NUMBER, TEXT, Bytes, CellArrays
 
 Floats = NDArray[np.float64]
@@ -64,18 +64,35 @@ def trim_keys(cells: CellArrays, all_ascii: bool, marks: Bytes) -> None:
 
 
 @helper
+def product_error(a: float, b: float) -> float:
+    """Dekker's: halves of 26 bits multiply exactly, which recovers what a * b rounds away."""
+    x, y = a * 134217729.0, b * 134217729.0
+    x, y = x - (x - a), y - (y - b)
+    return x * y - a * b + x * (b - y) + (a - x) * y + (a - x) * (b - y)
+
+
+@helper
 def _scaled(digits: int, power: int) -> float:
     """digits * 10^power to the nearest double, by way of twice the precision; NaN near a tie."""
-    head, ten = np.float64(digits), _POWER_HEADS[power + _MAX_POWER]
-    product = head * ten
-    # Dekker's product: halves of 26 bits multiply exactly, which recovers the rounding error.
-    a, b = head * 134217729.0, ten * 134217729.0
-    a, b = a - (a - head), b - (b - ten)
-    error = a * b - product + a * (ten - b) + (head - a) * b + (head - a) * (ten - b)
+    head, ten = float(digits), _POWER_HEADS[power + _MAX_POWER]
+    product, error = head * ten, product_error(head, ten)
     error += head * _POWER_TAILS[power + _MAX_POWER] + (digits - np.int64(head)) * ten
     doubt = product * 1e-28
     nearest = product + (error + doubt)
     return nearest if nearest == product + (error - doubt) else np.nan
+
+
+@helper
+def read_exponent(data: Bytes, at: int, end: int, most_digits: int) -> tuple[int, int]:
+    """Its value and where it ends, which is `at` if there is none."""
+    if at + 1 >= end or data[at] | 32 != LOWER_E:
+        return 0, at
+    sign = data[at + 1]
+    first = after = at + 1 + ((sign == MINUS) | (sign == PLUS))
+    exponent = 0
+    while is_digit(data, after, end) and after < first + most_digits:
+        exponent, after = exponent * 10 + signed(data[after]) - ZERO, after + 1
+    return -exponent if sign == MINUS else exponent, after if after > first else at
 
 
 @helper
@@ -93,17 +110,10 @@ def _number(data: Bytes, at: int, end: int, mark: int, other_mark: int) -> tuple
         else:
             break
         at += 1
-    power = point + 1 - at if point >= 0 else 0
+    places = at - point - 1 if point >= 0 else 0
     sound = at - first > (point >= 0)
-    if at + 1 < end and data[at] | 32 == LOWER_E:
-        sign = data[at + 1]
-        first = at = at + 1 + ((sign == MINUS) | (sign == PLUS))
-        exponent = 0
-        while is_digit(data, at, end) and at < first + 3:
-            exponent = exponent * 10 + (data[at] - ZERO)
-            at += 1
-        sound &= at > first
-        power += -exponent if sign == MINUS else exponent
+    exponent, at = read_exponent(data, at, end, 3)
+    power = exponent - places
     if not sound or power < -_MAX_POWER or power > _MAX_POWER:
         return np.nan, at
     return _scaled(digits, power) * (1 - 2 * negative), at

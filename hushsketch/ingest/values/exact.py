@@ -11,15 +11,8 @@ from numpy.typing import NDArray
 
 from hushsketch.ingest.cells import Cells
 from hushsketch.ingest.kernels.decimal_text import from_floats, read_decimals
-from hushsketch.ingest.kernels.decimals import (
-    DOUBLE,
-    MOST_PLACES,
-    OVERFLOWED,
-    Digits,
-    Floats,
-    Places,
-)
-from hushsketch.ingest.kernels.values import EXACT_BELOW, UNUSUAL
+from hushsketch.ingest.kernels.decimals import DOUBLE, MOST_PLACES, OVERFLOWED, Digits, Places
+from hushsketch.ingest.kernels.values import EXACT_BELOW, UNUSUAL, Floats
 from hushsketch.ingest.values.numbers import decimal_points, plain_number
 
 Row = tuple[float, int, int]

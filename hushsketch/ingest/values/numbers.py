@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from hushsketch.ingest.cells import NUMBER, Cells
 from hushsketch.ingest.kernels import values as kernels
-from hushsketch.ingest.kernels.values import DONE, UNUSUAL
+from hushsketch.ingest.kernels.values import DONE, UNUSUAL, Floats
 from hushsketch.ingest.values import Ambiguous
 from hushsketch.support.keys import normal_form
-
-Floats = NDArray[np.float64]
 
 EITHER = ".,"  # as a decimal mark: a lone point or comma is one
 _LONGEST_TYPED = 400
