@@ -53,9 +53,8 @@ def tree_energy(sides: Sides) -> Separation:
         rounding += 4 * table.chord_gap * trees.scales.sum()
     if "projections" in params:
         groups = GROUPS * terms.reshape(GROUPS, -1).sum(axis=1)
-        spread = CAUTION * float(
-            approximation_margin(groups[None], 0, 0, sides.first.confidence)[0]
-        )
+        (margin,) = approximation_margin(groups[None], 0, 0, sides.first.confidence)
+        spread = CAUTION * float(margin)
         under, over = max(under, spread), max(over, spread)  # the groups' spread holds their noise
         hidden += 4 * PROJECTION_LOSS * Box(params).radius
     return Separation(value, value - under - rounding, value + over + rounding + hidden, slack)

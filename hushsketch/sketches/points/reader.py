@@ -181,9 +181,8 @@ class PointReader(Reader):
         return self._correction.means(first, second, least, most, points.count)
 
     def _under_each_limit(self, answer: Answering, points: PointSet) -> tuple[Estimate, Any]:
-        return self._measured(
-            lambda reader, level: answer(reader._in(points.classes, level)), points.confidence
-        )
+        again = self._second and self._second._in(points.classes, surer(points.confidence))
+        return answer(points), answer(again) if again else None
 
     def _landmarks(self) -> list[Floats]:
         if not self._params["bounds"]:
