@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from hushsketch.config.spec import Spec
 from hushsketch.support.durations import Duration, Grid, made_of
 from hushsketch.support.errors import JobError
-from hushsketch.support.instants import BEGINNING, FOREVER, from_millis, iso, to_millis
+from hushsketch.support.instants import BEGINNING, DAY, FOREVER, from_millis, iso, to_millis
 
-_SURVEYED = 30 * 365 * 86_400_000
+_SURVEYED = 30 * 365 * DAY
 
 
 @dataclass(frozen=True)

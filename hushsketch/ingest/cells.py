@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 CellArrays = tuple[Bytes, Integers, Integers, Bytes]  # data, starts, ends and kinds, for a kernel
 Spans = tuple[Bytes, Integers, Integers, Bytes]  # of records: data, starts, ends and faults
 

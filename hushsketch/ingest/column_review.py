@@ -26,14 +26,14 @@ from hushsketch.ingest.values.keys import WHOLE_IDS, read_keys
 from hushsketch.ingest.values.numbers import number_of, read_numbers, read_vectors
 from hushsketch.ingest.values.times import TimeReader
 from hushsketch.support.errors import InputError
-from hushsketch.support.instants import BEGINNING, now_millis, to_millis
+from hushsketch.support.instants import BEGINNING, DAY, now_millis, to_millis
 from hushsketch.support.text import printable
 
 _log = logging.getLogger(__name__)
 
 _SAMPLED = 20_000
 _MATCHED = 2000
-_YEAR = 365 * 86_400_000
+_YEAR = 365 * DAY
 _TIME_CURE = (
     'set `time.format` to a strptime pattern, such as "%d/%m/%Y %H:%M" (day first) or '
     '"%m/%d/%Y %H:%M" (month first)'

@@ -7,18 +7,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.config.time import zone_named
 from hushsketch.core.columns import Column, KeyColumn, VectorColumn
-from hushsketch.ingest.cells import NULL, NUMBER, Cells, Table
+from hushsketch.ingest.cells import NULL, NUMBER, Cells, Mask, Table
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.typed import cell_kind, cells_of, widened
 from hushsketch.ingest.values.exact import Numbers, read_exact
 from hushsketch.ingest.values.times import Millis, TimeReader
 from hushsketch.support.errors import InputError
-
-Mask = NDArray[np.bool_]
 
 
 class TableSource:

@@ -23,7 +23,7 @@ from hushsketch.core.columns import (
 )
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed, Records
-from hushsketch.ingest.cells import FAULTS, SOUND, TEXT, Cells, Table
+from hushsketch.ingest.cells import FAULTS, SOUND, TEXT, Cells, Mask, Table
 from hushsketch.ingest.evaluation import FAILED, Evaluator
 from hushsketch.ingest.fields import Fields
 from hushsketch.ingest.formula_source import TableSource
@@ -50,7 +50,6 @@ SKIP_REASONS = (
     "extra_item",
 )
 
-Mask = NDArray[np.bool_]
 Values = tuple[Keys | NDArray[Any], Mask]
 
 

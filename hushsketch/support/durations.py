@@ -9,11 +9,10 @@ from datetime import UTC, datetime, timedelta, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.support.instants import from_millis, to_millis
+from hushsketch.support.instants import DAY, from_millis, to_millis
 
-_DAY = 86_400_000
 _MEAN_MONTH = 2_629_746_000
-_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": _DAY, "w": 7 * _DAY}
+_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY, "w": 7 * DAY}
 _LONGEST = 1200 * _MEAN_MONTH
 PATTERN = r"^(\d{1,12}) ?(ms|s|mo|m|h|d|w)$"
 
@@ -47,7 +46,7 @@ class Duration:
 
     def divides(self, longer: "Duration") -> bool:
         if longer.unit == "mo" and self.unit != "mo":
-            return _DAY % self.millis == 0
+            return DAY % self.millis == 0
         return (self.unit == "mo") == (longer.unit == "mo") and longer.millis % self.millis == 0
 
     def terms(self) -> str:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
+DAY = 86_400_000
 BEGINNING = -(2**63)
 FOREVER = 2**63 - 1
 

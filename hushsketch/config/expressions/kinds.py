@@ -6,8 +6,9 @@ from typing import Any
 
 from hushsketch.config.expressions.formula import Formula, Kind, chained, constant
 from hushsketch.config.expressions.functions import CASTS, FUNCTIONS, NOUNS, arguments_of, call_of
-from hushsketch.config.expressions.literals import DAY, interval_of, is_a_time, moment_of, number_of
+from hushsketch.config.expressions.literals import interval_of, is_a_time, moment_of, number_of
 from hushsketch.config.expressions.syntax import Written
+from hushsketch.support.instants import DAY
 from hushsketch.support.keys import PADDING, canonical_key
 
 MOST_COPIES = 64  # of fields, in one text

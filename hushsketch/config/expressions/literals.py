@@ -7,8 +7,8 @@ from datetime import datetime
 from decimal import Decimal
 
 from hushsketch.config.expressions.syntax import Written
+from hushsketch.support.instants import DAY
 
-DAY = 86_400_000
 MILLIS = {"millisecond": 1, "second": 1000, "minute": 60_000, "hour": 3_600_000}
 DAYS = {"day": 1, "week": 7}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}

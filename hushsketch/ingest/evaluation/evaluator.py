@@ -10,24 +10,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hushsketch.config.expressions.formula import Formula, Kind
-from hushsketch.config.expressions.literals import DAY
 from hushsketch.core.events import Keys
+from hushsketch.ingest.cells import Mask
 from hushsketch.ingest.evaluation import numbers, texts, times
 from hushsketch.ingest.evaluation.operations import applied, compared, repeated
 from hushsketch.ingest.evaluation.program import Program, Step, program_of, time_fields
-from hushsketch.ingest.evaluation.value import (
-    FAILED,
-    KNOWN,
-    NULL,
-    Mask,
-    Value,
-    case,
-    result_of,
-    stacked,
-)
+from hushsketch.ingest.evaluation.value import FAILED, KNOWN, NULL, Value, case, result_of, stacked
 from hushsketch.ingest.formula_source import TableSource
 from hushsketch.ingest.typed import cells_of
 from hushsketch.ingest.values.keys import read_keys
+from hushsketch.support.instants import DAY
 
 MOST_BYTES = 128 << 20  # that a formula holds at once, and that it may make of any one row
 _ROWS_AT_ONCE = 1 << 16

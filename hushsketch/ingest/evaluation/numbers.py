@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from hushsketch.core.events import Keys
-from hushsketch.ingest.evaluation.value import KNOWN, Mask, Value, result_of
+from hushsketch.ingest.cells import Mask
+from hushsketch.ingest.evaluation.value import KNOWN, Value, result_of
 from hushsketch.ingest.kernels import decimals as kernels
 from hushsketch.ingest.kernels.decimal_text import LONGEST_SPELLING, write_decimals
 from hushsketch.ingest.kernels.decimals import DOUBLE, OVERFLOWED, UNDECIDED

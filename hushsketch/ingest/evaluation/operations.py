@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushsketch.config.expressions.formula import Formula, Kind
-from hushsketch.config.expressions.literals import DAY
 from hushsketch.ingest.evaluation import numbers, texts, times
 from hushsketch.ingest.evaluation.value import (
     FAILED,
@@ -28,6 +27,7 @@ from hushsketch.ingest.typed import cells_of
 from hushsketch.ingest.values.exact import Numbers, read_exact
 from hushsketch.ingest.values.keys import read_keys
 from hushsketch.ingest.values.times import TimeReader
+from hushsketch.support.instants import DAY
 
 _COMPARISONS = {
     "=": (operator.eq, pc.equal),

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from hushsketch.core.events import Keys
 from hushsketch.core.tokens import joined
-from hushsketch.ingest.cells import MAX_RECORD_BYTES, Integers
-from hushsketch.ingest.evaluation.value import Mask, Value, as_numpy, result_of
+from hushsketch.ingest.cells import MAX_RECORD_BYTES, Integers, Mask
+from hushsketch.ingest.evaluation.value import Value, as_numpy, result_of
 
 FUNCTIONS = {
     "lower": pc.utf8_lower,

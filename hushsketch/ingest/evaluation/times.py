@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hushsketch.config.expressions.literals import DAY, DAYS, MILLIS, MONTHS
-from hushsketch.ingest.evaluation.value import Mask, Value, result_of
+from hushsketch.config.expressions.literals import DAYS, MILLIS, MONTHS
+from hushsketch.ingest.cells import Mask
+from hushsketch.ingest.evaluation.value import Value, result_of
 from hushsketch.ingest.evaluation.zones import on_clock, placed
 from hushsketch.ingest.values.times import Millis, within_years
-from hushsketch.support.instants import BEGINNING, to_millis
+from hushsketch.support.instants import BEGINNING, DAY, to_millis
 
 
 class Times(NamedTuple):

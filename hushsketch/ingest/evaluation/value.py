@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from hushsketch.ingest.cells import Mask
+
 States = NDArray[np.uint8]
 
 KNOWN, NULL, FAILED = range(3)  # where several meet, the last wins

@@ -6,9 +6,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from hushsketch.config.expressions.literals import DAY
 from hushsketch.ingest.values.times import Millis
-from hushsketch.support.instants import from_millis
+from hushsketch.support.instants import DAY, from_millis
 
 _ERA = 4096 * DAY  # a zone's changes are looked up for this long at a time
 

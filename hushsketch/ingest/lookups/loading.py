@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.config.expressions.formulas import Use
-from hushsketch.config.expressions.literals import DAY
 from hushsketch.config.lookup_versions import LookupVersion
 from hushsketch.config.lookups import LookupConfig
 from hushsketch.config.spec import Spec
@@ -26,7 +25,7 @@ from hushsketch.ingest.values.keys import WHOLE_IDS, read_keys
 from hushsketch.ingest.values.numbers import plain_number, read_numbers, read_vectors
 from hushsketch.ingest.values.times import TimeReader
 from hushsketch.support.errors import InputError, JobError
-from hushsketch.support.instants import BEGINNING
+from hushsketch.support.instants import BEGINNING, DAY
 
 MOST_ROWS = 10_000_000
 # Of a value, and more for a vector. Every record that has its key gets a copy.

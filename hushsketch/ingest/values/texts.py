@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
 from hushsketch.ingest.batch import Parsed
+from hushsketch.ingest.cells import Mask
 from hushsketch.runtime.embedding import PINNED_DIMENSION, pinned_embedder
-
-Mask = NDArray[np.bool_]
 
 
 def read_texts(keys: Keys, usable: Mask) -> tuple[NDArray[np.object_], Mask]:

@@ -16,14 +16,13 @@ from hushsketch.ingest.kernels.times import BY_SIZE, DIRECTIVES, FIRST_YEAR, LAS
 from hushsketch.ingest.kernels.values import DONE, UNUSUAL
 from hushsketch.ingest.values.written_times import from_parts, from_text
 from hushsketch.support.errors import JobError
-from hushsketch.support.instants import BEGINNING, from_millis, to_millis
+from hushsketch.support.instants import BEGINNING, DAY, from_millis, to_millis
 
 Millis = NDArray[np.int64]
 
 _EARLIEST = to_millis(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC))
 _TOO_LATE = to_millis(datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC))
-_DAY = 86_400_000
-_DECADE = 3650 * _DAY
+_DECADE = 3650 * DAY
 _LONGEST = 128
 _EXACT = Context(prec=2 * _LONGEST, rounding=ROUND_FLOOR)
 _EPOCH_PLACES = {"epoch-s": 0, "epoch-ms": 3, "epoch-us": 6, "epoch-ns": 9}
@@ -134,8 +133,8 @@ class TimeReader:
 
     def _offsets(self, local: Millis) -> Millis:
         """Asks the zone once per day, and once per distinct time on days that change the clock."""
-        days, day_of = np.unique(local // _DAY * _DAY, return_inverse=True)
-        morning, night = self._each_offset(days), self._each_offset(days + _DAY - 1)
+        days, day_of = np.unique(local // DAY * DAY, return_inverse=True)
+        morning, night = self._each_offset(days), self._each_offset(days + DAY - 1)
         offsets, changing = morning[day_of], (morning != night)[day_of]
         seconds, second_of = np.unique(local[changing] // 1000 * 1000, return_inverse=True)
         offsets[changing] = self._each_offset(seconds)[second_of]
