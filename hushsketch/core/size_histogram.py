@@ -118,7 +118,7 @@ class SizeHistogram:
         if _highest_clear(self._scores[first : self.top + 1], self._near) < 0:
             return Crowd()
         masses = self.masses[first:]
-        return Crowd(masses.sum(), self.largest, masses @ self.knots[first:])
+        return Crowd(masses.sum(), self.largest, float(masses @ self.knots[first:]))
 
     def faint_crowd(self, doubt: float) -> Crowd:
         """The most that may lie above the units that stand clear, by a SUSPECTED or HINTED bump."""
