@@ -36,6 +36,7 @@ _UNLIKE = 0.1  # and of taking the largest keys' second layer for that of all
 _FAVOURED = 0.7, 0.55
 _UNUSUAL = 1 / 3  # of an interval's reach; at 95%, noise hides such a key one time in four
 _SLIGHT = 0.05  # of the kept; where less is lost, a second measurement is nearly all noise
+_TOLD = 0.5  # of the way to the bounds, that a tail may lie from what a second limit holds
 _RARE = 0.05  # of the gains, in losses
 _MISS = 0.05  # at which the histograms' intervals are turned into deviations
 
@@ -108,7 +109,8 @@ class Correction:
     def unmeasured(self, miss: float) -> Floats:
         """For each of its own keys, how much neither limit holds that may all lean one way.
 
-        With a second limit, that it does is rare enough for a key's usual share of it to serve.
+        The tail past a second limit is much like what that limit holds, and only a part of it
+        counts. A crowd may be like nobody else.
         """
         first, second = self.first.flat(), self.second and self.second.flat()
         size = self._sizes(first, second)
@@ -117,10 +119,15 @@ class Correction:
             for rest in (self._rest[0], 0)
         )
         rest = np.abs(value - held)
-        more = self._allowances(rest, size, miss)[1] * (1 if second is None else 0.25)
-        if second is not None:
-            more = np.maximum(more, self._favourites.parts(self._favourites.excess))
-        return rest + more + (0 if self.loss.is_seen else math.inf)
+        more = self._allowances(rest, size, miss)[1] + (0 if self.loss.is_seen else math.inf)
+        if second is None:
+            return rest + more
+        favourites = self._favourites
+        if self.loss.crowd.units or self.loss.suspected.units:
+            return np.maximum(
+                rest + more, favourites.most(favourites.excess, self.loss.reach(miss))
+            )
+        return _TOLD * (rest + more / 4)
 
     def contrasts(
         self, first: Measured, second: Measured | None, sizes: Floats, miss: float

@@ -48,3 +48,13 @@ def test_under_max_events_a_crowds_key_may_have_all_that_was_lost(crowd):
 def test_without_a_crowd_the_search_for_one_leaves_intervals_narrow():
     error, held, width = results(stream(30, 0, 1))
     assert np.median(error) < 0.04 and held.mean() > 0.95 and np.median(width) < 0.35
+
+
+@pytest.mark.parametrize(("kind", "truth"), [("mean", np.mean), ("quantiles", np.median)])
+def test_a_crowds_values_may_be_like_nobody_elses(kind, truth):
+    frame = stream(1, 200, 1)
+    light = np.random.default_rng(0).beta(2, 5, len(frame))
+    frame = frame.assign(x=np.where(frame.user < USERS, light, 0.9))
+    summarizer = filled(table_of(frame, {"m": {kind: "x", "bounds": [0, 1]}}), frame, UNIT)
+    answers = [each.measure("m", 0.99) for each in releases(summarizer, 20)]
+    assert judged(answers, [truth(frame.x)])[1][0] >= 0.8

@@ -19,7 +19,6 @@ from hushsketch.sketches.table.bounded import BoundedMeasure
 from hushsketch.sketches.table.estimates import Floats
 from hushsketch.sketches.table.own_limits import by_own_limits
 
-_TOLD = 0.5  # of the way to the bounds, that the rest may lie from what a second limit holds
 # With few rows a limit is high, and may keep some of what the few largest units add beyond the
 # size of the next. This is about how much, in deviations of the noise, which grows with it too.
 _EXEMPT = 1.25
@@ -60,7 +59,7 @@ class RecordedMeasure:
 
     def unmeasured(self, miss: float) -> Floats:
         """How much of each row no limit holds, that may lie anywhere."""
-        return self._correction.unmeasured(miss) * (_TOLD if self._second else 1)
+        return self._correction.unmeasured(miss)
 
     def unnamed(self, named: Floats, miss: float) -> Floats:
         """The total of the keys that have no row, given the ends of those that have."""
