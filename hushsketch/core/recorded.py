@@ -120,13 +120,14 @@ class Correction:
         )
         rest = np.abs(value - held)
         more = self._allowances(rest, size, miss)[1] + (0 if self.loss.is_seen else math.inf)
+        # Callers set it against totals that already hold the rest, so it is scaled up as those are.
+        scale = 1 + self._rest[0] / (1 if second is None else 1 + self._whole_layer)
         if second is None:
-            return rest + more
+            return scale * (rest + more)
         favourites = self._favourites
         if self.loss.crowd.units or self.loss.suspected.units:
-            return np.maximum(
-                rest + more, favourites.most(favourites.excess, self.loss.reach(miss))
-            )
+            most = favourites.most(favourites.excess, self.loss.reach(miss))
+            return scale * np.maximum(rest + more, most)
         return _TOLD * (rest + more / 4)
 
     def contrasts(
