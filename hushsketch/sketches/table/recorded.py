@@ -74,6 +74,8 @@ class RecordedMeasure:
         _, low, high = alone.totals(own, None, miss)[:, 0]
         low = 0 if self._counts_once else low  # the histograms count a unit in each period
         value = (kept + lost)[:, 0] @ [1, -1] - named[0].sum()
+        if not first.layout.is_signed and self.loss.is_seen:  # the named rows have some of the loss
+            high = max(min(high, kept[0, 2] + lost[0, 2] - named[1].sum()), low)
         return np.array([np.clip(value, low, high), low, high + luck])
 
     @cached_property
