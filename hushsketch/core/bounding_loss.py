@@ -128,7 +128,8 @@ class Loss:
     @cached_property
     def crowd(self) -> Crowd:
         """Units that lost more than the second limit can hold, and are too many to be a tail."""
-        return _together(each.crowd_past(self._held_by_second) for each in self._lost)
+        least = _TALLER * self._held_by_second  # a knot also has units that are smaller
+        return _together(each.crowd_past(least) for each in self._lost)
 
     @cached_property
     def suspected(self) -> Crowd:

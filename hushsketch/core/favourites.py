@@ -16,9 +16,12 @@ from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.draws import Floats
 from hushsketch.core.second_layer import Measured
 
-# Deviations of an excess: to move a value; and to raise an upper end as a rule, where a crowd
-# shows in the loss histogram, and where the favourites that stand clear can't be all of its keys.
-_CLEAR, _LIKELY, _WITH_A_CROWD, _WITH_A_STRAY_CROWD = 2, 2.5, 0.5, -1.5
+# In deviations of an excess.
+_CLEAR = 2  # moves a value, where a crowd shows in the loss histogram
+_LIKELY = 2.5  # raises the upper end of a key that is asked about alone
+_CERTAIN = 4  # and of one among many, where some would pass a lower bar by chance
+_WITH_A_CROWD = 0.5  # raises any upper end where a crowd shows,
+_WITH_A_STRAY_CROWD = -1.5  # and where the certain favourites can't be all of its keys
 _UNEVEN = 3  # times its share among the favourites, that one of them may have
 
 
@@ -54,25 +57,25 @@ class Favourites:
         """What each key has of that."""
         return self.placed * self.rest * np.minimum(_clear(excess) / (self._found or math.inf), 1)
 
-    def most(self, excess: Measured, reach: float) -> Floats:
+    def most(self, excess: Measured, reach: float, each: bool) -> Floats:
         """The most that each key has of the rest as a favourite, or 0 if it isn't one."""
         own, hinted = np.maximum(excess.values + reach * excess.deviation, 0), self.loss.hinted
         share = np.minimum(_UNEVEN * own / (self._found + 1e-12), 1)
         by_share = share * (self.most_rest + hinted.total * self.step)
         by_units = own / self.gap * max(self.loss.tallest, hinted.size) * self.step
-        return np.minimum(by_share, by_units) * (excess.values > self._least * excess.deviation)
+        is_favourite = excess.values > self._bar(each) * excess.deviation
+        return np.minimum(by_share, by_units) * is_favourite
 
     @cached_property
     def _found(self) -> float:
         return float(_clear(self.excess).sum()) / self.copies
 
-    @cached_property
-    def _least(self) -> float:
+    def _bar(self, each: bool) -> float:
         if not (units := max(self.loss.crowd.units, self.loss.suspected.units)):
             keys = len(self.excess.values) / self.copies  # of a few, each is likely to be it
-            return min(NormalDist().inv_cdf(1 - 1 / max(keys, 2)), _LIKELY)
-        largest = _clear(self.excess, 2 * _CLEAR).sum() / self.copies
-        return _WITH_A_CROWD if largest / self.gap > units / 2 else _WITH_A_STRAY_CROWD
+            return min(NormalDist().inv_cdf(1 - 1 / max(keys, 2)), _LIKELY) if each else _CERTAIN
+        certain = _clear(self.excess, _CERTAIN).sum() / self.copies
+        return _WITH_A_CROWD if certain / self.gap > units / 2 else _WITH_A_STRAY_CROWD
 
 
 def _clear(excess: Measured, deviations: float = _CLEAR) -> Floats:

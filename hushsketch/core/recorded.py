@@ -50,7 +50,7 @@ class Correction(Layers):
             most = self._at_most(first, miss)
         else:
             excess, favourites = self.excess(first, second, size), self.favourites
-            most = favourites.most(excess, reach)
+            most = favourites.most(excess, reach, each)
             most = np.where(most > 0, np.abs(held).max(axis=0) + most, 0)
             most = np.maximum(most, self._if_unusual(first, second, miss) if each else 0)
             if placed := favourites.placed:  # the ends still allow for it to be spread as usual
@@ -93,7 +93,7 @@ class Correction(Layers):
             return scale * (rest + more)
         favourites = self.favourites
         if self.loss.crowd.units or self.loss.suspected.units:
-            most = favourites.most(favourites.excess, self.loss.reach(miss))
+            most = favourites.most(favourites.excess, self.loss.reach(miss), each=True)
             return scale * np.maximum(rest + more, most)
         return _TOLD * (rest + more / 4)
 

@@ -81,9 +81,10 @@ class Pair:
         return Fit(layer, 1 / precision, fit.scale, mixes @ _MIXES / mixes.sum())
 
     def excess(self, fit: Fit) -> Measured:
-        """Each key's second layer less the usual, with the deviation of noise and of chance."""
+        """Each key's second layer less the usual, with the deviation that a usual key has."""
         gap, noise = self._gap(fit)
-        return Measured(gap, np.sqrt(noise + self.lumps * self.size))
+        usual = self.lumps * self.size + (_SPREADS[1] * fit.layer * self.size) ** 2
+        return Measured(gap, np.sqrt(noise + usual))
 
     def likely_excess(self, fit: Fit) -> Floats:
         """How much of that is real, toward each key's own sign."""

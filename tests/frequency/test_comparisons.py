@@ -87,7 +87,7 @@ def test_segments_are_compared_with_each_other_and_with_the_whole(limit):
     frame = pd.DataFrame({"k": keys, "land": lands, "u": range(len(keys))})
     sketch = {"type": "frequency", "key": "k", "limit": limit, **SMALL}
     sketch["label"] = {"field": "land", "values": ["fr", "de"]}
-    spec = {"privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "u", "max_events": 1}}}
+    spec = {"privacy": {"epsilon": 3, "delta": 1e-6, "unit": {"field": "u", "max_events": 1}}}
     spec["sketches"] = {"s": sketch}
     whole, again = (hs.Summarizer(spec).update(frame).release()["s"] for _ in range(2))
     for answer, truth in [

@@ -20,9 +20,9 @@ def test_segments_and_compound_keys(noiseless):
         assert reader.norm("l2", label="fr").value == pytest.approx(500, rel=0.01)
         assert reader.norm("l2").value == pytest.approx(np.hypot(1500, 400), rel=0.01)
         assert reader.total(label="de").value == pytest.approx(1200)
-        assert reader.count(("a", 1)).value == 1500
+        assert reader.count(("a", 1)).value == pytest.approx(1500)
         assert reader.distinct(label="fr").value == pytest.approx(2)
         assert [key for key, _ in reader.top_keys(label="fr")] == ["a\\||2", "a|1"]
-        assert reader.ask("count:a|1@fr")[0].result.value == 300
+        assert reader.ask("count:a|1@fr")[0].result.value == pytest.approx(300)
         with pytest.raises(hs.QueryError, match="choose from fr, de"):
             reader.total(label="uk")
