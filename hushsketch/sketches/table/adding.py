@@ -8,7 +8,7 @@ import numpy as np
 
 from hushsketch.core.limit_statistics import NEWCOMERS, SECOND
 from hushsketch.core.released import BEFORE, LARGEST, RUNNING, TO_DATE, Released, add_released
-from hushsketch.sketches.table.bounded import presence, selections
+from hushsketch.sketches.table.bounded import BEFORE_NAMED, presence, selections
 from hushsketch.sketches.table.layout import (
     CORRECTED,
     FINDER,
@@ -33,11 +33,12 @@ def added_rows(parts: Sequence[Released]) -> Released:
         facts[FROM_START] = first.get(FROM_START) or first[RUNNING].get("windows", True)
     elif largest := _largest_parts(parts, places, count):
         facts[LARGEST] = largest
-    for fact in (LUCK, CORRECTED):
+    if is_found:
+        parts = [*map(caught_up, parts)]
+    for fact in (LUCK, CORRECTED, BEFORE_NAMED):
         if sums := _row_sums([part.facts.get(fact, {}) for part in parts], places, count):
             facts[fact] = sums
     if is_found:
-        parts = [*map(caught_up, parts)]
         facts |= _naming_facts(parts, places, count)
         parts = [_spread(*pair, count) for pair in zip(parts, places, strict=True)]
     if limits := [part.facts["limits"] for part in parts if "limits" in part.facts]:
@@ -108,12 +109,15 @@ def caught_up(window: Released) -> Released:
     statistics = {n: s for n, s in window.statistics.items() if not n.endswith(f"/{BEFORE}")}
     variances = {}
     for name, noisy in statistics.items():
-        # It is measured once, so it stands in for a second measurement too.
+        # It is measured once, so it stands in for a second measurement; see `under_second`.
         if before := window.statistics.get(f"{name.replace(SECOND, '')}/{BEFORE}"):
             statistics[name] = replace(noisy, values=noisy.values + before.values)
             variances[name] = before.variance
     present = 1 + window.facts[RUNNING]["place"] * selections(window)
     facts = {**window.facts, "present": present, BEFORE: variances}
+    name = (params := window.blueprint.params)["selecting"]
+    if before := window.statistics.get(f"{name}/rows/{BEFORE}"):
+        facts[BEFORE_NAMED] = {name: before.values.sum(axis=1) * measures_of(params)[name].step}
     return replace(window, statistics=statistics, facts=facts)
 
 

@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import BEFORE, RUNNING, Released
 from hushsketch.core.second_layer import Measured
+from hushsketch.core.second_limit import second_of
 from hushsketch.sketches.table import estimates
 from hushsketch.sketches.table.estimates import Floats
-from hushsketch.sketches.table.layout import COARSE, FACT_MISS, LUCK, MeasureLayout
+from hushsketch.sketches.table.layout import COARSE, FACT_MISS, LUCK, MeasureLayout, measures_of
+
+# In a total to date: by selecting measure, what each row had before it was named.
+BEFORE_NAMED = "before_named"
 
 
 class BoundedMeasure:
@@ -22,12 +26,28 @@ class BoundedMeasure:
         self.released, self.layout, label = released, layout, f"{layout.name}/rows"
         self.noisy = released.statistics[label]
         self.cells = self.noisy.values * layout.step
+        coarse = released.statistics[f"{layout.name}/{COARSE}"] if layout.bins else self.noisy
+        self.groups = coarse.values * layout.step
         # A row that is in only some windows may be in the noisiest.
         variances = np.cumsum(sorted((each.variance for each in self.noisy.noises), reverse=True))
         windows = np.broadcast_to(presence(released), len(self.cells))
         before = released.facts.get(BEFORE, {}).get(label, 0) * selections(released)
         variances = variances[np.minimum(windows, len(variances)) - 1] + before
         self.deviation: Floats = np.sqrt(variances) * layout.step
+
+    def under_second(self) -> "BoundedMeasure | None":
+        """The same measure under its second limit, if it has one.
+
+        Under `time.running` that limit measures a row only once it is named. What it added to the
+        row since then is scaled up to the whole row, and its noise with it.
+        """
+        if not (released := second_of(self.released, f"{self.layout.name}/")):
+            return None
+        second, times = BoundedMeasure(released, self.layout), 1 / _share_since_named(self.released)
+        second.cells = self.cells + (second.cells - self.cells) * times[..., None]
+        second.deviation = np.hypot(second.deviation * times, self.deviation * (times - 1))
+        second.groups = self.groups + (second.groups - self.groups) * times[..., None]
+        return second
 
     def ends(self, q: float, miss: float) -> Floats:
         layout, reach = self.layout, deviations(miss, self.noisy)
@@ -68,8 +88,7 @@ class BoundedMeasure:
 
     @cached_property
     def below(self) -> Floats:
-        groups = self.released.statistics[f"{self.layout.name}/{COARSE}"].values
-        return estimates.below_edges(self.cells, groups * self.layout.step)
+        return estimates.below_edges(self.cells, self.groups)
 
     def is_empty(self, miss: float) -> NDArray[np.bool_]:
         """Whether each row may be."""
@@ -84,6 +103,15 @@ class BoundedMeasure:
         among, threshold = np.maximum(times, 1), self.released.facts["threshold"] * self.layout.step
         each = value / among, threshold, deviation / np.sqrt(among)
         return times * estimates.selection_allowance(*each, miss / 2)
+
+
+def _share_since_named(released: Released) -> Floats:
+    """Of each row, by the count that selects it."""
+    params = released.blueprint.params
+    if (before := released.facts.get(BEFORE_NAMED, {}).get(params["selecting"])) is None:
+        return np.ones(1)
+    counts = BoundedMeasure(released, measures_of(params)[params["selecting"]]).totals
+    return (1 - before / np.maximum(*counts)).clip(1 / released.windows, 1)
 
 
 def presence(released: Released) -> Any:
