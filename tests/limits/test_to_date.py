@@ -1,17 +1,28 @@
 """Limits through a span of `time.running`, and what a reader makes of them."""
 
 from datetime import UTC, datetime, timedelta
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from benchmarks.windowed import WindowedRun
 from hushsketch.config.loading import load_spec
+from hushsketch.core.released import Noise, Noisy
+from hushsketch.core.sketch import Sensitivity
+from hushsketch.privacy.bounding.limits import Choice
+from hushsketch.privacy.mechanisms.correlated import Filter
+from hushsketch.privacy.mechanisms.mechanism import Mechanism
+from hushsketch.privacy.mechanisms.running import RunningSketch
 from hushsketch.privacy.publication.design import Design
 from hushsketch.sketches.table.rows import TableRows
+from tests.jobs.support import hourly
+from tests.pipeline.support import design_of
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
 COUNT = {"n": {"count": "events"}}
+ROWS, SECOND_ROWS = "n/rows", "n/limit/second/rows"
 
 
 def published(stream, days, epsilon=1, running=True, **table):
@@ -54,3 +65,33 @@ def test_a_second_measurement_stands_for_what_a_row_had_before_it_was_named_too(
     assert len(errors) > 200
     assert abs(np.dot(errors, weights)) < 4 * np.linalg.norm(weights)
     assert np.std(errors) < 1.2
+
+
+def stretch_starts(window):
+    return {name: since for name, (since, _) in window.facts["running"]["draws"].items()}
+
+
+def test_a_lookout_becomes_a_real_second_measurement_when_heavy_users_come():
+    rng, keys = np.random.default_rng(0), np.arange(1, 11)
+    light = people(rng, np.ones(80_000), 8, keys)
+    heavy = people(rng, rng.lognormal(3.5, 0.8, 8000), 7, keys)
+    heavy = heavy.assign(user=-1 - heavy.user, day=heavy.day + 1)
+    summaries = published(pd.concat([light, heavy]), 8, keys=keys.tolist())
+
+    def share(window):
+        first, second = (window.facts["running"]["draws"][name][1] for name in (ROWS, SECOND_ROWS))
+        first, second = first / window.limits[0], second / window.facts["second_limits"]["n"]
+        return first**2 / (first**2 + second**2)
+
+    assert share(summaries[0].sketches["t"]) == pytest.approx(1 / 16, rel=0.01)
+    assert share(summaries[7].sketches["t"]) == pytest.approx(1 / 2, rel=0.01)
+
+
+def test_a_new_share_restarts_both_measurements_even_if_their_noise_stays():
+    design = design_of(hourly(4, running="4h"), epsilon=1)
+    allowance, span = design.allowances["keys"], RunningSketch(Filter.best(4))
+    lengths, names = Noisy(np.zeros(9, int), (Noise("gaussian", 1),)), (ROWS, SECOND_ROWS, "m/rows")
+    for span.place, share in enumerate([Fraction(1, 16), Fraction(1, 4), None]):
+        span.choice("n", lengths, lambda _, share=share: Choice(0, 4, share))
+        starts = [span.stretch(Mechanism(n, Sensitivity(1, 1), allowance)).since for n in names]
+    assert starts == [1, 1, 0]

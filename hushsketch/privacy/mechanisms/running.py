@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hushsketch.core.limit_statistics import SECOND
 from hushsketch.core.released import Noise, Noisy
 from hushsketch.core.sketch import add_counters
 from hushsketch.privacy.bounding.limits import Choice
@@ -14,7 +15,7 @@ from hushsketch.privacy.mechanisms.correlated import Correlated, Filter, Integer
 from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter
 from hushsketch.support.packing import Arrays, under
 
-_WORTH_LOWERING = 4  # candidates, each about 1.4 times the last
+_WORTH_A_RESTART = 2  # candidates, each about 1.4 times the last
 
 
 @dataclass
@@ -42,6 +43,7 @@ class RunningSketch:
     states: dict[str, Correlated] = field(default_factory=dict)
     choices: dict[str, Choice] = field(default_factory=dict)  # by limited part
     lengths: dict[str, Integers] = field(default_factory=dict)  # their latest noisy lengths, summed
+    restarting: set[str] = field(default_factory=set)  # statistics; only within one release
 
     def choice(self, part: str, lengths: Noisy, choose: Callable[[Noisy], Choice]) -> Choice:
         """For `auto`, from the mean of the noisy lengths since it last looked.
@@ -54,7 +56,13 @@ class RunningSketch:
             count = 1 if is_first else (self.place + 1) // 2
             noise = Noise("gaussian", lengths.noises[0].scale / count**0.5)
             new = choose(Noisy(np.rint(self.lengths[part] / count), (noise,)))
-            self.choices[part] = _revised(self.choices.get(part, new), new)
+            old = self.choices.get(part, new)
+            self.choices[part] = _revised(old, new)
+            if self.choices[part].second_share != old.second_share:
+                # A new limit may come with it, and by chance leave the noise as it was.
+                start = (part and f"{part}/") + SECOND
+                seconds = {name for name in self.stretches if name.startswith(start)}
+                self.restarting |= seconds | {name.replace(SECOND, "") for name in seconds}
             self.lengths[part][:] = 0
         return self.choices[part]
 
@@ -65,7 +73,8 @@ class RunningSketch:
             Measuring(fine, correlated.noise),
             self.stretches.setdefault(name, []),
         )
-        if not stretches or stretches[-1].measuring != measuring:
+        if not stretches or stretches[-1].measuring != measuring or name in self.restarting:
+            self.restarting.discard(name)
             stretches.append(Stretch(self.place, measuring))
             if name in self.states:
                 self.states[name].layers[:] = 0
@@ -114,17 +123,17 @@ class RunningSketch:
 
 
 def _revised(old: Choice, new: Choice) -> Choice:
-    """Totals keep the noise of earlier windows, so only a much lower limit is worth a restart.
+    """Totals keep the noise of earlier windows, so only a large change is worth a restart.
 
-    A second measurement stays once it has begun, since its correlation can't pass over a gap.
+    A second measurement stays once it has begun, since its correlation can't pass over a gap. Heavy
+    units often hide in a few windows' noise, so it and its share fall only with a new first limit.
     """
-
-    def place(before: int, now: int) -> int:
-        return before if 0 <= before - now < _WORTH_LOWERING else now
-
-    first = place(old.first, new.first)
-    if old.second is None:
-        is_higher = new.second is not None and new.second > first
-        return replace(new, first=first) if is_higher else Choice(first)
-    second = old.second if new.second is None else place(old.second, new.second)
-    return Choice(first, max(first, second), old.second_share)
+    is_moved = abs(new.first - old.first) >= _WORTH_A_RESTART
+    first = new.first if is_moved else old.first
+    if new.second is None or new.second <= first:
+        second = None if old.second is None else max(first, old.second)
+        return replace(old, first=first, second=second)
+    if is_moved or old.second is None:
+        return replace(new, first=first)
+    second = new.second if new.second - old.second >= _WORTH_A_RESTART else old.second
+    return Choice(first, second, max(old.second_share, new.second_share))
