@@ -95,3 +95,18 @@ def test_a_new_share_restarts_both_measurements_even_if_their_noise_stays():
         span.choice("n", lengths, lambda _, share=share: Choice(0, 4, share))
         starts = [span.stretch(Mechanism(n, Sensitivity(1, 1), allowance)).since for n in names]
     assert starts == [1, 1, 0]
+
+
+@pytest.mark.parametrize("quiet_days", [0, 2])
+def test_finding_keys_never_restarts_its_count_and_names_nearly_as_many_as_by_hand(quiet_days):
+    """Regulars, most of whose events are on a key of their own."""
+    rng, keys = np.random.default_rng(0), np.arange(1, 2001)
+    stream = people(rng, rng.lognormal(3, 0.5, 8000), 16 - quiet_days, keys)
+    own = stream.groupby("user").key.transform("first")
+    stream["key"] = np.where(rng.random(len(own)) < 0.8, own, stream.key)
+    stream["day"] += quiet_days
+
+    auto, by_hand = (published(stream, 16, 8, limit=each)[-1].sketches["t"] for each in ("auto", 1))
+
+    assert stretch_starts(auto)[ROWS] == 0
+    assert len(auto.names) > 0.8 * len(by_hand.names) > 50

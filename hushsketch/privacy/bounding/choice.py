@@ -58,7 +58,8 @@ def choose_for_keys(
     values = np.array(limit.values)
     masses = UnitLengths(lengths, limit.values, values[0]).by_class()
     if (units := masses.sum()) <= 0:
-        return Choice()  # too few units show, and a reader says so
+        # Too few show, and a reader says so. A second that began later would restart the first.
+        return _with_lookout(values, 0) if lasts else Choice()
     above, rows = units - masses.cumsum()[:-1], keying.rows or _MANY_ROWS
     sizes = _mean_lengths(values, masses)
     kept = np.minimum(sizes, values[:, None]) @ masses
@@ -71,9 +72,11 @@ def choose_for_keys(
     if not limit.auto:
         first = 0
     elif keying.finds_rows and (not lasts or deviation >= _SHARP):
-        # Under `time.running` the choice is made early, when units that seldom come have least.
-        is_early = limit.windows > 1 and lasts
-        first = max(_filled(values, masses, _FILLED_TO_FIND) - is_early, 0)
+        first = _filled(values, masses, _FILLED_TO_FIND)
+        if lasts and limit.windows > 1:
+            # No window tells what units fill to date, and a change of limit raises the threshold.
+            # Heavy units' masses are spread over the windows, which a total adds up again.
+            first, second = 0, _cutting(above, min(few / limit.windows**0.5, _CUT * units))
     elif keying.is_ratio:
         first = _filled(values, masses, _FILLED_FOR_RATIOS)
     else:
@@ -89,15 +92,19 @@ def choose_for_keys(
     first = min(first, limit.firsts - 1)
     slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
     if second <= first + limit.auto or lost[first] - lost[second] < slight:
-        # A crowd of large units may hide in the lengths' noise, and this shows which keys it has.
-        lookout = min(int(values.searchsorted(_LOOKOUT * values[first])), len(values) - 1)
-        return Choice(first, lookout if lookout > first else None, LEAST_SHARE)
+        return _with_lookout(values, first)
     # What the second takes raises the threshold for naming. But among many units, most rows clear
     # that with ease, and the largest owe their error to the low limit that `auto` finds them with.
     has_plenty = limit.auto and not lasts and units > _PLENTY * deviation
     if keying.finds_rows and not (has_plenty and lost[first] > _MUCH):
         return Choice(first, second, LEAST_SHARE)
     return Choice(first, second, Fraction(1, 2 if rows <= _FEW_ROWS else 4))
+
+
+def _with_lookout(values: Floats, first: int) -> Choice:
+    """A crowd of large units may hide in the lengths' noise, and this shows which keys it has."""
+    lookout = min(int(values.searchsorted(_LOOKOUT * values[first])), len(values) - 1)
+    return Choice(first, lookout if lookout > first else None, LEAST_SHARE)
 
 
 def _mean_lengths(values: Floats, masses: Floats) -> Floats:
