@@ -110,3 +110,18 @@ def test_finding_keys_never_restarts_its_count_and_names_nearly_as_many_as_by_ha
 
     assert stretch_starts(auto)[ROWS] == 0
     assert len(auto.names) > 0.8 * len(by_hand.names) > 50
+
+
+@pytest.mark.parametrize(("running", "times"), [(False, 1.8), (True, 3.6)])
+def test_many_windows_of_few_rows_get_little_more_noise_than_the_least(running, times):
+    """Each user comes on one day. No limit has less noise, for what it keeps, than a limit of 1."""
+    rng = np.random.default_rng(0)
+    stream = people(rng, rng.lognormal(2, 1.2, 30_000), 28, np.arange(1, 21))
+    stream["day"] = stream.user % 28
+
+    def noise(limit):
+        summaries = published(stream, 28, running=running, keys=[*range(1, 21)], limit=limit)
+        rows = (each.sketches["t"].statistics[ROWS] for each in summaries)
+        return np.median([each.variance**0.5 / each.values.sum() for each in rows])
+
+    assert noise("auto") < times * noise(1)

@@ -29,6 +29,7 @@ _SPREAD_FINDING_SHARES = _FINDING_SHARES | {KEPT_SIZES: 0.02, LOST_SIZES: 0.15}
 
 _CUT = 0.14  # the share of units that the first limit cuts
 _CUT_IN_A_ROW = 5  # deviations; with few rows, noise is cheap and the first limit cuts no more
+_CORRELATED = 2  # about how many times more noise one window has under `time.running`
 _CUT_BY_SECOND = 3, 15  # deviations, with one row and with many
 # Naming a key and taking a mean need many units, and not all of each.
 _FILLED_TO_FIND, _FILLED_FOR_RATIOS = 0.98, 0.85
@@ -38,7 +39,7 @@ _SLIGHT = 0.015  # a loss that isn't worth a second measurement, unless noise is
 _LOOKOUT = 4  # times the first limit, for a second where little seems to be lost
 _TRIFLING = 1e-3  # noise on a row, as a share of it, that may as well be doubled
 _SHARP = 0.2  # a deviation at which one unit shows, and no limit is too high
-_MANY_ROWS, _FEW_ROWS = 1000, 16
+_MANY_ROWS, _SOME_ROWS, _FEW_ROWS = 1000, 100, 16
 
 
 def shares_of(limit: Limit, keying: Keying | None) -> dict[str, float]:
@@ -80,7 +81,14 @@ def choose_for_keys(
     elif keying.is_ratio:
         first = _filled(values, masses, _FILLED_FOR_RATIOS)
     else:
-        first = _cutting(above, min(_CUT * units, max(_CUT_IN_A_ROW * deviation * rows, few)))
+        cut = max(_CUT_IN_A_ROW * deviation * rows, few)
+        # Noise weighs far more in each of many windows. Totals to date have less, and lose by a low
+        # limit unless the second measurement can tell each row's.
+        if limit.is_spread and (not lasts or rows <= _SOME_ROWS):
+            cut *= _CORRELATED if lasts else 1
+            first = max(_cutting(above, cut), _filled(values, masses, _FILLED_FOR_RATIOS))
+        else:
+            first = _cutting(above, min(cut, _CUT * units))
         # Where lengths end abruptly, one more step saves nearly all that would be lost.
         if first < second and lost[first] > max(_WORTH_A_STEP, 4 * lost[first + 1]):
             first += 1
