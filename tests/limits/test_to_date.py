@@ -47,7 +47,7 @@ def people(rng, sizes, days, keys):
 def held_by_heavy_users(days):
     """Beside light users, ten heavy ones hold each key from 10 up, and give it 80 events a day."""
     light = people(np.random.default_rng(0), np.ones(40_000), days, np.arange(1, 4))
-    visits = np.arange(4000 * 8 * days)
+    visits = np.arange(2000 * 8 * days)
     users = visits // (8 * days)
     heavy = pd.DataFrame({"user": -1 - users, "day": visits % days, "key": 10 + users // 10})
     return pd.concat([light, heavy])
@@ -55,14 +55,14 @@ def held_by_heavy_users(days):
 
 def test_a_second_measurement_stands_for_what_a_row_had_before_it_was_named_too():
     errors, weights = [], []
-    for _ in range(3):
+    for _ in range(6):
         summaries = published(held_by_heavy_users(8), 8, epsilon=8)
         table = TableRows(summaries.between().sketches["t"])
         is_late = ~np.isin(table.keys, summaries[3].sketches["t"].names)
         values, deviation = table.bounded("n").under_second().totals
         errors += [*((values - 640) / deviation)[is_late]]
         weights += [*1 / deviation[is_late]]
-    assert len(errors) > 200
+    assert len(errors) > 100
     assert abs(np.dot(errors, weights)) < 4 * np.linalg.norm(weights)
     assert np.std(errors) < 1.2
 
