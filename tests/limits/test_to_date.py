@@ -125,3 +125,12 @@ def test_many_windows_of_few_rows_get_little_more_noise_than_the_least(running, 
         return np.median([each.variance**0.5 / each.values.sum() for each in rows])
 
     assert noise("auto") < times * noise(1)
+
+
+def test_intervals_to_date_allow_for_heavy_users_keys_that_are_named_late():
+    """Noise hides such a key one time in four. Intervals once missed more than half of them."""
+    held = []
+    for _ in range(3):
+        found = published(held_by_heavy_users(8), 8, epsilon=8).between()["t"].measure("n")
+        held += [*((found.low <= 640) & (found.high >= 640))[np.array(found.labels, int) >= 10]]
+    assert len(held) > 150 and np.mean(held) > 0.65

@@ -13,7 +13,6 @@ import numpy as np
 from hushsketch.core.bounding_loss import Loss
 from hushsketch.core.limit_statistics import PERIODS
 from hushsketch.core.recorded import Correction, Measured
-from hushsketch.core.second_limit import second_of
 from hushsketch.sketches.table import estimates
 from hushsketch.sketches.table.bounded import BoundedMeasure
 from hushsketch.sketches.table.estimates import Floats
@@ -27,8 +26,7 @@ _EXEMPT = 1.25
 class RecordedMeasure:
     def __init__(self, first: BoundedMeasure, loss: Loss) -> None:
         released, layout = first.released, first.layout
-        second = second_of(released, f"{layout.name}/")
-        self._first, self._second = first, BoundedMeasure(second, layout) if second else None
+        self._first, self._second = first, first.under_second()
         self._counts_once = layout.counts_once and PERIODS in released.facts
         # Under `max_events` the histograms are of events, which are at most as large as the bounds.
         largest = max(map(abs, layout.bounds or [1])) if layout.kind == "sum" else 1
