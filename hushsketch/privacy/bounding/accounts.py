@@ -54,9 +54,9 @@ class Accounts:
         whole = self._part_of(limit)
         return whole if self.pace.later is None else self.pace.affordable(whole, 0, 2, self._dither)
 
-    def portions_to_date(self) -> tuple[Integers, Integers]:
+    def portions_to_date(self, is_eager: bool) -> tuple[Integers, Integers]:
         """Likewise out of WHOLE, after a portion for this span alone."""
-        return self.pace.to_date(self._whole, self._before[:, Charge.VISITS])
+        return self.pace.to_date(self._whole, self._before[:, Charge.VISITS], is_eager)
 
     def charge_limits(self, taken: Integers) -> None:
         self.added[:, Charge.LIMIT] = taken**self.pace.power

@@ -88,7 +88,7 @@ class KeyedBounder(Bounder):
         scaler = Scaler(totals, amounts, ratio, spent * (not auto), cells, self.limit.pure)
         allowed = None
         if is_to_date and auto:
-            portions, allowed = _allowed(totals, scaler, spent, cells, accounts)
+            portions, allowed = _allowed(totals, scaler, spent, cells, accounts, keying.finds_rows)
             whole = WHOLE
         elif is_to_date:
             portions, whole = accounts.limits_to_date(self.steps[0]), self.steps[0]
@@ -221,10 +221,15 @@ def _beside(
 
 
 def _allowed(
-    totals: UnitTotals, scaler: Scaler, spent: Integers, cells: Integers, accounts: Accounts
+    totals: UnitTotals,
+    scaler: Scaler,
+    spent: Integers,
+    cells: Integers,
+    accounts: Accounts,
+    is_eager: bool,
 ) -> tuple[Integers, Integers]:
     """Each unit's portion and each pair's, out of WHOLE, in proportion to what the unit wants."""
-    alone, so_far = accounts.portions_to_date()
+    alone, so_far = accounts.portions_to_date(is_eager)
     stretch = alone / np.maximum(scaler.needs(), 1)
     asked = np.ceil(scaler.wanted * stretch[totals.owners]).astype(np.int64)
     to_date = Scaler(totals, asked, 1, spent, cells, pure=False)

@@ -74,15 +74,21 @@ class Pace:
             np.minimum(left / expected, self._beyond(reserve, left)).astype(np.int64), self.power
         )
 
-    def to_date(self, totals: Integers, visits: Integers) -> tuple[Integers, Integers]:
+    def to_date(
+        self, totals: Integers, visits: Integers, is_eager: bool
+    ) -> tuple[Integers, Integers]:
         """Under `auto`: a length for this span alone, and one for the sum of all the spans so far.
 
-        The first would use up the whole, if the unit had other keys at each visit.
+        The first would use up the whole, if the unit had other keys at each visit. Naming
+        keys `is_eager`: it needs the units that seldom come, so it holds back as a set limit does.
         """
         if self.later is None:
             return totals // (2 + visits), totals
         alone = totals / np.sqrt(visits + self._visits_left(visits))
-        so_far = totals * (1 - _STEADY_RESERVE * self._later_share)
+        later = self._later_share
+        so_far = totals * (
+            (1 - _RESERVE * later) ** 0.5 if is_eager else 1 - _STEADY_RESERVE * later
+        )
         return alone.astype(np.int64), so_far.astype(np.int64)
 
     def _visits_left(self, visits: Integers) -> NDArray[np.float64]:
