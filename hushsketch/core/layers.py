@@ -158,7 +158,7 @@ class Layers:
         most = (self.times - 1) * self.magnitudes(first, 2)
         return Measured(np.minimum(gap * self.signs(first), most), deviation)
 
-    def magnitudes(self, first: Measured, reach: float) -> Floats:
+    def magnitudes(self, first: Measured, reach: Any) -> Floats:
         """Upper ends, of what the first limit kept."""
         return np.maximum(first.values * self.signs(first), 0) + reach * first.deviation
 

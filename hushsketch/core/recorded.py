@@ -22,8 +22,10 @@ _CHUNK = 1 << 15
 # At z deviations, a key may have exp(this z) times its share of the rest: alone, and with a second.
 _FAVOURED = 0.7, 0.55
 _UNUSUAL = 1 / 3  # of an interval's reach; at 95%, noise hides such a key one time in four
+_FAINT = 3  # times the first measurement's noise, for its limit, as with a sixteenth of the budget
 _SLIGHT = 0.05  # of the kept; where less is lost, a second measurement is nearly all noise
 _TOLD = 0.5  # of the way to the bounds, that a tail may lie from what a second limit holds
+_SURE = 4  # deviations
 _RARE = 0.05  # of the gains, in losses
 
 
@@ -57,6 +59,11 @@ class Correction(Layers):
                 moved = favourites.parts(excess) - placed * rest
                 value, inward = value + np.where(is_rising, moved, -moved), none + moved
                 outward = np.maximum(outward * (1 - placed) - moved, outer)
+            if (beyond := np.maximum(np.abs(value) - self._believable(first, second), 0)).any():
+                value, outward = value - np.sign(value) * beyond, outward + beyond
+                inward = np.where(
+                    beyond, np.maximum(inward - beyond, reach * first.deviation), inward
+                )
         usual, outward = outward, np.maximum(outward, most - np.abs(value))
         if self.signed:
             cancelled = self.rest[0] * self.cancelled(first.values)
@@ -153,6 +160,15 @@ class Correction(Layers):
         has_all = (most == 1) & (self.second is None)
         return less, np.where(has_all, np.sqrt(uneven) + unsure, np.sqrt(uneven + unsure**2))
 
+    def _believable(self, first: Measured, second: Measured) -> Floats:
+        """For a value: at most all that seems lost or, if that is slight, the key's share of it.
+
+        Otherwise the noise of a faint second measurement would now and then pass for a favourite.
+        """
+        kept, lost = np.abs(first.values), self.lost[0]
+        most = kept + first.deviation + lost * (self.kept if lost > _SLIGHT else kept)
+        return np.where(np.abs(second.values) - _SURE * second.deviation > kept, math.inf, most)
+
     def _at_most(self, first: Measured, miss: float) -> Floats:
         """The magnitude that each key has, if only the largest units added to it."""
         kept = self.magnitudes(first, self.loss.reach(miss))
@@ -161,7 +177,10 @@ class Correction(Layers):
 
     def _if_unusual(self, first: Measured, second: Measured, miss: float) -> Floats:
         """The magnitude that each key may have, if heavy units favour it and noise hides that."""
-        kept = self.magnitudes(first, reach := _UNUSUAL * self.loss.reach(miss))
+        # If most was lost and the second measurement is faint, hiding is the rule and no accident.
+        is_blind = (second.deviation > _FAINT * self.times * first.deviation) & (self.lost[0] > 1)
+        reach = np.where(is_blind, 1, _UNUSUAL) * self.loss.reach(miss)
+        kept = self.magnitudes(first, reach)
         most = np.minimum(kept * self.loss.steepest, kept + self.lost[0] * self.kept)
         held = second.values * self.signs(first) + reach * second.deviation
         held = np.minimum(held, kept * self.times)
