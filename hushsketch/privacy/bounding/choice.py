@@ -6,6 +6,8 @@ second cuts only the few that noise would hide anyway, and shows the keys where 
 Numbers of units are in deviations: of the noise on a count that had all of the part's budget.
 """
 
+import math
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -53,60 +55,96 @@ def shares_of(limit: Limit, keying: Keying | None) -> dict[str, float]:
     return _SPREAD_SHARES if is_spread else _SHARES
 
 
+@dataclass(frozen=True)
+class _Candidates:
+    """What each candidate limit would do, by the noisy lengths."""
+
+    values: Floats
+    masses: Floats  # of the units that each is the first to hold whole, and then of the rest
+    kept: Floats
+    lost: Floats  # as a share of the whole
+
+    @classmethod
+    def of(cls, values: Floats, masses: Floats) -> "_Candidates":
+        sizes = _mean_lengths(values, masses)
+        kept = np.minimum(sizes, values[:, None]) @ masses
+        return cls(values, masses, kept, 1 - kept / (sizes @ masses))
+
+    @property
+    def units(self) -> float:
+        return self.masses.sum()
+
+    def filled(self, share: float) -> int:
+        """The highest that units fill this much of, on average. A lower one gains little."""
+        fills = np.minimum(np.append(self.values, np.inf) / self.values[:, None], 1) @ self.masses
+        return int((fills >= share * self.units - 1e-9).sum()) - 1
+
+    def cutting(self, units: float, most_share: float = math.inf) -> int:
+        """The one that cuts the nearest to this many units, by ratio."""
+        above = self.units - self.masses.cumsum()[:-1]
+        units = max(min(units, most_share * self.units), 1e-3)
+        floor = units / 2  # cutting fewer than this is no worse
+        misses = np.abs(np.log(np.maximum(above, floor) / units))
+        return int(np.argmin(misses)) if above[-1] < 2 * units else len(above) - 1
+
+
 def choose_for_keys(
     lengths: Noisy, limit: Limit, keying: Keying, deviation: float, lasts: bool
 ) -> Choice:
     values = np.array(limit.values)
     masses = UnitLengths(lengths, limit.values, values[0]).by_class()
-    if (units := masses.sum()) <= 0:
+    if masses.sum() <= 0:
         # Too few show, and a reader says so. A second that began later would restart the first.
         return _with_lookout(values, 0) if lasts else Choice()
-    above, rows = units - masses.cumsum()[:-1], keying.rows or _MANY_ROWS
-    sizes = _mean_lengths(values, masses)
-    kept = np.minimum(sizes, values[:, None]) @ masses
-    lost = 1 - kept / (sizes @ masses)
+    candidates, rows = _Candidates.of(values, masses), keying.rows or _MANY_ROWS
 
     few = deviation * np.clip(2.5 * rows**0.5, *_CUT_BY_SECOND)
     if keying.is_ratio:  # groups' means differ far less than their sizes do, so noise weighs more
         few = max(few, 2 * _CUT_IN_A_ROW * deviation * min(rows, _FEW_ROWS))
-    second = _cutting(above, min(few, _CUT * units))
+    second = candidates.cutting(few, _CUT)
     if not limit.auto:
         first = 0
     elif keying.finds_rows and (not lasts or deviation >= _SHARP):
-        first = _filled(values, masses, _FILLED_TO_FIND)
+        first = candidates.filled(_FILLED_TO_FIND)
         if lasts and limit.windows > 1:
             # No window tells what units fill to date, and a change of limit raises the threshold.
             # Heavy units' masses are spread over the windows, which a total adds up again.
-            first, second = 0, _cutting(above, min(few / limit.windows**0.5, _CUT * units))
+            first, second = 0, candidates.cutting(few / limit.windows**0.5, _CUT)
     elif keying.is_ratio:
-        first = _filled(values, masses, _FILLED_FOR_RATIOS)
+        first = candidates.filled(_FILLED_FOR_RATIOS)
     else:
-        cut = max(_CUT_IN_A_ROW * deviation * rows, few)
-        # Noise weighs far more in each of many windows. Totals to date have less, and lose by a low
-        # limit unless the second measurement can tell each row's.
-        if limit.is_spread and (not lasts or rows <= _SOME_ROWS):
-            cut *= _CORRELATED if lasts else 1
-            first = max(_cutting(above, cut), _filled(values, masses, _FILLED_FOR_RATIOS))
-        else:
-            first = _cutting(above, min(cut, _CUT * units))
-        # Where lengths end abruptly, one more step saves nearly all that would be lost.
-        if first < second and lost[first] > max(_WORTH_A_STEP, 4 * lost[first + 1]):
-            first += 1
-        # Under `time.running` a choice lasts into windows where units have less of the limit.
-        is_cheap = deviation < _SHARP or deviation * rows * values[first] < _TRIFLING * kept[first]
-        if is_cheap and lasts:
-            first += 2
+        first = _first_for_totals(candidates, second, rows, deviation, limit.is_spread, lasts)
+    first, lost = min(first, limit.firsts - 1), candidates.lost
 
-    first = min(first, limit.firsts - 1)
-    slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / units, _SLIGHT)
+    slight = min(0.15 * min(rows, _MANY_ROWS) * deviation / candidates.units, _SLIGHT)
     if second <= first + limit.auto or lost[first] - lost[second] < slight:
         return _with_lookout(values, first)
     # What the second takes raises the threshold for naming. But among many units, most rows clear
     # that with ease, and the largest owe their error to the low limit that `auto` finds them with.
-    has_plenty = limit.auto and not lasts and units > _PLENTY * deviation
+    has_plenty = limit.auto and not lasts and candidates.units > _PLENTY * deviation
     if keying.finds_rows and not (has_plenty and lost[first] > _MUCH):
         return Choice(first, second, LEAST_SHARE)
     return Choice(first, second, Fraction(1, 2 if rows <= _FEW_ROWS else 4))
+
+
+def _first_for_totals(
+    candidates: _Candidates, second: int, rows: int, deviation: float, is_spread: bool, lasts: bool
+) -> int:
+    cut, lost = _CUT_IN_A_ROW * deviation * rows, candidates.lost
+    # Noise weighs far more in each of many windows. Totals to date have less, and lose by a low
+    # limit unless the second measurement can tell each row's.
+    if is_spread and (not lasts or rows <= _SOME_ROWS):
+        cut *= _CORRELATED if lasts else 1
+        first = max(candidates.cutting(cut), candidates.filled(_FILLED_FOR_RATIOS))
+    else:
+        first = candidates.cutting(cut, _CUT)
+    # Where lengths end abruptly, one more step saves nearly all that would be lost.
+    if first < second and lost[first] > max(_WORTH_A_STEP, 4 * lost[first + 1]):
+        first += 1
+    # Under `time.running` a choice lasts into windows where units have less of the limit.
+    noise = deviation * rows * candidates.values[first]
+    is_cheap = deviation < _SHARP or noise < _TRIFLING * candidates.kept[first]
+    return first + 2 * bool(is_cheap and lasts)
 
 
 def _with_lookout(values: Floats, first: int) -> Choice:
@@ -122,17 +160,3 @@ def _mean_lengths(values: Floats, masses: Floats) -> Floats:
     return (
         np.append(values[0], values) ** (1 - places) * np.append(values, 2 * values[-1]) ** places
     )
-
-
-def _filled(values: Floats, masses: Floats, share: float) -> int:
-    """The highest candidate that units fill this much of, on average. A lower one gains little."""
-    filled = np.minimum(np.append(values, np.inf) / values[:, None], 1) @ masses
-    return int((filled >= share * masses.sum() - 1e-9).sum()) - 1
-
-
-def _cutting(above: Floats, units: float) -> int:
-    """The candidate that cuts the nearest to this many units, by ratio."""
-    units = max(units, 1e-3)
-    floor = units / 2  # cutting fewer than this is no worse
-    misses = np.abs(np.log(np.maximum(above, floor) / units))
-    return int(np.argmin(misses)) if above[-1] < 2 * units else len(above) - 1
