@@ -22,6 +22,7 @@ MISS = 0.05  # at which the histograms' intervals are turned into deviations
 _FITTED = 400  # keys
 _SURE = 20  # deviations, at which noise has no say in whether a key is picked
 _ROUNDS = 5
+_LITTLE = 0.15  # of the kept
 _ROUGH = 0.3  # the relative error of how the histograms divide the loss between the layers
 _UNLIKE = 0.1  # and of taking the largest keys' second layer for that of all
 
@@ -63,7 +64,8 @@ class Layers:
         high = max(high - self.loss.suspected.total, lost)  # which mustn't sway any value
         vague, reach = lost * (most - least) / (2 * kept), self.loss.reach(MISS)
         under, over = (math.hypot(each, vague) / kept / reach for each in (lost - low, high - lost))
-        if self.second or (other := self.loss.by_lengths(self.step * self.amount)) is None:
+        is_split = self.second and lost > _LITTLE * kept  # then the lengths serve `_past_second`
+        if is_split or (other := self.loss.by_lengths(self.step * self.amount)) is None:
             return lost / kept, under, over
         value, less, more = _pooled((lost / kept, under, over), other)
         less = max(less, other[1] * min(value / (other[0] or 1), 1))  # both exempt the same units

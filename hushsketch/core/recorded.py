@@ -12,6 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from hushsketch.core.bounding_loss import magnitudes
 from hushsketch.core.draws import Floats
 from hushsketch.core.layers import MISS, Layers
 from hushsketch.core.second_layer import Fit, Measured, common_lean
@@ -52,18 +53,15 @@ class Correction(Layers):
             most = self._at_most(first, miss)
         else:
             excess, favourites = self.excess(first, second, size), self.favourites
-            most = favourites.most(excess, reach, each)
-            most = np.where(most > 0, np.abs(held).max(axis=0) + most, 0)
-            most = np.maximum(most, self._if_unusual(first, second, miss) if each else 0)
             if placed := favourites.placed:  # the ends still allow for it to be spread as usual
                 moved = favourites.parts(excess) - placed * rest
                 value, inward = value + np.where(is_rising, moved, -moved), none + moved
                 outward = np.maximum(outward * (1 - placed) - moved, outer)
-            if (beyond := np.maximum(np.abs(value) - self._believable(first, second), 0)).any():
-                value, outward = value - np.sign(value) * beyond, outward + beyond
-                inward = np.where(
-                    beyond, np.maximum(inward - beyond, reach * first.deviation), inward
-                )
+            value, inward, outward = self._believable(first, second, value, inward, outward, miss)
+            measured = np.minimum(np.abs(held).max(axis=0), np.abs(value) + outward)
+            most = favourites.most(excess, reach, each)
+            most = np.where(most > 0, measured + most, 0)
+            most = np.maximum(most, self._if_unusual(first, second, miss) if each else 0)
         usual, outward = outward, np.maximum(outward, most - np.abs(value))
         if self.signed:
             cancelled = self.rest[0] * self.cancelled(first.values)
@@ -160,14 +158,33 @@ class Correction(Layers):
         has_all = (most == 1) & (self.second is None)
         return less, np.where(has_all, np.sqrt(uneven) + unsure, np.sqrt(uneven + unsure**2))
 
-    def _believable(self, first: Measured, second: Measured) -> Floats:
-        """For a value: at most all that seems lost or, if that is slight, the key's share of it.
+    def _believable(
+        self,
+        first: Measured,
+        second: Measured,
+        value: Floats,
+        inward: Floats,
+        outward: Floats,
+        miss: float,
+    ) -> tuple[Floats, Floats, Floats]:
+        """The value and its margins, held to what the histograms say was lost.
 
-        Otherwise the noise of a faint second measurement would now and then pass for a favourite.
+        Otherwise the noise of a faint second measurement would now and then pass for a favourite,
+        or for its opposite. Where that measurement stands clear, it has the last word.
         """
-        kept, lost = np.abs(first.values), self.lost[0]
-        most = kept + first.deviation + lost * (self.kept if lost > _SLIGHT else kept)
-        return np.where(np.abs(second.values) - _SURE * second.deviation > kept, math.inf, most)
+        kept, lost, size = np.abs(first.values), self.lost[0], np.abs(value)
+        score, reach = (np.abs(second.values) - kept) / second.deviation, self.loss.reach(miss)
+        least, most = 0, kept + first.deviation + lost * self.kept
+        if lost <= _SLIGHT:
+            least, most = kept - first.deviation, kept * (1 + lost) + first.deviation
+        moved = np.where(score > _SURE, 0, np.clip(size, least, most) - size)
+        inward = np.where(moved, np.maximum(inward + moved, reach * first.deviation), inward)
+        outward = np.where(moved, np.maximum(outward - moved, reach * first.deviation), outward)
+        room = kept + reach * first.deviation + magnitudes(self.loss.lost(miss))[2] * self.step
+        room = np.maximum(room - size - moved, reach * first.deviation)
+        is_held = (score < 0.75 * reach) & self.loss.is_seen
+        outward = np.where(is_held, np.minimum(outward, room), outward)
+        return value + np.sign(value) * moved, inward, outward
 
     def _at_most(self, first: Measured, miss: float) -> Floats:
         """The magnitude that each key has, if only the largest units added to it."""
