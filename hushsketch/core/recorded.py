@@ -26,7 +26,8 @@ _UNUSUAL = 1 / 3  # of an interval's reach; at 95%, noise hides such a key one t
 _FAINT = 3  # times the first measurement's noise, for its limit, as with a sixteenth of the budget
 _SLIGHT = 0.05  # of the kept; where less is lost, a second measurement is nearly all noise
 _TOLD = 0.5  # of the way to the bounds, that a tail may lie from what a second limit holds
-_SURE = 4  # deviations
+_SURE = 4  # deviations above the first measurement, at which a second overrules the histograms
+_SUGGESTIVE = 0.75  # likewise for an upper end, as a part of its reach
 _RARE = 0.05  # of the gains, in losses
 
 
@@ -48,7 +49,6 @@ class Correction(Layers):
         none = np.abs(np.where(is_rising, held[1], held[2]) - held[0]) + rest
         inward = np.where(less > 0, np.minimum(np.hypot(inner, rest - less), none), none)
         outward = np.hypot(outer, more) + self._lump(size, miss)
-        outward += 0 if self.loss.is_seen else math.inf
         if second is None:
             most = self._at_most(first, miss)
         else:
@@ -62,6 +62,7 @@ class Correction(Layers):
             most = favourites.most(excess, reach, each)
             most = np.where(most > 0, measured + most, 0)
             most = np.maximum(most, self._if_unusual(first, second, miss) if each else 0)
+        outward += 0 if self.loss.is_seen else math.inf
         usual, outward = outward, np.maximum(outward, most - np.abs(value))
         if self.signed:
             cancelled = self.rest[0] * self.cancelled(first.values)
@@ -172,7 +173,8 @@ class Correction(Layers):
         Otherwise the noise of a faint second measurement would now and then pass for a favourite,
         or for its opposite. Where that measurement stands clear, it has the last word.
         """
-        kept, lost, size = np.abs(first.values), self.lost[0], np.abs(value)
+        kept = np.maximum(first.values * np.sign(value), 0)  # on the value's side of zero
+        lost, size = self.lost[0], np.abs(value)
         score, reach = (np.abs(second.values) - kept) / second.deviation, self.loss.reach(miss)
         least, most = 0, kept + first.deviation + lost * self.kept
         if lost <= _SLIGHT:
@@ -182,8 +184,7 @@ class Correction(Layers):
         outward = np.where(moved, np.maximum(outward - moved, reach * first.deviation), outward)
         room = kept + reach * first.deviation + magnitudes(self.loss.lost(miss))[2] * self.step
         room = np.maximum(room - size - moved, reach * first.deviation)
-        is_held = (score < 0.75 * reach) & self.loss.is_seen
-        outward = np.where(is_held, np.minimum(outward, room), outward)
+        outward = np.where(score < _SUGGESTIVE * reach, np.minimum(outward, room), outward)
         return value + np.sign(value) * moved, inward, outward
 
     def _at_most(self, first: Measured, miss: float) -> Floats:

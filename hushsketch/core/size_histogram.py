@@ -127,10 +127,7 @@ class SizeHistogram:
         if (place := _highest_clear(scores / least, 1)) < 0:
             return Crowd()
         around = slice(max(first + place - 1, 0), first + place + 2)
-        knots, masses = (
-            self._all_knots[around],
-            np.maximum(self._scores[around], 0) * self.deviation,
-        )
+        knots, masses = self._all_knots[around], self._scores[around].clip(min=0) * self.deviation
         total = masses @ knots + self.deviation * np.linalg.norm(knots)
         return Crowd(masses.sum(), knots[-1], total)
 
