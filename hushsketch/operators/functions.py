@@ -22,8 +22,9 @@ from hushsketch.pipeline.backlog import Backlog
 from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.pipeline.clock import Clock
 from hushsketch.pipeline.intake import COUNTS, Intake
+from hushsketch.pipeline.partials import Partial, Partials
 from hushsketch.pipeline.resuming import take_over
-from hushsketch.pipeline.sketcher import Partial, Sketcher
+from hushsketch.pipeline.sketcher import Sketcher
 from hushsketch.pipeline.watch import Watch
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.releaser import Releaser
@@ -74,7 +75,10 @@ class IngestFunction(ProcessFunction):
 
 
 class CapFunction(KeyedProcessFunction):
-    """Keyed by shard. Keeps each unit's totals in state, and sketches what its bounds leave."""
+    """Keyed by shard. Keeps each unit's totals in state, and sketches what its bounds leave.
+
+    A subtask's shards fill one sketch for each span, and send it on once all have had the mark.
+    """
 
     def __init__(self, design: Design) -> None:
         self._design = design
@@ -82,25 +86,37 @@ class CapFunction(KeyedProcessFunction):
     def open(self, runtime_context: RuntimeContext) -> None:
         self._store = keyed_store(runtime_context)
         self._tally = RecordCounts(runtime_context, ["capped"])
-        self._shards: dict[int, tuple[BoundingStage, Alignment]] = {}
+        self._stages: dict[int, BoundingStage] = {}
+        self._partials = Partials(self._design, room=self._design.schedule.tiers + 2)
+        self._sender = runtime_context.get_index_of_this_subtask()
+        self._senders = runtime_context.get_number_of_parallel_subtasks()
+        # Each shard is one of Flink's key groups, and this is how Flink deals those out.
+        own = (n for n in range(CAP_SHARDS) if n * self._senders // CAP_SHARDS == self._sender)
+        self._alignments = {shard: Alignment() for shard in own}
 
     def process_element(self, value: bytes, ctx: Any) -> Iterator[bytes]:
         shard = messages.target_of(value)
-        if shard not in self._shards:
-            stage = BoundingStage(self._design, self._store, self._tally.counts)
-            self._shards[shard] = stage, Alignment()
-        stage, alignment = self._shards[shard]
+        if shard not in self._stages:
+            self._stages[shard] = BoundingStage(self._design, self._store, self._tally.counts)
+        stage, alignment = self._stages[shard], self._alignments[shard]
         kind, sealed, body = messages.unpack(value)
         if kind is Kind.ROWS:
-            stage.add(Parsed.from_bytes(bytes(body), stored=False))
+            stage.add(Parsed.from_bytes(body, stored=False))
             stage.flush()  # a backlog for each shard would take too much memory
         elif alignment.completed_by(Mark.unpack(sealed, body)):
-            yield from _packed(stage.close(alignment.sealed))
+            yield from _packed(stage.close_into(self._partials, alignment.sealed))
             stage.save()
-            counts, alignment.counts = alignment.counts + Counter(self._tally.take()), Counter()
-            yield Mark(
-                alignment.checkpoint, alignment.sealed, shard, CAP_SHARDS, dict(counts)
-            ).pack()
+            if all(each.checkpoint == alignment.checkpoint for each in self._alignments.values()):
+                yield from _packed(self._partials.drain())
+                yield self._mark(alignment.checkpoint).pack()
+
+    def _mark(self, checkpoint: int) -> Mark:
+        counts = Counter(self._tally.take())
+        for alignment in self._alignments.values():
+            counts.update(alignment.counts)
+            alignment.counts.clear()
+        sealed = min(alignment.sealed for alignment in self._alignments.values())
+        return Mark(checkpoint, sealed, self._sender, self._senders, dict(+counts))
 
 
 class ReleaseFunction(KeyedProcessFunction):

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 
 from hushsketch.config.spec import Spec
 from hushsketch.ingest.batch import Parsed
 from hushsketch.pipeline.backlog import Backlog, shards_of
+from hushsketch.pipeline.partials import Partial, Partials
 from hushsketch.pipeline.stored_caps import take_caps
 from hushsketch.privacy.bounding.contributions import CAPPED, Contributions
 from hushsketch.privacy.bounding.limiter import Cell, Limiter
@@ -62,20 +62,21 @@ class BoundingStage:
     def flush(self) -> None:
         self._deal(self._backlog.drain())
 
-    def close(self, sealed: int) -> Iterator[tuple[int, WindowState]]:
-        """What units add to each span that the seal closes, with that span's number."""
+    def close(self, sealed: int) -> Iterator[Partial]:
+        """What units add to each span that the seal closes."""
+        partials = Partials(self._design, room=2)
+        yield from self.close_into(partials, sealed)
+        yield from partials.drain()
+
+    def close_into(self, partials: Partials, sealed: int) -> Iterator[Partial]:
+        """Adds that to `partials`, which stages may share, and yields what has to make room."""
         if self._summed_before > BEGINNING:
             yield 0, WindowState(self._design, route=Route(summed_before=self._summed_before))
             self._summed_before = BEGINNING  # the releaser keeps it
-        for (_, number), cells in groupby(
-            self.contributions(sealed), lambda pair: (pair[0].tier, pair[0].window)
-        ):
-            states: dict[int | None, WindowState] = {}
-            for cell, contributions in cells:
-                if (tier := None if cell.part == CAPPED else cell.tier) not in states:
-                    states[tier] = WindowState(self._design, route=Route(tier))
-                states[tier].add(cell.sketch, cell.part, contributions)
-            yield from ((number, state) for state in states.values())
+        for cell, contributions in self.contributions(sealed):
+            state = partials.of(cell.window, None if cell.part == CAPPED else cell.tier)
+            state.add(cell.sketch, cell.part, contributions)
+            yield from partials.overflow()
 
     def contributions(self, sealed: int) -> Iterator[tuple[Cell, Contributions]]:
         """Counts as "capped" the most events that `max_events` left out of any one sketch."""

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 
 from hushsketch.ingest.batch import Parsed
 from hushsketch.pipeline.backlog import size_of
+from hushsketch.pipeline.partials import Partial, Partials
 from hushsketch.privacy.publication.design import Design
-from hushsketch.privacy.publication.window import WindowState
 from hushsketch.support.grouping import groups
-
-Partial = tuple[int, WindowState]
 
 _WINDOWS_IN_MEMORY = 8
 # A few rows wait for more, since a sketch costs more to open than they cost to keep.
@@ -21,7 +19,7 @@ _WAITING_PIECES = 20_000
 class Sketcher:
     def __init__(self, design: Design) -> None:
         self._design = design
-        self._open: dict[int, WindowState] = {}
+        self._partials = Partials(design, _WINDOWS_IN_MEMORY)
         self._waiting: defaultdict[int, list[Parsed]] = defaultdict(list)
         self._waiting_bytes = self._waiting_pieces = 0
 
@@ -43,8 +41,7 @@ class Sketcher:
     def drain(self) -> Iterator[Partial]:
         """Yields everything held, leaving no state behind."""
         yield from self._sketch_waiting()
-        while self._open:
-            yield self._pop_oldest()
+        yield from self._partials.drain()
 
     def _sketch_waiting(self) -> Iterator[Partial]:
         self._waiting_bytes = self._waiting_pieces = 0
@@ -52,12 +49,5 @@ class Sketcher:
             yield from self._update(window, Parsed.concatenate(self._waiting.pop(window)))
 
     def _update(self, window: int, parsed: Parsed) -> Iterator[Partial]:
-        state = self._open.pop(window, None) or WindowState(self._design)
-        state.update(parsed)
-        self._open[window] = state
-        if len(self._open) > _WINDOWS_IN_MEMORY:
-            yield self._pop_oldest()
-
-    def _pop_oldest(self) -> Partial:
-        window = next(iter(self._open))
-        return window, self._open.pop(window)
+        self._partials.of(window).update(parsed)
+        return self._partials.overflow()
