@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -41,7 +42,11 @@ _LATER_OPTIMISING = (
     "-XX:Tier4BackEdgeThreshold=400000",
 )
 # Or glibc gives each batch's memory back to the system, and the next batch faults it in again.
-_REUSING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+_REUSING_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 # As in runtime/broker.py: once this process's pipe closes, a watcher kills the JVM and its workers.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@" </dev/null 3<&-'
 
@@ -59,6 +64,7 @@ def flink_jvm(scratch: Path) -> Iterator[Path]:
         str(java_tool("java")),
         f"-javaagent:{core_jar()}",
         *("-XX:+UseParallelGC", "-XX:-UsePerfData", "-Xmn192m", "-Xms384m"),
+        *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
         *_LATER_OPTIMISING,
         *os.environ.get("JVM_ARGS", "").split(),
         *pyflink_gateway_server.get_jvm_opts(env),
