@@ -309,7 +309,7 @@ class Summarizer:
             else:
                 restored._state.merge_bytes(arrays["state"].tobytes())
             if "admitted" in arrays:  # version 1 kept the rows under `max_events` whole
-                rows = Parsed.from_bytes(arrays["admitted"].tobytes())
+                rows = Parsed.from_bytes(arrays["admitted"].tobytes(), stored=True)
                 assert rows.units is not None
                 for number, own in groups(shards_of(rows.units, len(LOCAL_SHARDS))):
                     restored._bounding.limiters[number].add(rows[own], only=CAPPED)

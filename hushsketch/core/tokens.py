@@ -40,20 +40,28 @@ def joined(*columns: Keys) -> Keys:
     result = Keys(np.empty(ends[-1] if len(ends) else 0, np.uint8), ends - lengths, ends)
     places = result.starts.copy()
     for column in columns:
-        _copy(*kernel_view(column), result.data, places)
+        _copy(*kernel_view(column), result.data, places, len(columns) == 1)
     return result
 
 
 def compound(columns: Sequence[Keys]) -> Keys:
-    """What `compound_key` makes of each row. One column is left as it is."""
-    if len(columns) == 1:
-        return columns[0]
-    bar = Keys.of([SEPARATOR])[np.zeros(len(columns[0]), np.intp)]
-    return joined(*[part for column in columns for part in (bar, _escaped(joined(column)))][1:])
+    """What `compound_key` makes of each row, worked out once. One column is left as it is."""
+    first, *others = columns
+    if not others:
+        return first
+    if (label := f"compound with {[*map(id, others)]}") not in first.memo:
+        bar = Keys.of([SEPARATOR])[np.zeros(len(first), np.intp)]
+        parts = [part for column in columns for part in (bar, _escaped(column))]
+        first.memo[label] = joined(*parts[1:]), others  # held, so that their ids stay theirs
+    return first.memo[label][0]
 
 
 def _escaped(keys: Keys) -> Keys:
+    if len(keys.data) > (keys.ends - keys.starts).sum():
+        keys = joined(keys)
     special = np.flatnonzero((keys.data == ord(SEPARATOR)) | (keys.data == ord(ESCAPE)))
+    if not len(special):
+        return keys
     starts, ends = (edge + np.searchsorted(special, edge) for edge in (keys.starts, keys.ends))
     return Keys(np.insert(keys.data, special, ord(ESCAPE)), starts, ends)
 
@@ -124,10 +132,16 @@ def _copy(
     ends: Integers,
     target: NDArray[np.uint8],
     places: Integers,
+    may_overrun: bool,
 ) -> None:
+    """Where the next row will overwrite the excess, a short token is copied as two whole words."""
     for row in range(len(starts)):
-        copy_bytes(data, starts[row], target, places[row], ends[row] - starts[row])
-        places[row] += ends[row] - starts[row]
+        start, place, length = starts[row], places[row], ends[row] - starts[row]
+        if may_overrun and length <= 16 and start + 16 <= len(data) and place + 16 <= len(target):
+            copy_bytes(data, start, target, place, 16)
+        else:
+            copy_bytes(data, start, target, place, length)
+        places[row] = place + length
 
 
 @helper

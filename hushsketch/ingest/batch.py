@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.events import Events, Keys
-from hushsketch.core.tokens import tokens_in
+from hushsketch.core.tokens import joined, tokens_in
 from hushsketch.ingest.values.keys import packed
 from hushsketch.support.packing import MALFORMED, Container
 
@@ -64,6 +64,14 @@ class Parsed:
             {name: usable[rows] for name, usable in self.usable.items()},
         )
 
+    def compact(self) -> "Parsed":
+        """With each column's keys end to end, so that runs of rows are quick to copy."""
+        events = {
+            name: Events({role: joined(c) if isinstance(c, Keys) else c for role, c in columns})
+            for name, columns in ((n, each.columns.items()) for n, each in self.events.items())
+        }
+        return replace(self, events=events)
+
     @classmethod
     def concatenate(cls, batches: Sequence["Parsed"]) -> "Parsed":
         """Of one or more batches from the same job."""
@@ -86,9 +94,10 @@ class Parsed:
             {name: _joined([batch.usable[name] for batch in batches]) for name in first.usable},
         )
 
-    def to_bytes(self, stored: bool = True) -> bytes:
-        """Holds the keys' own bytes, and nothing else of the records."""
-        arrays: dict[str, NDArray[Any]] = {"times": self.times}
+    def to_bytes(self) -> bytes:
+        """For another process of the job. Of the records, it holds only the columns' own bytes."""
+        since = int(self.times.min()) if len(self) else 0
+        arrays: dict[str, NDArray[Any]] = {"times": self.times - since}
         if self.units is not None:
             arrays["units"] = self.units
         for number, (name, events) in enumerate(self.events.items()):
@@ -98,10 +107,11 @@ class Parsed:
                     arrays[f"{number}.{role}.lengths"] = column.ends - column.starts
                 arrays[f"{number}.{role}"] = packed(column) if isinstance(column, Keys) else column
         roles = {name: list(events.columns) for name, events in self.events.items()}
-        return (_FORMAT if stored else _PASSING).pack({"roles": roles}, arrays)
+        return _PASSING.pack({"roles": roles, "since": since}, arrays)
 
     @classmethod
-    def from_bytes(cls, data: bytes, stored: bool = True) -> "Parsed":
+    def from_bytes(cls, data: bytes | memoryview, stored: bool = False) -> "Parsed":
+        """`stored` is for the checksummed rows in version 1 of a saved Summarizer."""
         header, arrays = (_FORMAT if stored else _PASSING).unpack(data)
 
         def column(label: str) -> Keys | NDArray[Any]:
@@ -113,7 +123,9 @@ class Parsed:
             for number, (name, roles) in enumerate(header["roles"].items()):
                 events[name] = Events({role: column(f"{number}.{role}") for role in roles})
                 usable[name] = arrays[f"{number}"].view(np.bool_)
-            return cls(arrays["times"], arrays.get("units"), events, usable)
+            return cls(
+                arrays["times"] + header.get("since", 0), arrays.get("units"), events, usable
+            )
         except MALFORMED as error:
             raise _FORMAT.malformed(error) from error
 

@@ -101,7 +101,7 @@ class CapFunction(KeyedProcessFunction):
         stage, alignment = self._stages[shard], self._alignments[shard]
         kind, sealed, body = messages.unpack(value)
         if kind is Kind.ROWS:
-            stage.add(Parsed.from_bytes(body, stored=False))
+            stage.add(Parsed.from_bytes(body))
             stage.flush()  # a backlog for each shard would take too much memory
         elif alignment.completed_by(Mark.unpack(sealed, body)):
             yield from _packed(stage.close_into(self._partials, alignment.sealed))
@@ -162,7 +162,7 @@ class ReleaseFunction(KeyedProcessFunction):
 
 def _routed(pieces: Iterable[tuple[int, Parsed]]) -> Iterator[bytes]:
     for shard, rows in pieces:
-        yield messages.pack(Kind.ROWS, rows.to_bytes(stored=False), target=shard)
+        yield messages.pack(Kind.ROWS, rows.to_bytes(), target=shard)
 
 
 def _packed(partials: Iterable[Partial]) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """The partial sketches that a stage is filling, of which only a few stay in memory."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from hushsketch.privacy.publication.design import Design
 from hushsketch.privacy.publication.window import Route, WindowState
@@ -9,7 +10,7 @@ Partial = tuple[int, WindowState]  # a span's number, and a part of its state
 
 
 class Partials:
-    def __init__(self, design: Design, room: int) -> None:
+    def __init__(self, design: Design[Any], room: int) -> None:
         self._design, self._room = design, room
         self._open: dict[tuple[int, int | None], WindowState] = {}
 

@@ -29,7 +29,8 @@ class DeltaLog:
         for place in range(first, len(self._sizes)):
             yield self._store.get(self._key(place)) or b""
 
-    def append(self, delta: bytes) -> None:
+    def append(self, delta: bytes) -> int:
+        """Returns its place. The entries before that place are as they were."""
         sizes, later, first = self._sizes, len(delta), len(self._sizes)
         for place in reversed(range(len(sizes))):
             if later >= self._growth * sizes[place]:
@@ -41,6 +42,7 @@ class DeltaLog:
         self._store.put(self._key(first), delta)
         sizes.append(len(delta))
         self._store.put(f"{self._name}+sizes", _INDEX.pack({"sizes": sizes}))
+        return first
 
     def clear(self) -> None:
         self._drop(0)

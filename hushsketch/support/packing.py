@@ -42,8 +42,9 @@ class Container:
     def pack(self, header: Mapping[str, Any], arrays: Arrays | None = None) -> bytes:
         layout, blocks = [], []
         for name, array in (arrays or {}).items():
-            stored = _narrow(array)
-            block = zlib.compress(stored.tobytes(), 1) if self.compress else stored.tobytes()
+            stored = narrowed(array)
+            raw = np.ascontiguousarray(stored).reshape(-1).view(np.uint8).data
+            block = zlib.compress(raw, 1) if self.compress else raw
             blocks.append(block)
             layout.append(
                 {
@@ -58,7 +59,7 @@ class Container:
         body = b"".join([_PREFIX.pack(self.magic, self.version, len(text)), text.encode(), *blocks])
         return body + hashlib.sha256(body).digest() if self.checksummed else body
 
-    def unpack(self, data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def unpack(self, data: bytes | memoryview) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         header, blocks = self._opened(data)
         try:
             return header, _read_arrays(header.pop("arrays"), blocks)
@@ -79,7 +80,7 @@ class Container:
             "check the program that wrote it"
         )
 
-    def _opened(self, data: bytes) -> tuple[dict[str, Any], memoryview]:
+    def _opened(self, data: bytes | memoryview) -> tuple[dict[str, Any], memoryview]:
         body = self._verified_body(data) if self.checksummed else memoryview(data)
         _, version, length = _PREFIX.unpack_from(body)
         end = _PREFIX.size + length
@@ -92,7 +93,7 @@ class Container:
         except MALFORMED as error:
             raise self.malformed(error) from error
 
-    def _verified_body(self, data: bytes) -> memoryview:
+    def _verified_body(self, data: bytes | memoryview) -> memoryview:
         if not self.magic.startswith(bytes(data[:4])):
             raise FormatError(f"this is not a hushsketch {self.noun}; check the path or topic")
         if len(data) < _PREFIX.size + _DIGEST_BYTES:
@@ -144,7 +145,8 @@ def _finite(text: str) -> float:
     return number
 
 
-def _narrow(array: NDArray[Any]) -> NDArray[Any]:
+def narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    """Signed integers take the smallest type that holds them all."""
     if array.dtype.kind != "i":
         return array.astype(_DTYPES[array.dtype.name], copy=False)
     largest = max(int(array.max(initial=0)), -int(array.min(initial=0)) - 1)

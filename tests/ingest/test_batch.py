@@ -38,11 +38,11 @@ def test_concatenation_keeps_the_order():
 
 
 def test_a_stored_batch_is_still_read():
-    stored = rows(Parsed.from_bytes(GOLDEN.read_bytes()))
+    stored = rows(Parsed.from_bytes(GOLDEN.read_bytes(), stored=True))
     assert stored == rows(batch())
     assert [row["a"] for row in stored] == [["é", 2], ["2.5", -1], None]
 
 
 def test_a_damaged_batch_is_refused():
     with pytest.raises(FormatError, match="cut short"):
-        Parsed.from_bytes(batch().to_bytes()[:-5])
+        Parsed.from_bytes(GOLDEN.read_bytes()[:-5], stored=True)

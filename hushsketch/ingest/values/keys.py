@@ -69,6 +69,8 @@ def key_of(text: str, kind: int) -> str:
 
 def packed(keys: Keys, gap: int = 0) -> NDArray[np.uint8]:
     """The keys' bytes end to end, with `gap` zero bytes after each."""
+    if not gap and len(keys) and np.array_equal(keys.starts[1:], keys.ends[:-1]):
+        return keys.data[keys.starts[0] : keys.ends[-1]]
     return gathered(keys.data, keys.starts, keys.ends, gap=gap)
 
 

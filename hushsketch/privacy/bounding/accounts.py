@@ -85,7 +85,7 @@ def spent_of(units: NDArray[np.uint64], tallies: Integers) -> UnitTotals:
 
 
 def _of_units(totals: UnitTotals, earlier: Iterable[UnitTotals]) -> UnitTotals:
-    """The sum of what these units spent, in their order."""
+    """The sum of what these units spent, in their order. `earlier` holds no others."""
     none = spent_of(totals.units, np.zeros((len(totals.units), len(Charge)), np.int64, "F"))
-    parts = [part.among(totals.units) for part in earlier]
+    parts = [part for part in earlier if len(part.units)]
     return UnitTotals.summed([none, *parts]) if parts else none

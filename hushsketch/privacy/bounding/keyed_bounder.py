@@ -17,7 +17,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Events
 from hushsketch.core.limit_statistics import KEPT_SIZES, KEY_SIZES, LOST_SIZES, WHOLE
 from hushsketch.core.sketch import Sensitivity, Sketch
@@ -32,13 +31,12 @@ from hushsketch.privacy.bounding.keyed import (
     KeyedSketch,
     Keying,
 )
+from hushsketch.privacy.bounding.layering import Layering
 from hushsketch.privacy.bounding.limits import Limit
 from hushsketch.privacy.bounding.sampling import Lottery
 from hushsketch.privacy.bounding.scaling import MOST_KEYS, MOST_STEPS, Scaler, widest
 from hushsketch.privacy.bounding.sizes import Floats, histogram
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
-
-_COLUMNS = ("amount", "sampled", "sampled_amount", "unsampled")  # see KeyedSketch
 
 
 class KeyedBounder(Bounder):
@@ -94,21 +92,21 @@ class KeyedBounder(Bounder):
             portions, whole = accounts.limits_to_date(self.steps[0]), self.steps[0]
         else:
             portions, whole = self._portions(accounts, scaler.needs())
-        layering = _Layering(totals, np.sign(amounts), sampled, counted, len(self.steps))
+        layering = Layering(totals, amounts, scaler.wanted, sampled, counted, len(self.steps))
         sizes = _Sizes(made, offered, totals.lengths, accounts.masses)
-        units, pairs = np.arange(len(portions)), np.arange(len(amounts))  # those still cut
+        units = np.arange(len(portions))  # those still cut
         for place, steps in enumerate(self.steps):
-            factors = np.zeros(len(portions))
-            factors[units] = scaler.factors(steps * portions[units] // whole, units)
-            magnitudes = (scaler.wanted[pairs] * factors[totals.owners[pairs]]).astype(np.int64)
-            if allowed is not None:
-                magnitudes = np.minimum(magnitudes, allowed[pairs] * steps // WHOLE)
-            made.layers.append(layering.next(pairs, magnitudes, {} if place else once))
-            is_whole = factors[units] == 1
+            if place and not len(units) and counted is None:
+                made.layers += [None] * (len(self.steps) - place)
+                break
+            factors = scaler.factors(steps * portions[units] // whole, units)
+            ceilings = None if allowed is None else allowed * steps // WHOLE
+            made.layers.append(layering.next(units, factors, ceilings, {} if place else once))
+            is_whole = factors == 1
             made.lengths[place] = accounts.masses[units[is_whole]].sum()
             if place < self.limit.firsts:
-                sizes.note(place, units, layering.kept[units, : 1 + keying.signed], is_whole)
-            units, pairs = units[~is_whole], pairs[factors[totals.owners[pairs]] < 1]
+                sizes.note(place, units, layering.kept, is_whole)
+            units = units[~is_whole]
         made.lengths[-1], made.counted = accounts.masses[units].sum(), layering.counted()
         if is_to_date:
             given = layering.magnitudes if allowed is None else allowed
@@ -132,54 +130,6 @@ class KeyedBounder(Bounder):
         return totals, offered * (keying.entry_step / keying.step)
 
 
-class _Layering:
-    """Turns each candidate's magnitudes into what it adds to the one before.
-
-    Attributes:
-        magnitudes: By pair, under the latest candidate.
-        kept: Likewise each unit's sum of gains, and of losses.
-    """
-
-    def __init__(
-        self,
-        totals: UnitTotals,
-        signs: Integers,
-        sampled: NDArray[np.bool_],
-        counted: list[UnitTotals] | None,
-        candidates: int,
-    ) -> None:
-        self._totals, self._signs, self._sampled, self._place = totals, signs, sampled, 0
-        self.magnitudes = np.zeros(len(signs), np.int64)
-        self.kept = np.zeros((len(totals.units), 2), np.int64)
-        self._before = None if counted is None else totals.amounts_in(counted, candidates)
-        self._beyond = None if self._before is None else np.zeros_like(self._before)
-
-    def next(
-        self, pairs: Integers, magnitudes: Integers, once: dict[str, Integers]
-    ) -> Events | None:
-        """`once` has more columns, by pair."""
-        totals, place, more = self._totals, self._place, magnitudes - self.magnitudes[pairs]
-        self.magnitudes[pairs], self._place = magnitudes, place + 1
-        _add_by_unit(totals.owners, pairs, self._signs, more, self.kept)
-        if self._before is not None and self._beyond is not None:
-            self._beyond[:, place] = np.maximum(self.magnitudes - self._before[:, place], 0)
-            more = self._beyond[:, place] - (self._beyond[:, place - 1] if place else 0)
-            pairs = np.arange(len(more))
-        if place:
-            pairs, more = pairs[more != 0], more[more != 0]
-            if not len(pairs):
-                return None
-        sums = np.zeros((len(_COLUMNS), len(totals.keys)), np.int64)
-        _add_by_key(totals.key_numbers, pairs, self._signs[pairs] * more, self._sampled, sums)
-        columns = {"naming": np.zeros_like(sums[0]), **dict(zip(_COLUMNS, sums, strict=True))}
-        columns |= {name: totals.by_key(values) for name, values in once.items()}
-        events = Events({"key": totals.keys, **columns})
-        return events[np.flatnonzero(sums.any(axis=0))] if place else events
-
-    def counted(self) -> UnitTotals | None:
-        return None if self._beyond is None else replace(self._totals, amounts=self._beyond)
-
-
 class _Sizes:
     """Fills the histograms of what was kept and lost, without going over settled units again."""
 
@@ -193,15 +143,18 @@ class _Sizes:
         self, place: int, units: Integers, kept: Integers, is_whole: NDArray[np.bool_]
     ) -> None:
         """A unit that is whole is the same under every later candidate."""
-        lost = np.maximum(self._offered[units] - kept, 0)
-        lost[is_whole & (lost.sum(axis=1) <= self._keys[units])] = 0  # only rounding
+        offered, masses = self._offered.take(units, axis=0), self._masses[units]
+        kept = kept.take(units, axis=0)[:, : offered.shape[1]].astype(float)
+        lost, wholes = np.maximum(offered - kept, 0), np.flatnonzero(is_whole)
+        is_rounding = sum(lost.take(wholes, axis=0).T) <= self._keys[units[wholes]]
+        lost[wholes[is_rounding]] = 0
         for name, amounts in (KEPT_SIZES, kept), (LOST_SIZES, lost):
             if (rows := self._made.sizes.get(name)) is not None:
-                rows[place:] += histogram(amounts[is_whole], self._masses[units[is_whole]])
-                rows[place] += histogram(amounts[~is_whole], self._masses[units[~is_whole]])
-        all_kept, all_lost = self._settled + np.array([kept.sum(dtype=float), lost.sum()])
+                rows[place] += histogram(amounts, masses)
+                rows[place + 1 :] += histogram(amounts.take(wholes, axis=0), masses[wholes])
+        all_kept, all_lost = self._settled + np.array([kept.sum(), lost.sum()])
         self._made.kept_and_lost = all_kept, all_lost
-        self._settled += kept[is_whole].sum(dtype=float), lost[is_whole].sum()
+        self._settled += [each.take(wholes, axis=0).sum() for each in (kept, lost)]
 
 
 def _beside(
@@ -246,24 +199,3 @@ def _naming(totals: UnitTotals, lottery: Lottery, accounts: Accounts) -> Integer
     # One less than the floor, in case the quotient was rounded up to a whole number.
     weights = np.maximum((length / np.sqrt(np.maximum(keys, 1))).astype(np.int64) - 1, 0)
     return weights[totals.owners] * chosen
-
-
-@kernel
-def _add_by_unit(
-    owners: Integers, pairs: Integers, signs: Integers, more: Integers, sums: Integers
-) -> None:
-    for at in range(len(pairs)):
-        sums[owners[pairs[at]], int(signs[pairs[at]] < 0)] += more[at]
-
-
-@kernel
-def _add_by_key(
-    keys: Integers, pairs: Integers, amounts: Integers, sampled: NDArray[np.bool_], sums: Integers
-) -> None:
-    """A unit adds less than 2^29 to each, so none overflows."""
-    for at in range(len(pairs)):
-        key, amount, is_sampled = np.uintp(keys[pairs[at]]), amounts[at], sampled[pairs[at]]
-        sums[0, key] += amount
-        sums[1, key] += is_sampled
-        sums[2, key] += amount * is_sampled
-        sums[3, key] += abs(amount) * (not is_sampled)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
@@ -21,6 +21,7 @@ from hushsketch.privacy.bounding.inherited import events_spent, inherited_spendi
 from hushsketch.privacy.bounding.pacing import Pace
 from hushsketch.privacy.bounding.per_unit import cells_of_a_span, changes_to_date
 from hushsketch.privacy.bounding.series import even_pace, pace_of, series_of
+from hushsketch.privacy.bounding.spending_log import SpendingLog
 from hushsketch.privacy.bounding.unit_totals import UnitTotals, contributors
 from hushsketch.support.delta_log import DeltaLog
 from hushsketch.support.grouping import groups
@@ -31,11 +32,11 @@ from hushsketch.support.store import Store
 _INDEX = Container(b"HSLI", 3, "index of units' totals")
 _INHERITED = "inherited"  # in place of a series: spending that counts in all of them
 _SEEN = "seen in span"  # likewise: what earlier windows of a running span had, by unit and key
-_WAITING_BYTES = 4 << 20
+_WAITING_BYTES = 16 << 20
 _WAITING_PIECES = 2000
+_SPENDING_BYTES = 128 << 20  # in memory. What doesn't fit is read again for each span.
 
 Spender = tuple[int, str, str, str]  # a period, a sketch, a part and a series
-Summing = Callable[[list[UnitTotals]], UnitTotals]
 
 
 class Cell(NamedTuple):
@@ -76,13 +77,13 @@ class Limiter:
         for cell in (Cell(*cell) for cell in index.get("cells", ())):
             if (cell.sketch, cell.part) in bounders:  # unless its edit is undone
                 self._spans.setdefault((cell.tier, cell.window), set()).add(cell)
-        self._spent: set[Spender] = set()
-        self._logs: dict[str, DeltaLog] = {}
+        self._spent: dict[Spender, SpendingLog] = {}
+        self._logs: dict[Cell, DeltaLog] = {}
         self._waiting: defaultdict[Cell, list[UnitTotals]] = defaultdict(list)
         self._waiting_bytes = self._waiting_pieces = 0
         for spender in map(tuple, index.get("spent", ())):
             if len(spender) == 4:
-                self._spent.add(spender)
+                self._spending(spender)
             else:  # before version 3, spending belonged to no series
                 self._inherit(*spender)
         for cell in self._cells if "summed_before" not in index else ():  # nor were there newcomers
@@ -108,7 +109,7 @@ class Limiter:
         for (name, part), bounder in self._bounders.items():
             if part == CAPPED:
                 spent = events_spent(contributors(units, period), counts, bounder.steps[0])
-                self._spend((period, name, part, _INHERITED), spent)
+                self._spending((period, name, part, _INHERITED)).add(spent)
 
     def start_at(self, horizon: int) -> None:
         """Where version 0.1.0 had got to, in a job that had only `max_events`."""
@@ -159,8 +160,7 @@ class Limiter:
         periods = {cell.period for cell in self._cells}
         for spender in sorted(self._spent):
             if self._schedule.period_end(spender[0]) <= self._horizon and spender[0] not in periods:
-                self._spent.remove(spender)
-                self._discard(spender)
+                self._spent.pop(spender).clear()
         index = {"horizon": self._horizon, "summed_before": self.summed_before}
         lists = {"cells": self._cells, "spent": sorted(self._spent)}
         self._store.put(self._prefix, _INDEX.pack(index | lists))
@@ -183,8 +183,7 @@ class Limiter:
             if bounder.limit.of_newcomers:
                 totals = self._newcomers(cell, totals)
             spender = (*cell[1:4], series_of(schedule, cell.tier, cell.window))
-            logs = (each for each in (spender, (*spender[:3], _INHERITED)) if each in self._spent)
-            earlier = map(UnitTotals.from_bytes, chain(*(self._log(each).read() for each in logs)))
+            earlier = self._spent_by(totals, spender, (*spender[:3], _INHERITED))
             accounts = Accounts(totals, earlier, self._pace(cell))
             before = [
                 replace(each, units=contributors(each.units, cell.period)) for each in counted
@@ -195,7 +194,7 @@ class Limiter:
             # The job's end is pinned by its saved state, so it ends a period too.
             period_end = min(schedule.period_end(cell.period), schedule.end)
             if period_end > schedule.span(cell.window, cell.tier)[1]:
-                self._spend(spender, contributions.spent)
+                self._spending(spender).add(contributions.spent)
             yield cell, contributions
 
     def _close_per_unit(self, cells: Mapping[Cell, list[Cell]]) -> Contributions:
@@ -228,15 +227,13 @@ class Limiter:
         span = self._schedule.running_span(self._schedule.span(cell.window)[0])[0]
         seen, before = ((*cell[1:4], f"{_SEEN} {number}") for number in (span, span - 1))
         if before in self._spent:
-            self._spent.remove(before)
-            self._discard(before)
-        saved = self._log(seen).read() if seen in self._spent else ()
-        earlier = [UnitTotals.from_bytes(each).among(totals.units) for each in saved]
+            self._spent.pop(before).clear()
+        earlier = self._spent_by(totals, seen)
         if (keying := self._bounders[cell.sketch, cell.part].keying) and keying.per_unit:
             new, remembered = changes_to_date(totals, earlier, keying)
         else:
             new = remembered = totals.less_pairs_of(earlier)
-        self._spend(seen, remembered)
+        self._spending(seen).add(remembered)
         return new
 
     def _pace(self, cell: Cell) -> Pace:
@@ -256,12 +253,21 @@ class Limiter:
             spent = inherited_spending(bounder, old)
             for heir in {part, part + NEWCOMERS}:  # which takes a part of its budget
                 if (sketch, heir) in self._bounders:
-                    self._spend((period, sketch, heir, _INHERITED), spent)
+                    self._spending((period, sketch, heir, _INHERITED)).add(spent)
         log.clear()
 
-    def _spend(self, spender: Spender, spent: UnitTotals) -> None:
-        self._spent.add(spender)
-        self._log(spender).append(spent.to_bytes())
+    def _spending(self, spender: Spender) -> SpendingLog:
+        if spender not in self._spent:
+            self._spent[spender] = SpendingLog(self._store, self._prefix + json.dumps(spender))
+        return self._spent[spender]
+
+    def _spent_by(self, totals: UnitTotals, *spenders: Spender) -> list[UnitTotals]:
+        rows = []
+        for spending in (self._spent[each] for each in spenders if each in self._spent):
+            rows += spending.of(totals.units)
+            if sum(each.bytes_in_memory for each in self._spent.values()) > _SPENDING_BYTES:
+                spending.unload()
+        return rows
 
     def _add(self, window: int, period: int, parsed: Parsed, only: str | None) -> None:
         assert parsed.units is not None
@@ -298,7 +304,8 @@ class Limiter:
         if not self._spans[span]:
             del self._spans[span]
         self._waiting.pop(cell, None)
-        self._discard(cell)
+        self._log(cell).clear()
+        del self._logs[cell]
 
     def _write_waiting(self) -> None:
         self._waiting_bytes = self._waiting_pieces = 0
@@ -306,24 +313,12 @@ class Limiter:
             cell, parts = self._waiting.popitem()
             self._log(cell).append(self._bounders[cell.sketch, cell.part].summed(parts).to_bytes())
 
-    def _log(self, label: Cell | Spender) -> DeltaLog:
-        """Of a cell's totals, or of what a period has spent."""
-        if (key := self._key(label)) not in self._logs:
-            # What was spent is never thinned: forgetting any would let it be spent again.
-            summed: Summing = UnitTotals.summed
-            if isinstance(label, Cell):
-                summed = self._bounders[label.sketch, label.part].summed
-            self._logs[key] = DeltaLog(self._store, key, partial(_merged, summed))
-        return self._logs[key]
+    def _log(self, cell: Cell) -> DeltaLog:
+        if cell not in self._logs:
+            key = self._prefix + json.dumps(cell if cell.tier else cell[:4])
+            self._logs[cell] = DeltaLog(self._store, key, partial(self._merged, cell))
+        return self._logs[cell]
 
-    def _discard(self, label: Cell | Spender) -> None:
-        self._log(label).clear()
-        del self._logs[self._key(label)]
-
-    def _key(self, label: Cell | Spender) -> str:
-        is_window = isinstance(label, Cell) and not label.tier  # whose key has no tier
-        return self._prefix + json.dumps(label[:4] if is_window else label)
-
-
-def _merged(summed: Summing, parts: Iterable[bytes]) -> bytes:
-    return summed([UnitTotals.from_bytes(part) for part in parts]).to_bytes()
+    def _merged(self, cell: Cell, parts: Iterable[bytes]) -> bytes:
+        summed = self._bounders[cell.sketch, cell.part].summed
+        return summed([*map(UnitTotals.from_bytes, parts)]).to_bytes()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Keys
-from hushsketch.core.hashing import hash_keys, perhaps_among
+from hushsketch.core.hashing import hash_keys
 from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.core.tokens import (
     Integers,
@@ -127,18 +127,6 @@ class UnitTotals:
             keys=joined(self.keys[used]),
         )
 
-    def among(self, units: NDArray[np.uint64]) -> "UnitTotals":
-        """Only the rows of these units, which are distinct."""
-        near = perhaps_among(self.units, units)  # a window's units are few among its period's
-        numbers = numbered(tokens_of(np.concatenate([units, self.units[near]])))[0]
-        rows = near[numbers[len(units) :] < len(units)]
-        lengths = self.lengths[rows]
-        pairs = np.repeat(np.cumsum(self.lengths)[rows] - np.cumsum(lengths), lengths)
-        pairs += np.arange(len(pairs))
-        used, key_numbers = np.unique(self.key_numbers[pairs], return_inverse=True)
-        columns = key_numbers, self.amounts[pairs], joined(self.keys[used])
-        return UnitTotals(self.units[rows], self.tallies[rows], lengths, *columns)
-
     def less_pairs_of(self, others: Sequence["UnitTotals"]) -> "UnitTotals":
         """Without the pairs that they hold, or the units that this leaves with none."""
         return self.with_pairs(self.amounts_in(others, 1)[:, 0] == 0).without_empty_units()
@@ -153,7 +141,8 @@ class UnitTotals:
         """With gains and losses in a column each. Sums of one sign saturate alike in any order."""
         if self.amounts.shape[1] == 2:
             return self
-        return replace(self, amounts=np.maximum(self.amounts * [1, -1], 0))
+        gains = np.maximum(self.amounts[:, 0], 0)
+        return replace(self, amounts=np.stack([gains, gains - self.amounts[:, 0]]).T)
 
     def amounts_in(self, others: Sequence["UnitTotals"], columns: int) -> Integers:
         """For each of its own pairs, the sum of their amounts for the same unit and key."""

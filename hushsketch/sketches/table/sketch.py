@@ -8,6 +8,7 @@ cell.
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -188,6 +189,14 @@ class MeasureSketch(RowSketch):
     def absorb(self, state: Arrays) -> None:
         self._full |= bool(state["full"][0])
         self._sums.absorb(state)
+        self._forget_if_full()
+
+    def merge(self, other: Self) -> None:
+        """Spares the sorting that `state` does."""
+        self._require_same(other.state_fingerprint())
+        other._forget_if_full(exactly=True)
+        self._full |= other._full
+        self._sums.add(*other._sums.items())
         self._forget_if_full()
 
     def state_fingerprint(self) -> str:
