@@ -10,7 +10,6 @@ from hushsketch.operators import summarize
 
 JOB = {
     "name": "pages",
-    "source": "my own stream",  # not read, since `records` is given
     "sink": "pages-private",
     "privacy": {"epsilon": 1, "delta": 1e-6},
     "sketches": {"pages": {"type": "frequency", "key": "page"}},

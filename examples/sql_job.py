@@ -8,7 +8,6 @@ from hushsketch.operators import summarize
 
 JOB = {
     "name": "shop",
-    "source": "my own table",  # not read, since rows are given
     "sink": "shop-private",
     "time": {"field": "ordered", "window": "1d", "start": "2024-03-01", "end": "2024-03-04"},
     "privacy": {"epsilon": 1, "delta": 1e-6},

@@ -22,6 +22,7 @@ NO_ACCOUNT = (
     "rows to a file and use `hushsketch run`, or drop `account` and count this budget yourself"
 )
 _MAX_PROBLEMS = 20
+_FED = "(the caller's records)"
 _DRAFT = "`hushsketch init DATA` drafts one"
 
 S = TypeVar("S", bound=Spec)
@@ -41,6 +42,12 @@ def load_job(job: str | os.PathLike[str] | Mapping[str, Any], /, **overrides: An
     document, name, lines = _document(job)
     changes = {key: value for key, value in overrides.items() if value is not None}
     return _validated(Job, {**document, **changes}, name, lines)
+
+
+def load_fed_job(job: str | os.PathLike[str] | Mapping[str, Any]) -> Job:
+    """A job whose caller hands it the records, so that it may leave out `source`."""
+    document, name, lines = _document(job)
+    return _validated(Job, {"source": _FED, **document}, name, lines)
 
 
 def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:

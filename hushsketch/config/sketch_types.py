@@ -19,13 +19,15 @@ MOST_SKETCHES = 64
 def _validated(section: Any) -> SketchConfig:
     """Loads only the type that is named, unless it takes all of them to say what is wrong."""
     config = _config_of(section)
-    return config.model_validate(section) if config else _every_type().validate_python(section)
+    checked = config.model_validate(section) if config else _every_type().validate_python(section)
+    checked.check_bounds()
+    return checked
 
 
 def with_default_limit(section: Any) -> Any:
     """A sketch's settings, not yet checked, with `limit: auto` if any part of it has no limit."""
     if isinstance(section, SketchConfig) and section.is_capped:
-        section = {name: getattr(section, name) for name in section.model_fields_set}
+        section = {name: getattr(section, name) for name in {"type", *section.model_fields_set}}
     config = _config_of(section) if isinstance(section, Mapping) else None
     return {**section, "limit": "auto"} if config and config.lacks_limit(section) else section
 

@@ -2,17 +2,24 @@
 
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
-from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from hushsketch.core.columns import Column
 from hushsketch.core.released import Noise
 from hushsketch.core.sketch import Blueprint, Sensitivity
+
+T = TypeVar("T")
+# A list in the settings is kept as a tuple. Type checkers must let callers pass either.
+if TYPE_CHECKING:
+    Listed = Sequence[T]
+else:
+    Listed = tuple[T, ...]
 
 FieldName = Annotated[str, Field(min_length=1)]
 
@@ -108,8 +115,16 @@ class PinnedSection(Section):
             )
 
 
+def _requiring_type(schema: dict[str, Any]) -> None:
+    """In Python a class tells its own type, but a job file must name it."""
+    schema["required"] = list(dict.fromkeys(["type", *schema.get("required", ())]))
+    schema["properties"]["type"].pop("default", None)
+
+
 class SketchConfig(PinnedSection, ABC):
     """A sketch's section of a job file. A type adds `type: Literal[NAME]` and its own settings."""
+
+    model_config = ConfigDict(json_schema_extra=_requiring_type)
 
     TERMS = {
         "type": ALWAYS,
@@ -120,7 +135,7 @@ class SketchConfig(PinnedSection, ABC):
         "derive": {},
     }
 
-    share: float = Field(1.0, ge=1e-6, le=1e6)
+    share: float = Field(default=1.0, ge=1e-6, le=1e6)
     """This sketch's weight in the job's budget."""
     limit: LimitSetting = None
     """The most that one unit adds in a budget period, or `auto`, which is the default."""
@@ -140,6 +155,12 @@ class SketchConfig(PinnedSection, ABC):
         """Settle every public choice, given the sketch's slice of the budget.
 
         This runs once, where the job is assembled. Raise ValueError for settings that can't work.
+        """
+
+    def check_bounds(self) -> None:
+        """Raises ValueError for settings that need a `limit` which they don't have.
+
+        A job calls it after filling in the default limit, which settings made alone can't know.
         """
 
     def expanded(self, name: str) -> dict[str, Self]:

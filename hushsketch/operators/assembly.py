@@ -10,7 +10,7 @@ from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.table import Table
 
 from hushsketch.config.job import Job
-from hushsketch.config.loading import load_job
+from hushsketch.config.loading import load_fed_job, load_job
 from hushsketch.operators.bridge import Bridge, is_restoring, java
 from hushsketch.operators.downstream import Summarized
 from hushsketch.operators.functions import (
@@ -44,8 +44,8 @@ def summarize(
     Args:
         env: The environment to add it to.
         job: A job file's path, a mapping of the same settings, or the result of `hs.load_job`.
-        records: Takes the place of the job's `source`: an insert-only Table, a stream of typed
-            rows, or a stream of JSON records as strings or bytes. The job's fields name columns.
+        records: An insert-only Table, a stream of typed rows, or a stream of JSON records as
+            strings or bytes. The job's fields name columns, and it needs no `source`.
         backfill: Whether to release windows that are already over, as `--backfill` does.
         skip_until: Leaves the unpublished windows before it as a gap, as `--skip-until` does.
 
@@ -59,7 +59,8 @@ def summarize(
         pages = summarize(env, "pages.yaml", t_env.sql_query("SELECT * FROM visits WHERE human"))
         pages.answers(t_env, "pages", "top:10").execute_insert("dashboard")
     """
-    design = Design.of(job if isinstance(job, Job) else load_job(job))
+    load = load_job if records is None else load_fed_job
+    design = Design.of(job if isinstance(job, Job) else load(job))
     bridge = Bridge(env, design.job.name)
     bridge.take_firewalled(design.job.flink.options)
     if records is None:

@@ -12,8 +12,8 @@ import pytest
 
 import hushsketch as hs
 from hushsketch.sketches.frequency.holders import holder_masses, tallies
-from hushsketch.sketches.frequency.layout import SLOT_MASS
 from hushsketch.sketches.frequency.reader import FrequencyReader
+from hushsketch.sketches.parts.knots import SLOT_MASS
 from hushsketch.summary.adding import added
 from tests.frequency.test_answers import exact, holds
 from tests.jobs.support import hourly

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from hushsketch.core.sketch import COUNTER_LIMIT
 from hushsketch.core.summary import encode
-from hushsketch.sketches.frequency.layout import KNOTS, SLOT_MASS, FrequencyLayout
+from hushsketch.sketches.frequency.layout import FrequencyLayout
 from hushsketch.sketches.frequency.name_sample import NameSample
 from hushsketch.sketches.frequency.sketch import FrequencySketch
+from hushsketch.sketches.parts.knots import KNOTS, SLOT_MASS
 from hushsketch.support.errors import FormatError
 from tests.frequency.streams import (
     design_of,

@@ -44,7 +44,7 @@ def test_a_prepared_install_compiles_only_what_it_lacks_and_needs_no_javac(tmp_p
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     assert "kernels: ready" in in_process("prepare", "kernels").stdout
     image = tmp_path / "image"
-    unwanted = shutil.ignore_patterns("key_sample._occupied_*", "*.tmp.*")
+    unwanted = shutil.ignore_patterns("key_loops.occupied_*", "*.tmp.*")
     shutil.copytree(Path(hushsketch.__file__).parent, image / "hushsketch", ignore=unwanted)
     (image / "cache").mkdir()
     jar = shutil.copy(core_jar(), image / "cache")

@@ -24,6 +24,8 @@ _WIDEST_USUAL_MOMENTS = 512
 
 
 class DensityConfig(VectorConfig):
+    """The settings of a `density` sketch: the kernel density of points, anywhere."""
+
     TERMS = {
         "kernel": "gaussian",
         "bandwidth": 1.0,
@@ -34,14 +36,14 @@ class DensityConfig(VectorConfig):
         "geographic": False,
     }
 
-    type: Literal["density"]
+    type: Literal["density"] = "density"
     kernel: Kernel = "gaussian"
     """The similarity between two points."""
-    bandwidth: float = Field(1.0, ge=1e-18, le=1e18)
+    bandwidth: float = Field(default=1.0, ge=1e-18, le=1e18)
     """The distance over which the kernel falls. `inner-product` has none."""
-    features: int | None = Field(None, ge=32, le=65_536, multiple_of=32, strict=True)
+    features: int | None = Field(default=None, ge=32, le=65_536, multiple_of=32, strict=True)
     """Random features for each class. More approximate the kernel better, and cost time."""
-    projection: int | None = Field(None, ge=16, strict=True)
+    projection: int | None = Field(default=None, ge=16, strict=True)
     """Euclidean kernels: how many coordinates each feature reads. `dimension` turns it off."""
     second_moments: bool | None = None
     """`inner-product` with `label`: spend part of the budget on a better `classify`."""

@@ -4,7 +4,7 @@ Source. Backurs, Lin, Mahabadi, Silwal and Tarnawski, "Efficiently Computing Sim
 Datasets" (2024): L1 splits by coordinate into noisy trees, and L2 embeds in L1. Here a tree's nodes
 hold interpolated mass, where the paper's hold counts.
 
-    lp:P        sum_x |x - y|^P = sum over nodes t of m_t c_t(y), for each coordinate (tree.py)
+    lp:P        sum_x |x - y|^P = sum over nodes t of m_t c_t(y), for each coordinate (L1Tree)
     l2          |z| = E|u . z| / E|u_1| over random unit directions u, with a tree for each u
     l2-squared  sum_x |x - y|^2 = sum_x |x|^2 - 2 y . sum_x x + n |y|^2
 

@@ -9,7 +9,7 @@ within and between classes, are the likeliest for all trees together.
 
 import numpy as np
 
-from hushsketch.sketches.distance.tree import level_masses
+from hushsketch.sketches.parts.l1_tree import level_masses
 from hushsketch.sketches.points.vectors import Floats, Integers
 
 _PLACES = np.linspace(0, 1, 2049)  # the means that are tried, as parts of a tree's range

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hushsketch.core.settings import SketchBudget
+from hushsketch.core.settings import Listed, SketchBudget
 from hushsketch.core.sketch import Blueprint
 from hushsketch.sketches.points.config import Range, VectorConfig
 
@@ -19,16 +19,18 @@ _TEXT_BOUNDS = -0.25, 0.25  # the pinned model's coordinates have a deviation of
 
 
 class DistanceConfig(VectorConfig):
+    """The settings of a `distance` sketch: the sum of distances from any point to the data."""
+
     TERMS = {"metric": "l1", "cells": None, "projections": None}
 
-    type: Literal["distance"]
-    bounds: Range | tuple[Range, ...]
+    type: Literal["distance"] = "distance"
+    bounds: Range | Listed[Range]
     """[low, high] for all coordinates, or one pair for each. Values outside are clamped."""
     metric: str = "l1"
     """l1, l2, l2-squared, or lp:P for the sum over coordinates of |x - y|^P."""
     cells: Literal[4, 16, 64, 256, 1024] | None = None
     """How finely a tree divides its range."""
-    projections: int | None = Field(None, ge=16, le=8192, multiple_of=16, strict=True)
+    projections: int | None = Field(default=None, ge=16, le=8192, multiple_of=16, strict=True)
     """l2: how many random directions get a tree. More approximate better, and cost time."""
 
     def blueprint(self, allowance: SketchBudget) -> Blueprint:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hushsketch.core.estimate import Estimate
 from hushsketch.core.intervals import ratio_bounds
-from hushsketch.sketches.distance.tree import coefficients
+from hushsketch.sketches.parts.l1_tree import coefficients
 from hushsketch.sketches.points.vectors import Floats
 
 Ends = tuple[Floats, Floats, Floats]

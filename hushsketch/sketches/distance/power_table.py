@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from hushsketch.sketches.distance.tree import coefficients
+from hushsketch.sketches.parts.l1_tree import coefficients
 from hushsketch.sketches.points.vectors import Floats, Integers
 
 

@@ -1,18 +1,17 @@
 """The distance sketches and their sensitivities."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Blueprint, Sensitivity
-from hushsketch.sketches.distance import tree
-from hushsketch.sketches.distance.geometry import Box, CoordinateAxes, ProjectedAxes, axes_of
+from hushsketch.sketches.distance.geometry import Box, axes_of
+from hushsketch.sketches.parts import l1_tree as tree
+from hushsketch.sketches.parts.l1_tree import L1Tree
 from hushsketch.sketches.points.vectors import (
     COUNT_UNIT,
-    POSITIONS,
     VECTOR_UNIT,
     Integers,
     Shapes,
@@ -24,38 +23,19 @@ from hushsketch.sketches.points.vectors import (
 
 
 class TreeSketch(VectorSketch):
-    @cached_property
-    def _axes(self) -> CoordinateAxes | ProjectedAxes:
-        return axes_of(self.params)
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint, {})
+        self._axes = axes = axes_of(self.params)
+        self._tree = L1Tree(axes.low, axes.high, self.params["cells"], axes.weights, self.classes)
+        self.counters = self._tree.counters
 
     def add(self, points: NDArray[Any], labels: Integers) -> None:
-        from hushsketch.sketches.points.vector_loops import TALLY_BITS, add_to_cells
-
-        axes, cells = self._axes, self.params["cells"]
-        tallies = np.zeros((self.classes, len(axes.low), cells + 1), np.int64)
-        step = max(2**16 // len(axes.low), 64)  # keeps projections in cache
-        for start in range(0, len(points), step):
-            rows = slice(start, start + step)
-            add_to_cells(axes.of_events(points[rows]), axes.low, axes.high, labels[rows], tallies)
-        # A point gives its cell's upper end a mass equal to its offset, and the lower end the rest.
-        offsets = tallies & (2**TALLY_BITS - 1)
-        masses = (tallies >> TALLY_BITS) * (POSITIONS // cells) - offsets
-        masses[..., 1:] += offsets[..., :-1]
-        masses *= axes.weights[:, None]
-        levels = enumerate(tree.level_masses(masses), 1)
-        self.absorb({tree.level_name(level): nodes for level, nodes in levels})
+        step = max(2**16 // len(self._axes.low), 64)  # keeps projections in cache
+        blocks = (slice(start, start + step) for start in range(0, len(points), step))
+        self._tree.add((self._axes.of_events(points[rows]), labels[rows]) for rows in blocks)
 
     def sensitivity(self) -> dict[str, Sensitivity]:
-        """On each level of each tree, an event adds non-negative parts of one weighted mass."""
-        weights = self._axes.weights
-        return {
-            tree.level_name(level): Sensitivity(
-                tree.level_unit(level) * int(weights.sum()),
-                tree.level_unit(level) ** 2 * int((weights**2).sum()),
-                tree.level_share(level, self.params["pure"]),
-            )
-            for level in tree.level_numbers(self.params["cells"])
-        }
+        return self._tree.sensitivity(self.params["pure"])
 
 
 class MomentSketch(VectorSketch):
@@ -101,5 +81,6 @@ def distance_shapes(params: Mapping[str, Any]) -> Shapes:
 
 
 def distance_sketch(blueprint: Blueprint) -> VectorSketch:
-    kind = TreeSketch if "cells" in blueprint.params else MomentSketch
-    return kind(blueprint, distance_shapes(blueprint.params))
+    if "cells" in blueprint.params:
+        return TreeSketch(blueprint)
+    return MomentSketch(blueprint, distance_shapes(blueprint.params))

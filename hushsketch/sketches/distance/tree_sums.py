@@ -7,11 +7,11 @@ import numpy as np
 
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Released
-from hushsketch.sketches.distance import tree
 from hushsketch.sketches.distance.centres import class_centres
 from hushsketch.sketches.distance.distribution import Distribution
 from hushsketch.sketches.distance.geometry import Box, axes_of
 from hushsketch.sketches.distance.power_table import PowerTable, power_table
+from hushsketch.sketches.parts import l1_tree as tree
 from hushsketch.sketches.points.directions import GROUPS
 from hushsketch.sketches.points.discriminant import nearest_mean
 from hushsketch.sketches.points.margins import CAUTION, PointSums, approximation_margin

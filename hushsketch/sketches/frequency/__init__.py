@@ -6,9 +6,8 @@ and every symmetric norm follows. Here one CountSketch serves for the first, and
 sample of the keys of least hash takes the place of the paper's subsampled streams, which
 `universes` adds on request.
 
-State. With f_k the total of key k, and a column h_r(k) and sign s_r(k) from its public hash,
-
-    counters[r, c] = sum of s_r(k) f_k over the keys with h_r(k) = c.
+State. A `CountSketch` and `LevelSetCounters`, from `sketches/parts`, and a sample of names. Each
+may stand alone through `shares`.
 
 Guarantee. The release is private by the sensitivities in `sketch.py`, for any keys and seed. The
 paper's (1 + alpha) bound isn't claimed: intervals rest on normal approximations, and are measured.

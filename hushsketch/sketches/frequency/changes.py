@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from hushsketch.core.sketch import Sensitivity
 from hushsketch.core.window_changes import CHANGE
-from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
 from hushsketch.sketches.frequency.layout import UNSAMPLED, FrequencyLayout
+from hushsketch.sketches.parts.level_set_counters import LevelSetCounters
+from hushsketch.sketches.parts.universe_subsample import UniverseSubsample
 from hushsketch.support.packing import Arrays
 
 _SHARE = 1 / 4  # of the sketch's budget
@@ -28,16 +29,16 @@ class SampledChanges(ABC):
     _layout: FrequencyLayout
 
     @abstractmethod
-    def key_sample(self) -> KeySample: ...
+    def key_sample(self) -> UniverseSubsample: ...
 
     def kept_for_next(self) -> Arrays:
-        return dict(zip(("tags", "totals"), self.key_sample().items(), strict=True))
+        return self.key_sample().state()
 
     def changes_since(self, kept: Arrays) -> dict[str, NDArray[np.int64]]:
-        difference = KeySample(self._layout.sample)
-        difference.add(*self.key_sample().items())
-        difference.add(kept["tags"], -kept["totals"])
-        statistics = sample_statistics(difference, self._layout)
+        difference = LevelSetCounters(self._layout.sample)
+        difference.absorb(self.key_sample().state())
+        difference.sample.add(kept["tags"], -kept["totals"])
+        statistics = difference.statistics()
         return {f"{CHANGE}/{name}": values for name, values in statistics.items()}
 
     def _with_changes(

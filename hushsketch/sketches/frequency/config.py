@@ -13,6 +13,7 @@ from hushsketch.core.compound import compound_key
 from hushsketch.core.settings import (
     ALWAYS,
     FieldName,
+    Listed,
     PinnedSection,
     SketchBudget,
     SketchConfig,
@@ -63,13 +64,15 @@ TopKeys = Annotated[
 
 
 class Accuracy(PinnedSection):
+    """The error that a `frequency` sketch should be sized for."""
+
     TERMS = {"error": ALWAYS, "norm": "l2", "keys": 1_000_000}
 
     error: float = Field(ge=1e-3, le=0.5)
     """The relative error that hashing and sampling may add, such as 0.05. Noise comes on top."""
     norm: str = "l2"
     """The hardest norm that will be asked, such as lp:3 or top:1000."""
-    keys: int = Field(1_000_000, ge=1, le=10**15)
+    keys: int = Field(default=1_000_000, ge=1, le=10**15)
     """A public guess at the most distinct keys in a window."""
 
     @field_validator("norm")
@@ -103,17 +106,27 @@ class Accuracy(PinnedSection):
 
 
 class Shares(PinnedSection):
+    """How a `frequency` sketch divides its budget. Any one part may stand alone."""
+
     TERMS = {"counts": ALWAYS, "level_sets": 0.0, "names": 0.0}
 
-    counts: float = Field(ge=1e-6, le=1e6)
+    counts: float = Field(default=0.0, ge=0, le=1e6)
     """For counts, totals, and norms that the larger keys decide."""
-    level_sets: float = Field(0.0, ge=0, le=1e6)
+    level_sets: float = Field(default=0.0, ge=0, le=1e6)
     """For distinct counts, entropy, and norms that the many small keys decide."""
-    names: float = Field(0.0, ge=0, le=1e6)
+    names: float = Field(default=0.0, ge=0, le=1e6)
     """For `top_keys: true`."""
+
+    @model_validator(mode="after")
+    def _has_a_part(self) -> Self:
+        if 0 < self.counts < 1e-6 or max(self.counts, self.level_sets, self.names) < 1e-6:
+            raise ValueError("give `counts`, `level_sets` or `names` a weight of at least 1e-6")
+        return self
 
 
 class FrequencyConfig(SketchConfig):
+    """The settings of a `frequency` sketch: norms, level sets and counts of the keys' totals."""
+
     TERMS = {
         "key": ALWAYS,
         "label": None,
@@ -133,38 +146,38 @@ class FrequencyConfig(SketchConfig):
         "changes": False,
     }
 
-    type: Literal["frequency"]
-    key: FieldName | Annotated[tuple[FieldName, ...], Field(min_length=1, max_length=8)]
+    type: Literal["frequency"] = "frequency"
+    key: FieldName | Annotated[Listed[FieldName], Field(min_length=1, max_length=8)]
     """The field whose values are counted, or several fields that make one key."""
     label: LabelConfig | None = None
     """Keep a sketch for each of a public list of segments."""
     weight: FieldName | None = None
     """A numeric field to add up for each key. Without it every event counts 1."""
-    max_weight: float = Field(1.0, ge=1e-18, le=1e30)
+    max_weight: float = Field(default=1.0, ge=1e-18, le=1e30)
     """Weights are clamped to between minus this and this. A `weight` needs it, or a `limit`."""
     top_keys: TopKeys = False
     """true names frequent keys privately, which needs a delta. A public list costs nothing."""
-    seed: int = Field(0, ge=0, lt=2**32, strict=True)
+    seed: int = Field(default=0, ge=0, lt=2**32, strict=True)
     """The public seed of the hash. It has no bearing on the noise."""
     accuracy: Accuracy | None = None
     """Derive `width`, `sample` and `universes` from a wanted error."""
-    rows: int = Field(3, ge=3, le=15, strict=True)
+    rows: int = Field(default=3, ge=3, le=15, strict=True)
     """Rows of counters. More rows resist collisions and add noise to each."""
-    width: int | None = Field(None, ge=1024, le=_MAX_SIZE, strict=True)
+    width: int | None = Field(default=None, ge=1024, le=_MAX_SIZE, strict=True)
     """Counters in a row; 65,536 by default."""
-    sample: int | None = Field(None, ge=1024, le=_MAX_SIZE, strict=True)
+    sample: int | None = Field(default=None, ge=1024, le=_MAX_SIZE, strict=True)
     """How many keys have their exact totals kept; 160,000 by default."""
-    name_sample: int = Field(1 << 17, ge=1024, le=_MAX_SIZE, strict=True)
+    name_sample: int = Field(default=1 << 17, ge=1024, le=_MAX_SIZE, strict=True)
     """With `top_keys: true`: how many contributions are kept as candidates."""
-    name_bytes: int = Field(64, ge=8, le=1024, strict=True)
+    name_bytes: int = Field(default=64, ge=8, le=1024, strict=True)
     """With `top_keys: true`: a longer key is named by its start and its hash."""
     shares: Shares | None = None
     """Weights in this sketch's budget. A part that is left out gets nothing."""
-    sampled_keys: int | None = Field(None, ge=1, le=4096, strict=True)
+    sampled_keys: int | None = Field(default=None, ge=1, le=4096, strict=True)
     """With a `limit`: how many of a unit's keys the level sets see in a period; 16 or fewer."""
-    universes: int | None = Field(None, ge=1, le=_MAX_UNIVERSES, strict=True)
+    universes: int | None = Field(default=None, ge=1, le=_MAX_UNIVERSES, strict=True)
     """More rows, for 1/4, 1/16, ... of the keys. They help to read medium keys among very many."""
-    changes: bool = Field(False, strict=True)
+    changes: bool = Field(default=False, strict=True)
     """Spend a quarter of the budget on norms of each window's difference from the one before."""
 
     @model_validator(mode="before")
@@ -182,26 +195,38 @@ class FrequencyConfig(SketchConfig):
     def _consistent(self) -> Self:
         if self.shares and (self.shares.names > 0) != self.selects_names():
             raise ValueError("`shares.names` pays for `top_keys: true`; set both, or neither")
-        if self.sampled_keys and self.limit is None:
-            raise ValueError("`sampled_keys` applies under a `limit`; set one, or drop it")
         if self.weight is None and self.max_weight != 1:
             raise ValueError("`max_weight` bounds a `weight` field; name one, or drop `max_weight`")
+        if self.accuracy and (self.width or self.sample or self.universes):
+            raise ValueError("`accuracy` sets `width`, `sample` and `universes`; give it or them")
+        if self.universes and not self._reads_level_sets():
+            raise ValueError("`universes` needs a share for `level_sets`; give it one, or drop it")
+        if (self.universes or self.changes or self.top_keys not in (True, False)) and (
+            not self._reads_counts()
+        ):
+            raise ValueError(
+                "`universes`, `changes` and a list of `top_keys` need a share for `counts`; give "
+                "it one, or drop them"
+            )
+        if self.changes and self.shares and not self.shares.level_sets:
+            raise ValueError("`changes` needs a share for `level_sets`; give it one, or drop it")
+        return self
+
+    def check_bounds(self) -> None:
+        if self.sampled_keys and self.limit is None:
+            raise ValueError("`sampled_keys` applies under a `limit`; set one, or drop it")
         if self.weight is not None and "max_weight" not in self.model_fields_set:
             raise ValueError(
                 f"`weight` needs a bound: set `max_weight` to the largest `{self.weight}` that "
                 "should count in full or, with a `privacy.unit.field`, give the sketch a `limit`"
             )
-        if self.accuracy and (self.width or self.sample or self.universes):
-            raise ValueError("`accuracy` sets `width`, `sample` and `universes`; give it or them")
-        if self.universes and not self._reads_level_sets():
-            raise ValueError("`universes` needs a share for `level_sets`; give it one, or drop it")
-        if self.changes and self.shares and not self.shares.level_sets:
-            raise ValueError("`changes` needs a share for `level_sets`; give it one, or drop it")
-        return self
 
     @property
     def _key_fields(self) -> tuple[str, ...]:
-        return (self.key,) if isinstance(self.key, str) else self.key
+        return (self.key,) if isinstance(self.key, str) else tuple(self.key)
+
+    def _reads_counts(self) -> bool:
+        return not (self.shares and self.shares.counts == 0)
 
     def _reads_level_sets(self) -> bool:
         return not (self.shares and self.shares.level_sets == 0)
@@ -223,7 +248,8 @@ class FrequencyConfig(SketchConfig):
         sample, universes = max(sample, 1024), self.universes
         if self.accuracy:
             noise = allowance.noise(Sensitivity(2, 2)).variance ** 0.5
-            width, sample, universes = self.accuracy.sizes(noise, self._reads_level_sets())
+            may_subsample = self._reads_level_sets() and self._reads_counts()
+            width, sample, universes = self.accuracy.sizes(noise, may_subsample)
         if segments * width > 4 * _MAX_SIZE:
             raise ValueError(
                 f"{segments:,} labels of {width:,} counters a row are over the limit of "

@@ -18,7 +18,7 @@ from hushsketch.sketches.frequency.config import FrequencyConfig
 from hushsketch.sketches.frequency.layout import ELLIPSIS
 from hushsketch.sketches.frequency.limited_sketch import event_keys, key_hashes
 from hushsketch.sketches.frequency.norms import Lp, Top, parse_norm
-from hushsketch.sketches.frequency.questions import parse_question
+from hushsketch.sketches.frequency.questions import NAMED, level_ends, level_label, parse_question
 from hushsketch.sketches.frequency.segments import labels_of
 from hushsketch.sketches.points.questions import class_index
 from hushsketch.sketches.points.vectors import Floats
@@ -89,6 +89,14 @@ class FrequencyOracle(Oracle):
             case "top-keys":
                 names = self._top(totals, asked.argument) if labels is None else labels
                 return {name: self._total_of(totals, name) for name in names}
+            case "level-sets":
+                sets = {name: level_ends(name) for name in labels or _octaves(magnitudes)}
+                return {
+                    name: float(np.count_nonzero((low <= magnitudes) & (magnitudes < high)))
+                    for name, (low, high) in sets.items()
+                }
+            case "names":
+                return dict.fromkeys(sorted(totals) if labels is None else labels, NAMED)
             case "count":
                 value = self._total_of(totals, canonical_key(asked.argument))
             case "distinct":
@@ -126,6 +134,12 @@ def _totals(keys: Keys, weights: Floats) -> dict[str, float]:
     for start, end, weight in rows:
         totals[str(data[start:end], "utf-8")] += weight
     return dict(totals)
+
+
+def _octaves(magnitudes: Floats) -> list[str]:
+    """The labels of level sets that hold these magnitudes."""
+    powers = np.unique(np.frexp(magnitudes[magnitudes > 0])[1]).tolist()
+    return [level_label(2 ** (power - 1), 2**power) for power in powers]
 
 
 def _norm(name: str, magnitudes: Floats) -> float:

@@ -18,6 +18,8 @@ _SKETCHED_EVENTS = 2**18
 
 def forecast(config: FrequencyConfig, trial: Trial) -> Forecast:
     layout, weight, reader = FrequencyLayout.of(trial.blueprint), config.max_weight, trial.empty
+    if not layout.has_counts:
+        return _without_counts(trial)
     if layout.limit_step:
         return _under_a_limit(config, trial)
     events = min(trial.events or _USUAL_EVENTS, _MOST_EVENTS)
@@ -42,6 +44,15 @@ def forecast(config: FrequencyConfig, trial: Trial) -> Forecast:
     )
     # A sampled key has a tag and a total. A name has a priority, a length and perhaps a hash.
     growth = 16 * layout.sample + (16 + layout.name_bytes + 35) * layout.name_sample
+    return Forecast(errors, note, growth * len(layout.labels or [None]))
+
+
+def _without_counts(trial: Trial) -> Forecast:
+    layout, errors = FrequencyLayout.of(trial.blueprint), []
+    if layout.has_level_sets:
+        errors = [Margin("distinct", half_width(trial.empty.distinct()))]
+    note = "a level set's error grows once its sample is full; `hushsketch evaluate` measures it"
+    growth = 32 * layout.sample + (51 + layout.name_bytes) * layout.name_sample
     return Forecast(errors, note, growth * len(layout.labels or [None]))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.privacy.bounding.keyed import MISSED_STEPS
-from hushsketch.sketches.frequency.key_sample import level_sets, masses_at
 from hushsketch.sketches.frequency.layout import MISSED_KNOTS
+from hushsketch.sketches.parts.level_set_counters import level_sets, masses_at
 
 # A key's tally has its units in the upper bits, and the sum of what they missed in the lower.
 _UNIT_BITS = 32
@@ -17,7 +17,7 @@ _MOST_UNITS = 1 << 29
 
 
 def tallies(units: NDArray[np.int64], missed: NDArray[np.int64]) -> NDArray[np.int64]:
-    """These add up, in any order, as the totals of a `KeySample` do."""
+    """These add up, in any order, as the totals of a `UniverseSubsample` do."""
     return (np.minimum(units, _MOST_UNITS) << _UNIT_BITS) + missed
 
 

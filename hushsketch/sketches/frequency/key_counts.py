@@ -19,9 +19,10 @@ from hushsketch.core.layered_loss import layered_sum
 from hushsketch.core.limit_statistics import KEY_SIZES, KNOTS, OF_LIMIT, PACED, WHOLE
 from hushsketch.core.released import Noisy, Released
 from hushsketch.core.size_histogram import KnotNoise, SizeHistogram
-from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.unseen import LONE_ALARM, unseen_keys, without_repeats
-from hushsketch.sketches.frequency.layout import HOLDERS, MISSED_KNOTS, SLOT_MASS, FrequencyLayout
+from hushsketch.sketches.frequency.layout import HOLDERS, MISSED_KNOTS, FrequencyLayout
+from hushsketch.sketches.parts.census import Census
+from hushsketch.sketches.parts.knots import SLOT_MASS
 
 # Facts with a list for each segment, which has three numbers for each part.
 KEY_COUNTS = "key_counts"  # of the sampled keys: the least and the most, and their deviation
@@ -32,6 +33,11 @@ KeyCounts = list[list[float]]
 _TAGS = 2.0**63
 _CLEAR, _USUAL = 1e-7, 0.05
 _CROWDED, _UNIT_KEYS = "limit/crowded", 4096  # version 0.1.0 counted the units with unsampled keys
+
+
+def any_statistic(released: Released) -> Noisy:
+    """One that shows which kind of noise the release has."""
+    return released.statistics["counters" if "counters" in released.statistics else "level_sets"]
 
 
 def key_counts(released: Released) -> list[KeyCounts]:
@@ -102,14 +108,14 @@ def missed_pairs(released: Released, miss: float) -> float:
     _, some, most = layered_sum(released, _CROWDED, miss)
     is_paced = released.facts.get(PACED)
     shown = [each for each in _key_sizes(released)[1:] if each.is_clear or is_paced]
-    reach = deviations(miss, released.statistics["counters"])
+    reach = deviations(miss, any_statistic(released))
     return (most * _UNIT_KEYS if some > 0 else 0) + sum(each.ends(reach)[2] for each in shown)
 
 
 def unseen_bounds(released: Released, miss: float) -> tuple[float, float]:
     """Of one segment: about how many keys bounding hid for each seen one, and the most in all."""
     seen, unseen = (np.array(by_part(released, fact)[0]) for fact in BY_PART)
-    reach = deviations(miss, released.statistics["counters"])
+    reach = deviations(miss, any_statistic(released))
     most = unseen[:, 1].sum() + reach * float(np.linalg.norm(unseen[:, 2]))
     return unseen[:, 0].sum() / max(seen[:, 0].sum(), 1), most
 

@@ -9,13 +9,8 @@ import numpy as np
 
 from hushsketch.core.sketch import Blueprint
 from hushsketch.privacy.bounding.keyed import step_under
+from hushsketch.sketches.parts.count_sketch import universe_shares
 
-# Magnitudes that bound the level sets: 0 to 8, then four to an octave, up to 2^62.
-KNOTS = np.array([*range(5), *(m << e for e in range(60) for m in (5, 6, 7, 8))], np.int64)
-# Each place in the key sample holds this much mass, to share between two knots.
-SLOT_MASS = 1 << 16
-# A key's depth is the number of leading zero bits in its hash; the last depth takes the rest.
-DEPTHS = 48
 NETS = "nets"  # with labels and a limit: the statistic of each segment's total
 UNSAMPLED = "unsampled"  # with changes and a limit: the magnitudes that the sample didn't see
 HOLDERS = "holders"  # with a limit: level sets of the number of units that sampled a key
@@ -24,7 +19,7 @@ MISSED_KNOTS = np.array([0, *(1 << e for e in range(13))], np.int64)
 # Stands between the start of a long key and its hash.
 ELLIPSIS = "…"
 PARAMS = ("seed", "rows", "width", "sample", "max_weight", "name_sample", "name_bytes", "listed")
-# Written only by the jobs that use them, and then with `version` 2.
+# Written only by the jobs that use them, and then with `version` 2. Without counters it is 3.
 LATER_PARAMS = (
     "shares",
     "limit_step",
@@ -70,7 +65,7 @@ class FrequencyLayout:
         params = {name: getattr(self, name) for name in PARAMS} | {"listed": list(self.listed)}
         later = {name: getattr(self, name) for name in LATER_PARAMS}
         later = {name: value for name, value in later.items() if value is not None}
-        return params | later | ({"version": 2} if later else {})
+        return params | later | ({"version": 2 if self.has_counts else 3} if later else {})
 
     def blueprint(self) -> Blueprint:
         return Blueprint("frequency", self.params())
@@ -89,13 +84,17 @@ class FrequencyLayout:
         return bool(self.name_sample or self.listed)
 
     @property
+    def has_counts(self) -> bool:
+        return self.shares is None or self.shares["counts"] > 0
+
+    @property
     def has_level_sets(self) -> bool:
         return self.shares is None or self.shares["level_sets"] > 0
 
     @property
     def universe_shares(self) -> list[float]:
         """The part of all keys that each universe holds."""
-        return [0.25**number for number in range(1, (self.universes or 0) + 1)]
+        return universe_shares(self.universes or 0)
 
     @property
     def counter_rows(self) -> int:

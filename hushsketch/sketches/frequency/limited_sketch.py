@@ -12,11 +12,13 @@ from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, Naming, Sensitivity
 from hushsketch.core.tokens import compound, joined, prefixes, tokens_of
 from hushsketch.privacy.bounding.keyed import NAME_WEIGHT, NAMED_KEYS, Entries, KeyedSketch, Keying
 from hushsketch.sketches.frequency.changes import SampledChanges
-from hushsketch.sketches.frequency.counters import add_to_counters, add_to_universes, universes_of
 from hushsketch.sketches.frequency.holders import holder_masses, tallies
-from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
-from hushsketch.sketches.frequency.layout import HOLDERS, SLOT_MASS, UNSAMPLED, FrequencyLayout
+from hushsketch.sketches.frequency.layout import HOLDERS, UNSAMPLED, FrequencyLayout
 from hushsketch.sketches.frequency.name_sample import names_of
+from hushsketch.sketches.parts.count_sketch import CountSketch
+from hushsketch.sketches.parts.knots import SLOT_MASS
+from hushsketch.sketches.parts.level_set_counters import LevelSetCounters
+from hushsketch.sketches.parts.universe_subsample import UniverseSubsample
 from hushsketch.support.packing import Arrays
 
 HASH_BYTES = 16
@@ -39,9 +41,10 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
             naming=bool(layout.name_sample),
             finer_bits=round(math.log2(coarse_step / entry_step)),
         )
-        self._counters = np.zeros((layout.counter_rows, layout.width), np.int64)
-        self._keys = KeySample(layout.sample)
-        self._holders = KeySample(layout.sample)  # of the same tags
+        # Its weights are units' totals, which the limit bounds, so its own `max_weight` is unused.
+        self._counts = CountSketch(layout.rows, layout.width, layout.seed, 1, layout.universes or 0)
+        self._levels = LevelSetCounters(layout.sample, layout.seed)
+        self._holders = UniverseSubsample(layout.sample)  # of the same tags
         self._names = KeySums("name")
         self._unsampled = np.zeros(1, np.int64)
 
@@ -57,30 +60,19 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
         weights = np.fmin(np.fmax(events.array("weight"), -bound, dtype=np.float64), bound)
         return Entries(tokens, np.rint(weights / self.keying.entry_step).astype(np.int64))
 
-    def key_sample(self) -> KeySample:
-        return self._keys
+    def key_sample(self) -> UniverseSubsample:
+        return self._levels.sample
 
     def cells(self, keys: Keys) -> NDArray[np.int64]:
-        """The columns that `add_to_counters` finds. One more row stands for all universes."""
-        layout, hashes = self._layout, key_hashes(keys)
-        words = hashes[:, 1] + np.arange(self._rows_moved, dtype=np.uint64)[:, None] * hashes[:, 0]
-        cells = ((words >> 32) * layout.width >> 32).astype(np.int64)
-        if layout.universes:
-            cells[-1] += layout.width * universes_of(hashes, layout)
-        return cells
-
-    @property
-    def _rows_moved(self) -> int:
-        return self._layout.rows + bool(self._layout.universes)
+        return self._counts.cells(key_hashes(keys))
 
     def update(self, events: Events) -> None:
         keys, naming = events.keys("key"), events.array("naming")
         hashes, sampled = key_hashes(keys), events.array("sampled") > 0
-        rows, amounts, tags = self._layout.rows, events.array("amount"), hashes[sampled, 0]
-        add_to_counters(self._counters[:rows], hashes, amounts)
-        if self._layout.universes:
-            add_to_universes(self._counters[rows:], hashes, amounts, self._layout)
-        self._keys.add(tags, events.array("sampled_amount")[sampled])
+        tags = hashes[sampled, 0]
+        if self._layout.has_counts:
+            self._counts.add(hashes, events.array("amount"))
+        self._levels.sample.add(tags, events.array("sampled_amount")[sampled])
         if "missed" in events.columns:
             held = tallies(events.array("sampled"), events.array("missed"))[sampled]
         else:  # a higher limit's share, of units that have been counted
@@ -99,26 +91,29 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
         without a limit, and all of them may leave one level set for one other. A place has the
         same mass in `holders`, wherever its tally puts that.
         """
-        rows, keys, shares = self._rows_moved, self.keying.sampled_keys, self._layout.shares
+        rows = self._layout.rows + bool(self._layout.universes)
+        keys, shares = self.keying.sampled_keys, self._layout.shares
         assert shares is not None
         mass, level_sets = keys * SLOT_MASS, shares["level_sets"]
         # Without weights, how many units have a key says nearly all that its total does.
         of_totals = 0.1 if self._layout.max_weight is None else 0.4
+        levels = self._levels.sensitivity(of_totals * level_sets, 0.2 * level_sets, keys)
         bounds = {
             "counters": Sensitivity(rows * total, rows * length**2, shares["counts"]),
-            "level_sets": Sensitivity(2 * mass, 2 * mass**2, of_totals * level_sets),
+            "level_sets": levels["level_sets"],
             HOLDERS: Sensitivity(2 * mass, 2 * mass**2, (0.8 - of_totals) * level_sets),
-            "depths": Sensitivity(2 * keys, 2 * keys**2, 0.2 * level_sets),
+            "depths": levels["depths"],
             "names": Sensitivity(NAMED_KEYS * NAME_WEIGHT, NAME_WEIGHT**2, shares["names"]),
         }
         paid = {name: bound for name, bound in bounds.items() if bound.share}
         return self._with_changes(paid, total)
 
     def statistics(self) -> dict[str, NDArray[np.int64]]:
-        sampled = sample_statistics(self._keys, self._layout)
+        sampled = self._levels.statistics() if self._layout.has_level_sets else {}
         if sampled:
             sampled[HOLDERS] = holder_masses(self._holders.items()[1], self._layout.sample)
-        return {"counters": self._counters.copy(), **sampled, **self._missed()}
+        counters = {"counters": self._counts.table.copy()} if self._layout.has_counts else {}
+        return {**counters, **sampled, **self._missed()}
 
     def _missed(self) -> dict[str, NDArray[np.int64]]:
         return {UNSAMPLED: self._unsampled.copy()} if self._layout.changes else {}
@@ -132,15 +127,15 @@ class LimitedFrequencySketch(SampledChanges, KeyedSketch):
 
     def state(self) -> Arrays:
         """Only the counters that aren't zero, since each shard of units sends its own."""
-        (places,), (tags, totals) = np.nonzero(self._counters.ravel()), self._keys.items()
-        counters = {"places": places, "counts": self._counters.ravel()[places]}
-        sample = {"tags": tags, "totals": totals, HOLDERS: self._holders.items()[1]}
+        (places,) = np.nonzero(self._counts.table.ravel())
+        counters = {"places": places, "counts": self._counts.table.ravel()[places]}
+        sample = {**self._levels.state(), HOLDERS: self._holders.items()[1]}
         return {**counters, **sample, **self._names.state(), **self._missed()}
 
     def absorb(self, state: Arrays) -> None:
-        counters, places = self._counters.reshape(-1), state["places"]
+        counters, places = self._counts.table.reshape(-1), state["places"]
         counters[places] = (counters[places] + state["counts"]).clip(-COUNTER_LIMIT, COUNTER_LIMIT)
-        self._keys.add(state["tags"], state["totals"])
+        self._levels.absorb(state)
         self._holders.add(state["tags"], state.get(HOLDERS, np.zeros_like(state["totals"])))
         self._names.absorb(state)
         if self._layout.changes:

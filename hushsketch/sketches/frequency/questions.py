@@ -9,8 +9,12 @@ from hushsketch.sketches.frequency.norms import NORMS, parse_norm
 from hushsketch.support.errors import QueryError
 from hushsketch.support.keys import canonical_key
 
-QUESTIONS = f"{NORMS}, distinct, entropy, total, count:KEY, top-keys:K  (@LABEL picks a segment)"
+QUESTIONS = (
+    f"{NORMS}, distinct, entropy, level-sets, total, count:KEY, top-keys:K, names"
+    "  (@LABEL picks a segment)"
+)
 COMPARISONS = f"cosine, inner-product, and of the difference: {QUESTIONS}"
+NAMED = "named"  # the answer for each key of `names`
 
 
 def parse_comparison(text: str, labels: Sequence[str]) -> Question:
@@ -32,7 +36,7 @@ def parse_question(
     match question.verb, question.argument:
         case "top-keys", number:
             return replace(question, argument=check_top(_whole(number or "10")))
-        case ("count", str()) | ("distinct" | "entropy" | "total", None):
+        case ("count", str()) | ("distinct" | "entropy" | "total" | "level-sets" | "names", None):
             return question
     norm = (question.argument or "") if question.verb == "norm" else text
     try:
@@ -43,6 +47,16 @@ def parse_question(
             "at least 1 and K is a whole number from 1"
         ) from None
     return Question(text, "norm", norm)
+
+
+def level_label(low: float, high: float) -> str:
+    """The ends are written in full, so that `level_ends` reads back the same numbers."""
+    return f"[{low}, {high})"
+
+
+def level_ends(label: str) -> tuple[float, float]:
+    low, high = map(float, label[1:-1].split(","))
+    return low, high
 
 
 def check_top(k: object) -> int:

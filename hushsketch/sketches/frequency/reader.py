@@ -23,9 +23,7 @@ from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.estimators.run_length import apply_norm
 from hushsketch.sketches.frequency.key_counts import joined_facts
 from hushsketch.sketches.frequency.layout import (
-    DEPTHS,
     HOLDERS,
-    KNOTS,
     LATER_PARAMS,
     MISSED_KNOTS,
     NETS,
@@ -33,12 +31,15 @@ from hushsketch.sketches.frequency.layout import (
     UNSAMPLED,
     FrequencyLayout,
 )
+from hushsketch.sketches.frequency.level_sets import level_sets
 from hushsketch.sketches.frequency.norms import NORMS, parse_norm
 from hushsketch.sketches.frequency.pairs import cosine, inner_product
 from hushsketch.sketches.frequency.questions import (
     COMPARISONS,
+    NAMED,
     QUESTIONS,
     check_top,
+    level_label,
     parse_comparison,
     parse_question,
 )
@@ -46,6 +47,7 @@ from hushsketch.sketches.frequency.recorded import RecordedVector
 from hushsketch.sketches.frequency.recorded_difference import RecordedDifference
 from hushsketch.sketches.frequency.slices import all_segments_of, segment_of, with_universes
 from hushsketch.sketches.frequency.vector import KeyVector, Vector
+from hushsketch.sketches.parts.knots import DEPTHS, KNOTS
 from hushsketch.sketches.points.questions import class_index
 from hushsketch.support.errors import QueryError
 from hushsketch.support.keys import canonical_key
@@ -66,20 +68,22 @@ class FrequencyReader(Reader):
     QUESTIONS = QUESTIONS
     COMPARISONS = COMPARISONS
     PARAMS = (*PARAMS, *LATER_PARAMS)
-    VERSION = 2
+    VERSION = 3
     CORRECTS_ITSELF = True
 
     def __init__(self, released: Released) -> None:
         super().__init__(released)
         self._layout = layout = FrequencyLayout.of(released.blueprint)
-        shapes: dict[str, tuple[int, ...]] = {"counters": (layout.counter_rows, layout.width)}
+        shapes: dict[str, tuple[int, ...]] = {}
+        if layout.has_counts:
+            shapes["counters"] = (layout.counter_rows, layout.width)
         if layout.has_level_sets:
             shapes |= {"level_sets": (len(KNOTS) + 1,), "depths": (DEPTHS,)}
         if HOLDERS in released.statistics:
             shapes[HOLDERS] = (len(KNOTS) + 1 + len(MISSED_KNOTS),)
         if layout.universes and not layout.limit_step:
             shapes["subsampled"] = (layout.universes, layout.width)
-        if not layout.limit_step:
+        if layout.has_counts and not layout.limit_step:
             shapes["sums"] = (2,)
         if released.facts.get(CHANGE, {}).get("since"):
             shapes |= {f"{CHANGE}/{name}": shapes[name] for name in ("level_sets", "depths")}
@@ -120,7 +124,7 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: One of the job's segments. The default is all of them together.
         """
-        vector = self._vector(label)
+        vector = self._counted(label)
         if not (isinstance(norm, str) or callable(norm)):
             raise QueryError(f"a norm is a function of a vector, or one of {NORMS}; got {norm!r}")
         measure = parse_norm(norm) if isinstance(norm, str) else partial(apply_norm, norm)
@@ -156,11 +160,7 @@ class FrequencyReader(Reader):
             nonzero: Leave out the keys whose weights add up to 0.
             label: One of the job's segments. The default is all of them together.
         """
-        if not (vector := self._vector(label)).bounded.key_counts:
-            raise QueryError(
-                "there are no level sets to count keys from; give them a part of the sketch's "
-                "`shares`"
-            )
+        vector = self._sampled(label)
         check_confidence(confidence)
 
         def ends(each: Vector) -> Ends:
@@ -169,6 +169,42 @@ class FrequencyReader(Reader):
 
         least = 0 if nonzero and vector.may_fall else None
         return _answer(ends, confidence, least, math.inf, vector)
+
+    def level_sets(self, confidence: float = DEFAULT_CONFIDENCE, label: Any = None) -> Estimate:
+        """How many keys there are of each magnitude. Every symmetric norm follows from these.
+
+        Each label is `(low, high)`, and counts the keys whose total has a magnitude of at least
+        `low` and under `high`. The sets cover all keys, and the last has no upper end. With a unit
+        the intervals are wide, since bounding moves keys between sets; `bounded` has narrow ones.
+
+        >>> sizes = today["products"].level_sets()
+        >>> sizes.labels[:3]
+        [(1, 2), (2, 3), (3, 4)]
+
+        Args:
+            confidence: The chance that each interval holds the exact size.
+            label: One of the job's segments. The default is all of them together.
+        """
+        vector = self._sampled(label)
+        if not (vector.bounded.has_counts or vector.bounded.has_sample):
+            raise QueryError(
+                "level sets alone don't add up across windows or labels; ask one window or rollup "
+                "and one label, or give `counts` a part of the sketch's `shares`"
+            )
+        return level_sets(vector, check_confidence(confidence))
+
+    def names(self, label: Any = None) -> list[str]:
+        """The keys that were named, in the order of their text. The job must set `top_keys`.
+
+        Args:
+            label: One of the job's segments. The default is all of them together.
+        """
+        if not self._layout.names_keys:
+            raise QueryError(
+                "this sketch names no keys; set `top_keys` in the job file, to true or a public "
+                "list, or ask for the count of a key that you know"
+            )
+        return list(self._layout.listed or self._vector(label).bounded.released.names)
 
     def entropy(self, confidence: float = DEFAULT_CONFIDENCE, label: Any = None) -> Estimate:
         """The Shannon entropy, in nats, of the keys' shares of the L1 norm.
@@ -182,7 +218,7 @@ class FrequencyReader(Reader):
         def ends(each: Vector) -> Ends:
             return each.curve.centre.entropy, *each.curve.band(confidence).entropies
 
-        return _answer(ends, confidence, 0, math.inf, self._vector(label))
+        return _answer(ends, confidence, 0, math.inf, self._counted(label))
 
     def total(self, confidence: float = DEFAULT_CONFIDENCE, label: Any = None) -> Estimate:
         """The number of events, or the signed sum of their weights.
@@ -191,7 +227,7 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: One of the job's segments. The default is all of them together.
         """
-        vector, miss = self._vector(label), 1 - check_confidence(confidence)
+        vector, miss = self._counted(label), 1 - check_confidence(confidence)
         least, step = -math.inf if vector.may_fall else None, self._layout.step
 
         def ends(each: Vector) -> Ends:
@@ -211,7 +247,7 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: One of the job's segments. The default is all of them together.
         """
-        vector = self._vector(label)
+        vector = self._counted(label)
         many = isinstance(key, Iterable) and not isinstance(key, str | bytes)
         many &= not (self._layout.key_fields and isinstance(key, tuple))
         try:
@@ -231,13 +267,7 @@ class FrequencyReader(Reader):
             confidence: The chance that the interval holds the exact answer.
             label: One of the job's segments. The default is all of them together.
         """
-        vector = self._vector(label)
-        if not self._layout.names_keys:
-            raise QueryError(
-                "this sketch names no keys; set `top_keys` in the job file, to true or a public "
-                "list, or ask for the count of a key that you know"
-            )
-        names = self._layout.listed or vector.bounded.released.names
+        vector, names = self._counted(label), self.names(label)
         counts = _counts(vector, names, confidence)
         largest = np.argsort(-np.abs(counts.value), kind="stable")[: check_top(k)]
         return list(zip((names[row] for row in largest), scalars(counts, largest), strict=True))
@@ -303,6 +333,8 @@ class FrequencyReader(Reader):
         return [Answer(question, measure(other, confidence, asked.label))]
 
     def usual_comparisons(self) -> list[str]:
+        if not self._layout.has_counts:
+            return []
         named = ["top-keys:10"] if self._layout.names_keys else []
         return ["l2", "l1", "linf", "total", "cosine", *named]
 
@@ -311,16 +343,45 @@ class FrequencyReader(Reader):
         if asked.verb == "top-keys":
             found = self.top_keys(asked.argument, confidence, asked.label)
             return [Answer(key, count) for key, count in found]
+        if asked.verb == "level-sets":
+            sizes = self.level_sets(confidence, asked.label)
+            rows = zip(sizes.labels, scalars(sizes), strict=True)
+            return [Answer(level_label(*ends), size) for ends, size in rows]
+        if asked.verb == "names":
+            return [Answer(name, NAMED) for name in self.names(asked.label)]
         arguments = [] if asked.argument is None else [asked.argument]
         return [
             Answer(question, getattr(self, asked.verb)(*arguments, confidence, label=asked.label))
         ]
 
     def usual_questions(self) -> list[str]:
+        if not self._layout.has_counts:
+            places = [f"@{label}" for label in self.labels[:8]] or [""]
+            sampled = ["distinct", *(f"level-sets{place}" for place in places)]
+            return sampled * self._layout.has_level_sets + ["names"] * self._layout.names_keys
         named = ["top-keys:10"] if self._layout.names_keys else []
         small = ["distinct", "entropy"] if self._layout.has_level_sets and not self.labels else []
         segments = [f"{asked}@{label}" for label in self.labels[:8] for asked in ("total", "l2")]
         return ["l1", "l2", "linf", "top:10", *small, *segments, *named]
+
+    def _counted(self, label: Any) -> Vector:
+        self._require_counts()
+        return self._vector(label)
+
+    def _require_counts(self) -> None:
+        if not self._layout.has_counts:
+            raise QueryError(
+                "that needs the CountSketch, which this sketch left out; give `counts` a part of "
+                f"its `shares`, or ask {', '.join(self.usual_questions())}"
+            )
+
+    def _sampled(self, label: Any) -> Vector:
+        if not (vector := self._vector(label)).bounded.key_counts:
+            raise QueryError(
+                "there are no level sets to count keys from; give `level_sets` a part of the "
+                "sketch's `shares`"
+            )
+        return vector
 
     def _vector(self, label: Any) -> Vector:
         place = None if label is None else class_index(self.labels, label)
@@ -348,7 +409,10 @@ class FrequencyReader(Reader):
     def _matching(self, other: object) -> "FrequencyReader":
         if isinstance(self, FrequencyDifference) or isinstance(other, FrequencyDifference):
             raise QueryError("a difference can't be compared again; compare the sketches")
-        return comparable(self, other, _COMPARED)
+        matching = comparable(self, other, _COMPARED)
+        for side in (self, matching):
+            side._require_counts()
+        return matching
 
     def _pair(self, other: object, label: Any) -> list[Vector]:
         sides = with_labels((self, self._matching(other)), label)

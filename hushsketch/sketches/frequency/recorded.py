@@ -22,7 +22,6 @@ from hushsketch.core.intervals import deviations
 from hushsketch.core.recorded import Correction, Measured
 from hushsketch.core.released import Noisy
 from hushsketch.sketches.frequency.counter_curve import Bounded
-from hushsketch.sketches.frequency.estimators.counts import Hash
 from hushsketch.sketches.frequency.estimators.curve import STRETCHES
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
@@ -36,6 +35,7 @@ from hushsketch.sketches.frequency.recorded_curve import (
 )
 from hushsketch.sketches.frequency.small_keys import SmallKeys
 from hushsketch.sketches.frequency.vector import KeyVector, Vector, l1_between
+from hushsketch.sketches.parts.counter_readings import Hash
 
 _CLEAR = 1e-4  # the chance that noise passes for a counter's own total
 _USUAL = 0.05  # the chance of missing at which values are worked out
@@ -117,6 +117,8 @@ class RecordedVector(Recorded):
     @property
     def may_fall(self) -> bool:
         """Weights are taken never to be negative, unless some of those that were kept show."""
+        if not (self.bounded.has_counts or self.layout.limit_step):
+            return self._is_signed
         return bool(self.bounded.signed_sums(_CLEAR)[1, 1] > 0)
 
     @cached_property
@@ -162,7 +164,8 @@ class RecordedVector(Recorded):
             missed = most
         if nonzero and self._is_signed:  # what the sample didn't see may cancel what it did
             touched = bounded.unsampled_keys(miss) + events
-            cancelled = min(self._signed_sums(miss)[:, 2].min(), touched)
+            lighter = self._signed_sums(miss)[:, 2].min() if bounded.has_counts else math.inf
+            cancelled = min(lighter, touched)
             low, high = max(low - cancelled, 0), high + cancelled
         unseen = min(value * share, missed)
         return value + unseen, low, high + max(min(most, missed), unseen)

@@ -7,13 +7,15 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from hushsketch.core.estimate import Estimate
+from hushsketch.core.estimate import Estimate, scalars
 from hushsketch.core.summary import Summary
 from hushsketch.drawing import words
 from hushsketch.drawing.charts import Series, band_chart, bar_table
 from hushsketch.drawing.markup import figure, note
 from hushsketch.drawing.scales import log_axis
 from hushsketch.drawing.section import SURE, Measure, ReportSection
+from hushsketch.sketches.frequency.layout import FrequencyLayout
+from hushsketch.sketches.frequency.questions import level_label
 
 _RANKS = 80
 _TOP_KEYS, _FOLLOWED = 10, 3
@@ -29,6 +31,10 @@ class FrequencySection(ReportSection):
         return "How often each key occurs."
 
     def measures(self) -> list[Measure]:
+        if not self._layout.has_counts:
+            return [
+                Measure("Distinct keys", methodcaller("distinct"))
+            ] * self._layout.has_level_sets
         first = Measure("Sum of weights" if self._weighted else "Events", methodcaller("total"))
         norms = {"L2 norm": "l2", "Largest key": "linf", "Top 10 keys together": "top:10"}
         small = {"Distinct keys": "distinct", "Entropy, in nats": "entropy"}
@@ -46,11 +52,16 @@ class FrequencySection(ReportSection):
         ]
 
     def drift(self) -> dict[str, str]:
+        if not self._layout.has_counts:
+            return {}
         tight = self.params.get("changes") and not self.reader.labels
         changes = {"Drift: L1 from the one before": "l1"} if tight else {}
         return {"Drift: cosine with the one before": "cosine", **changes}
 
     def figures(self, busiest: Summary) -> Iterator[Element]:
+        if not self._layout.has_counts:
+            yield from self._parts_alone(busiest)
+            return
         yield self._curve(busiest)
         if labels := self.reader.labels:
             rows = [(label, self.reader.total(label=label)) for label in labels]
@@ -61,6 +72,23 @@ class FrequencySection(ReportSection):
             table = bar_table("key", keys) if keys else note("No key was common enough to name.")
             rule = "From a public list" if self.params["listed"] else "Rare keys are never named"
             yield figure("Top keys", table, caption=f"Over {self.span}. {rule}.")
+
+    def _parts_alone(self, busiest: Summary) -> Iterator[Element]:
+        reader, caption = busiest[self.name], f"Keys of each size, over {words.span(busiest)}."
+        if self._layout.has_level_sets and reader.released.windows == 1:
+            for label in reader.labels[:_TOP_KEYS] or [None]:
+                sizes = reader.level_sets(label=label)
+                names = (level_label(*ends) for ends in sizes.labels)
+                table = bar_table("size", list(zip(names, scalars(sizes), strict=True)))
+                title = "Level sets" if label is None else f"Level sets of {label}"
+                yield figure(title, table, caption=caption)
+        if self._layout.names_keys:
+            named = ", ".join(self.reader.names()[:_SOME_KEYS])
+            yield figure("Named keys", note(named or "No key was common enough to name."))
+
+    @property
+    def _layout(self) -> FrequencyLayout:
+        return FrequencyLayout.of(self.reader.released.blueprint)
 
     @property
     def _weighted(self) -> bool:

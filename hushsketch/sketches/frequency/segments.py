@@ -99,10 +99,12 @@ class LimitedSegmentedSketch(_Segments, KeyedSketch):
     def unit_sensitivity(self, length: int, total: int) -> dict[str, Sensitivity]:
         """A segment's total can take all of a unit's magnitudes."""
         bounds = self._segments[0].unit_sensitivity(length, total)
+        if not self._layout.has_counts:
+            return bounds
         return bounds | {NETS: Sensitivity(total, total**2, bounds["counters"].share / 10)}
 
     def statistics(self) -> dict[str, NDArray[np.int64]]:
-        return super().statistics() | {NETS: self._nets.copy()}
+        return super().statistics() | ({NETS: self._nets.copy()} if self._layout.has_counts else {})
 
     def state(self) -> Arrays:
         return {**super().state(), NETS: self._nets.copy()}

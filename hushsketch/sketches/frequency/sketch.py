@@ -7,12 +7,12 @@ from hushsketch.core.events import Events, Keys
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.sketch import Blueprint, Naming, Sensitivity, Sketch, in_whole_steps
 from hushsketch.sketches.frequency.changes import SampledChanges
-from hushsketch.sketches.frequency.key_sample import KeySample, sample_statistics
-from hushsketch.sketches.frequency.layout import SLOT_MASS, FrequencyLayout
+from hushsketch.sketches.frequency.layout import FrequencyLayout
 from hushsketch.sketches.frequency.limited_sketch import LimitedFrequencySketch, event_keys
 from hushsketch.sketches.frequency.name_sample import NameSample
 from hushsketch.sketches.frequency.segments import LimitedSegmentedSketch, SegmentedSketch
 from hushsketch.sketches.frequency.totals import Totals
+from hushsketch.sketches.parts.universe_subsample import UniverseSubsample
 from hushsketch.support.packing import Arrays, under
 
 _CHUNK = 1 << 16  # events at a time, which bounds the working memory
@@ -67,44 +67,34 @@ class FrequencySketch(SampledChanges, Sketch):
         return rounded
 
     def _remainder_state(self) -> Arrays:
-        return self._remainders.state() if self._remainders.tables["sums"].any() else {}
+        return self._remainders.state() if self._remainders.sums.any() else {}
 
-    def key_sample(self) -> KeySample:
-        return self._rounded().keys
+    def key_sample(self) -> UniverseSubsample:
+        return self._rounded().levels.sample
 
     def sensitivity(self) -> dict[str, Sensitivity]:
-        """An event moves one counter of each row, and one of the sums, by its weight.
-        Universes are disjoint, so it moves at most one counter of `subsampled`. Two totals that are
-        within k whole steps of each other stay so when both are rounded.
+        """Each part declares its own. Two totals that are within k whole steps of each other stay
+        so when both are rounded, so rounding adds nothing.
 
-        It also changes at most one place in the key sample: that key's total moves, or a new key
-        fills a vacancy or replaces the key of largest hash. A place holds SLOT_MASS of
-        `level_sets` and at most 1 of `depths`, so that much leaves some entries and enters others.
-        Likewise one name may enter the sample of names and one may leave it.
+        An event also moves one of the sums by its weight. One name may enter the sample of names,
+        and one may leave it.
         """
-        rows, steps, shares = self._layout.rows, self._layout.max_steps, self._layout.shares
+        steps, shares = self._layout.max_steps, self._layout.shares
         counters, sums, level_sets, depths, names = 0.55, 0.05, 0.38, 0.02, 0.3
         if shares:
             counters, sums = 0.92 * shares["counts"], 0.08 * shares["counts"]
             level_sets, depths = 0.95 * shares["level_sets"], 0.05 * shares["level_sets"]
             names = shares["names"]
         bounds = {
-            "counters": Sensitivity(rows * steps, rows * steps**2, counters),
-            "subsampled": Sensitivity(
-                steps, steps**2, counters / rows * bool(self._layout.universes)
-            ),
-            "level_sets": Sensitivity(2 * SLOT_MASS, 2 * SLOT_MASS**2, level_sets),
-            "depths": Sensitivity(2, 2, depths),
+            **self._whole.counts.sensitivity(counters),
+            **self._whole.levels.sensitivity(level_sets, depths),
             "sums": Sensitivity(steps, steps**2, sums),
             "names": Sensitivity(2, 2, names * bool(self._layout.name_sample)),
         }
         return self._with_changes({name: bound for name, bound in bounds.items() if bound.share})
 
     def statistics(self) -> dict[str, NDArray[np.int64]]:
-        totals = self._rounded()
-        tables = {name: table.copy() for name, table in totals.tables.items()}
-        sums = tables.pop("sums")
-        return {**tables, **sample_statistics(totals.keys, self._layout), "sums": sums}
+        return self._rounded().statistics()
 
     def naming(self) -> Naming | None:
         sample = self._layout.name_sample

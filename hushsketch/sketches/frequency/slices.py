@@ -17,9 +17,10 @@ _TABLES = ("counters", "subsampled")
 
 def with_universes(released: Released) -> Released:
     """Under a limit they are the last rows of the counters. Here they get their usual name."""
-    layout, counters = FrequencyLayout.of(released.blueprint), released.statistics["counters"]
+    layout = FrequencyLayout.of(released.blueprint)
     if layout.counter_rows == layout.rows:
         return released
+    counters = released.statistics["counters"]
     tables = np.split(counters.values, [layout.rows], axis=-2)
     own = {n: replace(counters, values=t) for n, t in zip(_TABLES, tables, strict=True)}
     return replace(released, statistics={**released.statistics, **own})

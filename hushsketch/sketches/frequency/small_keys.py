@@ -13,12 +13,12 @@ from hushsketch.core.comparing import with_variance
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Reading
-from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.curve import Curve
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile, shared_between
 from hushsketch.sketches.frequency.key_counts import holder_census, sampled_pairs
 from hushsketch.sketches.frequency.layout import FrequencyLayout
 from hushsketch.sketches.frequency.recorded_curve import CorrectedCurve
+from hushsketch.sketches.parts.census import Census
 
 _CLEAR = 3.5  # deviations at which a level set is taken at its word
 # Keys in all, in deviations of a level set's noise.

@@ -16,19 +16,20 @@ from hushsketch.core.estimate import Estimate
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.counter_curve import Bounded, CounterCurve
-from hushsketch.sketches.frequency.estimators.census import Census
-from hushsketch.sketches.frequency.estimators.counts import Counts, Hash
 from hushsketch.sketches.frequency.estimators.curve import Curve, ExcessCurve
 from hushsketch.sketches.frequency.estimators.products import squared_length
 from hushsketch.sketches.frequency.estimators.profile import Floats
 from hushsketch.sketches.frequency.key_counts import (
     KeyCounts,
+    any_statistic,
     key_census,
     key_counts,
     missed_pairs,
     union_bounds,
 )
 from hushsketch.sketches.frequency.layout import NETS, FrequencyLayout
+from hushsketch.sketches.parts.census import Census
+from hushsketch.sketches.parts.counter_readings import Counts, Hash
 
 
 class Vector(ABC):
@@ -104,10 +105,14 @@ class KeyVector(Vector):
         self, released: Released, origin: Released | None = None, places: Sequence[int] = (0,)
     ) -> None:
         self.released, self.layout = released, FrequencyLayout.of(released.blueprint)
-        self.counters = released.statistics["counters"]
+        self.has_counts = "counters" in released.statistics
         self.least = 0 if self.layout.max_weight is None else -math.inf
         self.places, self.origin = frozenset(places), origin or released
         self.bounded = self
+
+    @cached_property
+    def counters(self) -> Noisy:  # type: ignore[override]
+        return self.released.statistics["counters"]
 
     def shared_noise(self, other: "KeyVector", statistic: str) -> float:
         """The covariance of the noise on an entry."""
@@ -163,7 +168,7 @@ class KeyVector(Vector):
     def sampled_keys(self, confidence: float, nonzero: bool) -> Bounded:
         if not self.has_sample:
             return self._keys_of_parts(confidence, nonzero)
-        if isinstance(self.curve, Curve):
+        if self.has_counts and isinstance(self.curve, Curve):
             return self.curve.keys(confidence, nonzero)
         level_sets, depths = (self.released.statistics[name] for name in ("level_sets", "depths"))
         reach = deviations((1 - confidence) / 2, level_sets)
@@ -191,10 +196,10 @@ class KeyVector(Vector):
 
     def _keys_of_parts(self, confidence: float, nonzero: bool) -> Bounded:
         miss = (1 - confidence) / 2
-        low, high = union_bounds(self.key_counts, miss, self.counters)
-        fewest, most = union_bounds(self.key_counts, 1, self.counters)
+        low, high = union_bounds(self.key_counts, miss, like := any_statistic(self.released))
+        fewest, most = union_bounds(self.key_counts, 1, like)
         may_cancel = nonzero and self.least < 0
-        if self.layout.limit_step:
+        if self.layout.limit_step or not self.has_counts:
             return math.sqrt(fewest * most), 0 if may_cancel else low, high
         band, value = self.curve.band(1 - miss), self.curve.centre.counts.sum()
         if self.least == 0:  # then the keys are the fall of the curve from 0 to 1

@@ -23,15 +23,17 @@ def _file_or_list(given: object) -> Any:
 
 
 class NearestConfig(VectorSource):
+    """The settings of a `nearest` sketch: votes for the nearest of some public candidates."""
+
     TERMS = {"candidates": ALWAYS, "votes": None}
 
-    type: Literal["nearest"]
+    type: Literal["nearest"] = "nearest"
     candidates: Annotated[
         Any, PlainValidator(_file_or_list), WithJsonSchema({"type": ["string", "array"]})
     ]
     """A public file with the columns `label` and `vector`. With `text`, a text on each line will
     do. A few may be listed here instead."""
-    votes: int | None = Field(None, ge=1, le=64, strict=True)
+    votes: int | None = Field(default=None, ge=1, le=64, strict=True)
     """How many candidates share each vector's vote. More sharpen topics, and blur candidates."""
 
     def blueprint(self, allowance: SketchBudget) -> Blueprint:

@@ -5,7 +5,14 @@ from typing import Any, Self
 from pydantic import Field, StrictBool, StrictInt, StrictStr, field_validator, model_validator
 
 from hushsketch.core.columns import CategoryColumn, Column, VectorColumn
-from hushsketch.core.settings import ALWAYS, FieldName, PinnedSection, SketchBudget, SketchConfig
+from hushsketch.core.settings import (
+    ALWAYS,
+    FieldName,
+    Listed,
+    PinnedSection,
+    SketchBudget,
+    SketchConfig,
+)
 from hushsketch.runtime.embedding import PINNED_DIMENSION, PINNED_MODEL
 from hushsketch.support.keys import canonical_key
 
@@ -17,11 +24,13 @@ Range = tuple[float, float]
 
 
 class LabelConfig(PinnedSection):
+    """A field, and the public list of its values that are kept apart."""
+
     TERMS = {"field": ALWAYS, "values": ALWAYS}
 
     field: FieldName
     """The field that holds each point's class."""
-    values: tuple[StrictBool | StrictInt | StrictStr | float, ...] = Field(
+    values: Listed[StrictBool | StrictInt | StrictStr | float] = Field(
         min_length=1, max_length=4096
     )
     """The public list of classes. A record with any other is skipped."""
@@ -40,13 +49,13 @@ class LabelConfig(PinnedSection):
 class VectorSource(SketchConfig):
     TERMS = {"fields": None, "vector": None, "text": None, "dimension": None, "label": None}
 
-    fields: tuple[FieldName, ...] | None = Field(None, min_length=1, max_length=MAX_DIMENSION)
+    fields: Listed[FieldName] | None = Field(default=None, min_length=1, max_length=MAX_DIMENSION)
     """One numeric field for each coordinate."""
     vector: FieldName | None = None
     """In place of `fields`: the field that holds the whole vector."""
     text: FieldName | None = None
     """In place of `fields`: a field of raw text, which the pinned model turns into a vector."""
-    dimension: int | None = Field(None, ge=1, le=MAX_DIMENSION, strict=True)
+    dimension: int | None = Field(default=None, ge=1, le=MAX_DIMENSION, strict=True)
     """The length of `vector`."""
     label: LabelConfig | None = None
     """Keep one structure for each class, at no extra budget."""
@@ -61,7 +70,9 @@ class VectorSource(SketchConfig):
 
     def columns(self) -> dict[str, Column]:
         columns: dict[str, Column] = {
-            "vector": VectorColumn(self.coordinates, self.vector, self.fields or (), self.text)
+            "vector": VectorColumn(
+                self.coordinates, self.vector, tuple(self.fields or ()), self.text
+            )
         }
         if self.label:
             columns["label"] = CategoryColumn(self.label.field, self.label.keys)
@@ -102,9 +113,9 @@ class VectorConfig(VectorSource):
 
     TERMS = {"bounds": None, "seed": 0}
 
-    bounds: Range | tuple[Range, ...] | None = None
+    bounds: Range | Listed[Range] | None = None
     """[low, high] for all coordinates, or one pair for each. Values outside are clamped."""
-    seed: int = Field(0, ge=0, lt=2**53, strict=True)
+    seed: int = Field(default=0, ge=0, lt=2**53, strict=True)
     """The public seed of random directions. It has no bearing on the noise."""
 
     def shared_params(self, **more: Any) -> dict[str, Any]:
@@ -119,7 +130,7 @@ class VectorConfig(VectorSource):
     def ranges(self) -> tuple[Any, ...]:
         if not self.bounds:
             return ()
-        return self.bounds if isinstance(self.bounds[0], tuple) else (self.bounds,)
+        return tuple(self.bounds) if isinstance(self.bounds[0], tuple) else (self.bounds,)
 
     @field_validator("bounds", mode="before")
     @classmethod

@@ -13,6 +13,7 @@ from hushsketch.core.settings import (
     ALWAYS,
     FieldName,
     LimitRequest,
+    Listed,
     PinnedSection,
     SketchBudget,
     SketchConfig,
@@ -31,7 +32,7 @@ _ROWS_WEIGHT = 2  # in a table's budget, where each subtotal has 1
 _KEYS_NOISE = 100_000  # leaves a wide margin on both sides of the count at which a table is full
 
 Fields = Annotated[
-    tuple[FieldName, ...], BeforeValidator(lambda by: [by] if isinstance(by, str) else by)
+    Listed[FieldName], BeforeValidator(lambda by: [by] if isinstance(by, str) else by)
 ]
 Scalar = str | bool | int | float
 MeasureName = Annotated[str, Field(min_length=1, max_length=100)]
@@ -47,18 +48,20 @@ class Subtotal(PinnedSection):
 
 
 class TableConfig(SketchConfig):
+    """The settings of a `table`: counts, sums, means and quantiles for each group of records."""
+
     TERMS = {"by": (), "keys": None, "measures": ALWAYS, "subtotals": (), "subtotal": None}
 
-    type: Literal["table"]
-    by: Fields = Field((), max_length=8)
+    type: Literal["table"] = "table"
+    by: Fields = Field(default=(), max_length=8)
     """The fields to group by. Omit it for one row."""
-    keys: tuple[Scalar | tuple[Scalar, ...], ...] | None = Field(
-        None, min_length=1, max_length=_MOST_KEYS
+    keys: Listed[Scalar | Listed[Scalar]] | None = Field(
+        default=None, min_length=1, max_length=_MOST_KEYS
     )
     """The public rows; each a list if `by` has several fields. Omit it to find them privately."""
     measures: dict[MeasureName, MeasureConfig] = Field(min_length=1, max_length=32)
     """Its columns, by the names that readers will use."""
-    subtotals: tuple[Fields, ...] = Field((), max_length=16)
+    subtotals: Listed[Fields] = Field(default=(), max_length=16)
     """Coarser groupings, each some of the fields in `by`. An empty list is the grand total."""
     subtotal: SkipJsonSchema[Subtotal | None] = None
 
@@ -80,11 +83,15 @@ class TableConfig(SketchConfig):
                 "subtotals: each must differ from `by` and from the others; write "
                 "[[country], []] for a subtotal by country and a grand total"
             )
-        for name, measure in self.measures.items():
+        for name in self.measures:
             if set(name) & set("/:[]()"):
                 raise ValueError(
                     f"measures.{name}: a name can't hold any of / : [ ] ( ); rename it"
                 )
+        return self
+
+    def check_bounds(self) -> None:
+        for name, measure in self.measures.items():
             if measure.limit or self.limit:
                 continue
             if measure.kind in NOT_ADDITIVE:
@@ -98,7 +105,6 @@ class TableConfig(SketchConfig):
                     f"measures.{name}: a sum needs `bounds` on each value, such as [0, 500], or "
                     "with `privacy.unit` a `limit`"
                 )
-        return self
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -108,7 +114,7 @@ class TableConfig(SketchConfig):
     @property
     def grouping(self) -> tuple[str, ...]:
         """A subtotal of listed rows reads all of `by`, so that it counts only those rows."""
-        return self.subtotal.by if self.subtotal else self.by
+        return tuple(self.subtotal.by if self.subtotal else self.by)
 
     @property
     def part_of(self) -> str | None:

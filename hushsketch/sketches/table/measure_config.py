@@ -23,6 +23,8 @@ Bound = Annotated[float, Field(ge=-1e18, le=1e18)]
 
 
 class MeasureConfig(PinnedSection):
+    """One column of a `table`. Give exactly one kind of measure, such as `sum`."""
+
     TERMS = dict.fromkeys([*_KINDS, "where", "bounds", "bins", "limit"]) | {
         "share": 1.0,
         "title": NEVER,
@@ -48,7 +50,7 @@ class MeasureConfig(PinnedSection):
     """For quantiles: 1,024 with up to 256 public keys, and otherwise 256."""
     limit: LimitSetting = None
     """The most that one unit adds in a budget period, or `auto`. The default is the table's."""
-    share: float = Field(1.0, ge=1e-6, le=1e6)
+    share: float = Field(default=1.0, ge=1e-6, le=1e6)
     """This measure's weight in the table's budget."""
     title: Title | None = None
     """What reports call it."""

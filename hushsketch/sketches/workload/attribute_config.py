@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from hushsketch.core.columns import CategoryColumn, Column, NumberColumn
-from hushsketch.core.settings import PinnedSection
+from hushsketch.core.settings import Listed, PinnedSection
 from hushsketch.sketches.workload.domain import MAX_ATTRIBUTE_SIZE
 from hushsketch.support.keys import canonical_key
 
@@ -20,15 +20,21 @@ Edge = Annotated[float, Field(ge=-1e100, le=1e100)]
 
 
 class AttributeConfig(PinnedSection):
+    """The public values or bins of one of a `workload`'s fields."""
+
     TERMS = {"range": None, "bins": None, "edges": None, "values": None, "other": None}
 
     range: tuple[Edge, Edge] | None = None
     """[low, high), cut into `bins` equal bins. Values outside it count in the nearest bin."""
-    bins: int | None = Field(None, ge=1, le=MAX_ATTRIBUTE_SIZE, strict=True)
+    bins: int | None = Field(default=None, ge=1, le=MAX_ATTRIBUTE_SIZE, strict=True)
     """How many equal bins `range` has."""
-    edges: tuple[Edge, ...] | None = Field(None, min_length=2, max_length=MAX_ATTRIBUTE_SIZE + 1)
+    edges: Listed[Edge] | None = Field(
+        default=None, min_length=2, max_length=MAX_ATTRIBUTE_SIZE + 1
+    )
     """The rising edges of uneven bins, in place of `range` and `bins`."""
-    values: tuple[Category, ...] | None = Field(None, min_length=1, max_length=MAX_ATTRIBUTE_SIZE)
+    values: Listed[Category] | None = Field(
+        default=None, min_length=1, max_length=MAX_ATTRIBUTE_SIZE
+    )
     """The categories. A record with any other value is skipped, unless `other` is set."""
     other: Category | None = None
     """The name of one more category, which counts all unlisted values."""

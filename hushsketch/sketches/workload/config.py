@@ -29,9 +29,11 @@ _OR_SHORTHAND = GetPydanticSchema(
 
 
 class WorkloadConfig(SketchConfig):
+    """The settings of a `workload` sketch: a batch of counting queries, planned together."""
+
     TERMS = {"attributes": ALWAYS, "queries": ALWAYS, "strategy": "auto"}
 
-    type: Literal["workload"]
+    type: Literal["workload"] = "workload"
     attributes: dict[FieldName, AttributeConfig] = Field(min_length=1, max_length=256)
     """The fields to count by. Each combination of their bins and categories is a cell."""
     queries: Annotated[QueriesConfig, _OR_SHORTHAND]

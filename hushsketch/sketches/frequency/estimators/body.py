@@ -21,10 +21,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.head import BIAS_PER_SHIFT, Head, standard_error
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
-from hushsketch.sketches.frequency.layout import KNOTS as WHOLE_KNOTS
+from hushsketch.sketches.parts.census import Census
+from hushsketch.sketches.parts.knots import KNOTS as WHOLE_KNOTS
 
 KNOTS = WHOLE_KNOTS.astype(np.float64)
 # The places in y of the readings that follow the masses.

@@ -10,12 +10,13 @@ import numpy as np
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy, Released
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Body, Reading
-from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.head import Head
 from hushsketch.sketches.frequency.estimators.histogram import CounterHistogram
 from hushsketch.sketches.frequency.estimators.middle import refitted
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
-from hushsketch.sketches.frequency.layout import SLOT_MASS, FrequencyLayout
+from hushsketch.sketches.frequency.layout import FrequencyLayout
+from hushsketch.sketches.parts.census import Census
+from hushsketch.sketches.parts.knots import SLOT_MASS
 
 # A band must hold along its length. Its errors move together, like this many independent ones.
 STRETCHES = 8

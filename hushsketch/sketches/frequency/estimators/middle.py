@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushsketch.sketches.frequency.estimators.body import KNOTS, Reading
-from hushsketch.sketches.frequency.estimators.census import Census
 from hushsketch.sketches.frequency.estimators.histogram import CounterHistogram
 from hushsketch.sketches.frequency.estimators.nonnegative import nonnegative_least_squares
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile, shared_between
+from hushsketch.sketches.parts.census import Census
 
 _MAGNITUDES_PER_DEVIATION = 12
 _CLEAR = 8  # deviations of a counter, from which the head reads keys well

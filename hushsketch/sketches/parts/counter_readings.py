@@ -4,12 +4,21 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy
-from hushsketch.sketches.frequency.estimators.profile import Floats
 
+Floats = NDArray[np.float64]
 Hash = tuple[int, int]
+
+
+def columns_of(
+    hashes: NDArray[np.uint64], rows: int, width: int
+) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
+    """Each key's column in each row, as `add_to_counters` finds it, and the word it comes from."""
+    words = hashes[:, 1] + np.arange(rows, dtype=np.uint64)[:, None] * hashes[:, 0]
+    return ((words >> 32) * width >> 32).astype(np.int64), words
 
 
 class Counts:
@@ -24,10 +33,8 @@ class Counts:
         self._counters, self._pull = counters, pull
 
     def of(self, hashes: Sequence[Hash]) -> Floats:
-        rows, width = self._counters.shape
-        first, second = np.array(hashes, np.uint64).reshape(-1, 2).T
-        words = second + np.arange(rows, dtype=np.uint64)[:, None] * first
-        columns = ((words >> 32) * width >> 32).astype(np.int64)
+        pairs = np.array(hashes, np.uint64).reshape(-1, 2)
+        columns, words = columns_of(pairs, *self._counters.shape)
         signs = np.where(words >> 31 & 1, -1, 1)
         return self._combine(signs * np.take_along_axis(self._counters, columns, axis=1))
 

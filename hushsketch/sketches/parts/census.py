@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.core.intervals import deviations
 from hushsketch.core.released import Noisy
-from hushsketch.sketches.frequency.estimators.profile import Floats
-from hushsketch.sketches.frequency.layout import SLOT_MASS
+from hushsketch.sketches.parts.knots import KNOTS, SLOT_MASS
+
+Floats = NDArray[np.float64]
 
 _CLEAR = 1e-7  # the chance of taking noise for a real count
 _DEPTHS_READ = 5  # deeper ones hold more noise than keys
@@ -46,6 +48,32 @@ class Census:
         if nonzero:
             value, deviation = value - self.masses[0], math.sqrt(deviation**2 + self.variances[0])
         return max(value, 0), max(value - reach * deviation, 0), max(value, 0) + reach * deviation
+
+    def sizes(self, lows: Floats, highs: Floats, reach: float, whole: bool = True) -> Floats:
+        """Rows of a value, a least and a most: the keys whose magnitude is from low up to high.
+
+        Each end is a knot, or infinite. Keys just under a knot and just over it both add to its
+        mass, so that may belong to either side, unless totals are `whole` and there is no whole
+        number between it and the knot before.
+        """
+        places = np.arange(len(KNOTS))
+        first, last = (np.searchsorted(KNOTS, ends)[:, None] for ends in (lows, highs))
+        is_mixed = np.append(False, np.diff(KNOTS) > whole)
+        inside = (first <= places) & (places < last)
+        surely = inside & ~(is_mixed & (places == first))
+        perhaps = inside | (is_mixed & (places == last))
+        # Keys that lie evenly under a knot give about as much to the knot before.
+        seen = np.maximum(self.masses, 0)
+        under = np.append(is_mixed * np.minimum(seen, np.roll(seen, 1)) / 2, 0)
+        value = inside @ self.masses - under[first[:, 0]] + under[last[:, 0]]
+
+        def bound(chosen: NDArray[np.bool_], side: int) -> Floats:
+            total = chosen @ self.masses
+            deviation = np.sqrt(chosen @ self.variances + (self.scale_error * total) ** 2)
+            return (np.maximum(total, 0) if side > 0 else total) + side * reach * deviation
+
+        low, high = np.floor(bound(surely, -1)).clip(0), np.ceil(bound(perhaps, 1))
+        return np.array([value.clip(low, high), low, high])
 
     @property
     def keys_deviation(self) -> float:

@@ -1,0 +1,1 @@
+"""The parts that sketch types are built from. `hushsketch.sketches` exports four of them."""
