@@ -1,8 +1,9 @@
 """Differentially private summaries of Kafka streams and of tables.
 
     >>> import hushsketch as hs
-    >>> today = hs.read("kafka://localhost:9092/shop-private").latest()  # doctest: +SKIP
-    >>> today["products"].norm("l2")  # doctest: +SKIP
+    >>> today = hs.read("shop-private").latest()  # a folder, or kafka://HOST:PORT/TOPIC
+    >>> round(today["products"].norm("l2").value, -3)
+    5000.0
 
 `Summarizer` makes a summary in this process, `hushsketch.operators` on Flink, and `hushsketch.core`
 has what a new sketch type needs.
@@ -10,6 +11,7 @@ has what a new sketch type needs.
 
 from typing import TYPE_CHECKING
 
+from hushsketch.support.display import draw_with
 from hushsketch.support.errors import (
     FormatError,
     HushsketchError,
@@ -117,6 +119,15 @@ __getattr__ = lazy_names(
         "core.summary": ["Summary"],
     },
 )
+
+
+def _as_html(shown: object) -> str:
+    from hushsketch.tools.report.notebook import as_html
+
+    return as_html(shown)
+
+
+draw_with(_as_html)
 
 
 def __dir__() -> list[str]:

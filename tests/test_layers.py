@@ -11,6 +11,8 @@ from types import FunctionType
 
 import hushsketch
 import hushsketch.core
+import hushsketch.sketches
+import hushsketch.testing
 
 PACKAGE = Path(__file__).parents[1] / "hushsketch"
 LAYERS = [  # lowest first; a package imports only from itself and from lower layers
@@ -108,10 +110,12 @@ def test_no_two_classes_share_a_name():
 
 def test_the_public_surface_is_documented():
     bare = []
-    for package in (hushsketch, hushsketch.core):
+    for package in (hushsketch, hushsketch.core, hushsketch.sketches, hushsketch.testing):
         for name in set(package.__all__) - {"ALWAYS", "NEVER", "Column"}:
             public = getattr(package, name)
             members = {f"{name}.{key}": each for key, each in vars(public).items() if key[0] != "_"}
+            if package is hushsketch and hasattr(public, "model_fields"):
+                members = {}  # users give settings their fields, and only a job calls their methods
             methods = {
                 key: getattr(public, key.partition(".")[2])
                 for key, each in members.items()

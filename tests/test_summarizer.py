@@ -1,5 +1,4 @@
 import copy
-import doctest
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -324,9 +323,3 @@ def test_a_damaged_or_missing_file_is_named_as_such(tmp_path):
     with pytest.raises(hs.TransportError, match="can't write"):
         hs.Summarizer(spec()).save(tmp_path)
     assert not list(tmp_path.parent.glob("*.part"))
-
-
-def test_the_docstrings_example_runs():
-    # It would take noise of 50 standard deviations to change what it prints.
-    results = doctest.testmod(summarizer_module)
-    assert results.attempted and not results.failed

@@ -44,10 +44,10 @@ def load_job(job: str | os.PathLike[str] | Mapping[str, Any], /, **overrides: An
     return _validated(Job, {**document, **changes}, name, lines)
 
 
-def load_fed_job(job: str | os.PathLike[str] | Mapping[str, Any]) -> Job:
+def load_fed_job(job: str | os.PathLike[str] | Mapping[str, Any], **defaults: Any) -> Job:
     """A job whose caller hands it the records, so that it may leave out `source`."""
     document, name, lines = _document(job)
-    return _validated(Job, {"source": _FED, **document}, name, lines)
+    return _validated(Job, {"source": _FED, **defaults, **document}, name, lines)
 
 
 def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:

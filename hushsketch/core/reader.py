@@ -18,7 +18,10 @@ from hushsketch.core.event_correction import EventCorrection, surer
 from hushsketch.core.limit_statistics import OF_LIMIT
 from hushsketch.core.released import Released, add_released
 from hushsketch.core.second_limit import second_of
+from hushsketch.support.display import ShownAsHtml
 from hushsketch.support.errors import FormatError, QueryError
+from hushsketch.support.instants import iso
+from hushsketch.support.text import printable
 
 # Set while a reader that doesn't correct itself answers, so that its own calls aren't corrected.
 _is_answering = ContextVar("is_answering", default=False)
@@ -31,7 +34,7 @@ class ReadFrom(NamedTuple):
     end: datetime
 
 
-class Reader(ABC):
+class Reader(ShownAsHtml, ABC):
     """Answers questions from one sketch's noisy statistics, so at no cost in privacy.
 
     A reader passes over params and statistics that it doesn't know. One that changes the meaning
@@ -72,7 +75,7 @@ class Reader(ABC):
         """The sum of one sketch's releases over disjoint windows."""
         return add_released(parts, cls.PARAMS)
 
-    def join(self, parts: Sequence[Released]) -> None:  # noqa: B027
+    def join(self, parts: Sequence[Released]) -> None:
         """Gives it the other sketches that were `expanded` from the same one as its own."""
 
     @classmethod
@@ -169,6 +172,14 @@ class Reader(ABC):
             label: One of the job's labels.
         """
         raise QueryError(f"a {self.released.blueprint.kind} sketch has no segments to compare")
+
+    def __repr__(self) -> str:
+        source, origin = self._source, ""
+        if source:
+            origin = (
+                f" of {source.sketch} in {source.job}, {iso(source.start)} to {iso(source.end)}"
+            )
+        return printable(f"<{type(self).__name__}{origin}; ask {self.QUESTIONS}>")
 
     if TYPE_CHECKING:
         # `summary[name]` may be any type's reader. `summary.reader(name, kind)` narrows it.

@@ -14,7 +14,7 @@ from hushsketch.support.errors import FormatError, HushsketchError, SetupError
 
 ENTRY_POINTS = "hushsketch.sketches"
 
-Part = Literal["config", "sketch", "reader", "exact", "forecast", "report"]
+Part = Literal["config", "sketch", "reader", "exact", "forecast", "report", "probes"]
 
 
 class MissingHook(HushsketchError):
@@ -41,6 +41,9 @@ class SketchType:
         nonlinear: How the names start of its statistics that aren't sums over one window's events.
             They get no correlated noise. Once this is given, even as `()`, `between` improves the
             others by least squares.
+        probes: A function from its config to records that strain its sensitivity, such as those at
+            a public candidate or on the edge of a cell. Each is a mapping of the fields that
+            matter. The conformance checks and `hushsketch audit` try them beside their own.
     """
 
     name: str
@@ -52,6 +55,7 @@ class SketchType:
     report: Any = None
     examples: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     nonlinear: tuple[str, ...] | None = None
+    probes: Any = None
 
     def is_nonlinear(self, statistic: str) -> bool:
         """Whether `nonlinear` lists it."""

@@ -16,6 +16,7 @@ from hushsketch.core.reader import Reader, ReadFrom
 from hushsketch.core.registry import open_reader
 from hushsketch.core.released import OF_WINDOWS, Released
 from hushsketch.core.sketch import PART_OF
+from hushsketch.support.display import ShownAsHtml
 from hushsketch.support.errors import FormatError, HushsketchError, QueryError
 from hushsketch.support.files import write_whole
 from hushsketch.support.instants import iso, to_millis
@@ -84,11 +85,12 @@ class Priced(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class Summary(ShownAsHtml):
     """All that is published for one span of time. Index it by a sketch's name to ask questions.
 
-        >>> summary["products"].norm("l2")  # doctest: +SKIP
-        4,595 (95%: 4,538 to 4,635)
+        >>> today = hs.read("shop-private").latest()
+        >>> round(today["products"].norm("l2").value, -3)
+        5000.0
 
     Attributes:
         job: The job's name.

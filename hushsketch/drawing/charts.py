@@ -188,6 +188,7 @@ def bar_table(heading: str, rows: Sequence[tuple[str, Estimate]]) -> Element:
         )
 
     headers = [tag("th", heading, scope="col"), tag("td")]
-    headers += [tag("th", text, scope="col") for text in ("estimate", "95% interval")]
+    level = f"{100 * rows[0][1].confidence:.10g}%" if rows else "95%"
+    headers += [tag("th", text, scope="col") for text in ("estimate", f"{level} interval")]
     body = tag("tbody", *(row(*each) for each in rows))
     return tag("table", tag("thead", tag("tr", *headers)), body, class_="bars")

@@ -31,7 +31,8 @@ def read(uri: str | os.PathLike[str]) -> Summaries:
     Raises:
         FormatError: A summary has a newer format, or nothing that is there is a summary.
 
-    >>> hs.read("shop-private").latest()["products"].norm("l2")  # doctest: +SKIP
+    >>> round(hs.read("shop-private").latest()["products"].norm("l2").value, -3)
+    5000.0
     """
     address = parse_address(os.fspath(uri))
     return Catalog(snapshot_of(address), Strays(address)).summaries()
@@ -46,8 +47,10 @@ def follow(uri: str | os.PathLike[str], *, rollups: bool = False) -> Iterator[Su
         uri: `kafka://HOST:PORT/TOPIC`, or a folder.
         rollups: Whether to give rollups too.
 
-    >>> for summary in hs.follow("kafka://localhost:9092/shop-private"):  # doctest: +SKIP
-    ...     print(summary.end, summary["products"].total())
+    >>> for summary in hs.follow("shop-private"):
+    ...     print(summary.end)
+    ...     break
+    2025-01-02 00:00:00+00:00
     """
     stretches = stretches_by_edition(uri)
     for stored in follow_stored(uri):

@@ -77,7 +77,7 @@ def _classes(labels: Sequence[Any] | None) -> tuple[Any, ...] | None:
         return None
     values = labels.tolist() if hasattr(labels, "tolist") else labels
     try:
-        return LabelConfig.model_validate({"field": "label", "values": values}).values
+        return tuple(LabelConfig.model_validate({"field": "label", "values": values}).values)
     except ValueError:
         raise ValueError("`labels` must list 1 to 4,096 distinct texts or numbers") from None
 

@@ -21,6 +21,7 @@ from hushsketch.summary.rows import COLUMNS, answer_rows, where_it_exists
 from hushsketch.summary.spans import Gap, Moment, PublishedSpan, Zone
 from hushsketch.summary.spans import GapWarning as GapWarning
 from hushsketch.summary.stored import OneJob, SinkAttachments, Stored, by_tier
+from hushsketch.support.display import ShownAsHtml
 from hushsketch.support.errors import QueryError, naming_the_install
 from hushsketch.support.text import printable
 
@@ -30,11 +31,12 @@ if TYPE_CHECKING:
 _UNCOVERED = "no summary lies wholly in that range"
 
 
-class Summaries(Sequence[Summary]):
+class Summaries(ShownAsHtml, Sequence[Summary]):
     """A job's windows, oldest first, as `hs.read` returns them. Each is inflated when it is used.
 
-    >>> summaries.latest()["products"].norm("l2")  # doctest: +SKIP
-    >>> summaries.between("2025-01-01", "2025-02-01")["products"].total()  # doctest: +SKIP
+    >>> summaries = hs.read("shop-private")
+    >>> round(summaries.between("2025-01-01", "2025-01-03")["products"].total().value, -3)
+    10000.0
     """
 
     _whole: "Summaries | None" = None  # that these are a part of

@@ -5,7 +5,8 @@
         case.run()
 
 They run each of the type's `examples` under Laplace and under Gaussian noise, on made-up records
-that are the same every time. They find common mistakes, and prove nothing.
+that are the same every time, and on the type's own `probes`.
+They find common mistakes, and prove nothing.
 """
 
 import json
@@ -91,8 +92,11 @@ class _Bench:
         skewed = self.rng.zipf(1.3, _EVENTS) % _DISTINCT_RECORDS
         records = [*ordinary, *(ordinary[place] for place in skewed)]
         self.usual = self._events(records)
-        self.extreme = self._events([*maker.candidates(), *ordinary[:8]])
-        self.mixed = self._events([*records, *maker.candidates()])
+        probes = maker.probes()
+        usable = not probes or len(self._events(probes)) >= len(probes)
+        _require(usable, "the job skips one of the type's `probes`; check its fields and values")
+        self.extreme = self._events([*maker.candidates(), *ordinary[:8], *probes])
+        self.mixed = self._events([*records, *maker.candidates(), *probes])
 
     def sketch(self, *batches: Events) -> Sketch:
         sketch = empty_sketch(self.design.blueprints[_NAME])

@@ -131,7 +131,7 @@ class DensityReader(PointReader):
 
         It describes these data, and is no test.
 
-        >>> (today["places"] - yesterday["places"]).density([2.35, 48.85])  # doctest: +SKIP
+        >>> change = (today["places"] - yesterday["places"]).density([2.35, 48.85])
         """
         return DensityDifference(self, self._comparable(other))
 

@@ -28,10 +28,12 @@ TYPE = SketchType(
     exact=f"{__name__}.exact:FrequencyOracle",
     forecast=f"{__name__}.forecast:forecast",
     report=f"{__name__}.report:FrequencySection",
+    probes=f"{__name__}.probes:probes",
     nonlinear=("level_sets", "depths", "holders", "change"),
     examples={
         "frequency": {**_SMALL, "weight": "amount", "max_weight": 3},
         "top_keys": {**_SMALL, "top_keys": True, "name_sample": 1024},
+        "level_sets": {**_SMALL, "shares": {"level_sets": 1}},
         "segments": {
             **_SMALL,
             "key": ["item", "size"],

@@ -115,8 +115,11 @@ class FrequencyReader(Reader):
     ) -> Estimate:
         """A symmetric norm of the vector.
 
-            >>> products.norm("top:10")  # doctest: +SKIP
-            >>> products.norm(lambda v: np.sort(np.abs(v))[-10:].sum())  # doctest: +SKIP
+            >>> round(today["products"].norm("top:10").value, -3)
+            7000.0
+            >>> largest = today["products"].norm(lambda v: np.abs(v).max())
+            >>> round(largest.value, -3)
+            4000.0
 
         Args:
             norm: `l1`, `l2`, `linf`, `lp:P`, `top:K` or `k-support:K`, or a function of a numpy
@@ -277,7 +280,8 @@ class FrequencyReader(Reader):
 
         It describes these data, and is no test.
 
-        >>> (today["products"] - yesterday["products"]).top_keys(5)  # doctest: +SKIP
+        >>> [key for key, _ in (today["products"] - yesterday["products"]).top_keys(1)]
+        ['tea']
         """
         return FrequencyDifference(self, self._matching(other))
 

@@ -23,6 +23,7 @@ TYPE = SketchType(
     exact=f"{__name__}.exact:NearestOracle",
     forecast=f"{__name__}.forecast:forecast",
     report=f"{__name__}.report:NearestSection",
+    probes=f"{__name__}.probes:probes",
     nonlinear=(),
     examples={
         "nearest": _POINTS,

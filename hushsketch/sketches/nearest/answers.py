@@ -11,7 +11,6 @@ from hushsketch.core.estimate import (
     DEFAULT_CONFIDENCE,
     Estimate,
     check_confidence,
-    in_rows,
     scalars,
 )
 from hushsketch.core.recorded import Measured
@@ -121,7 +120,7 @@ class VoteAnswers(ABC):
         count = max(len(topics), int(groups.max()) + 1)
         names = [topic_name(topic) for topic in topics] + ["others"]
         found = self._of_groups(groups, count, label, confidence, names[:count])
-        return in_rows(found, list(range(len(topics))))
+        return found[: len(topics)]
 
     def _answers(self, question: str, confidence: float) -> list[Answer]:
         asked = parse_question(question, self.labels)

@@ -37,7 +37,7 @@ class NearestConfig(VectorSource):
     """How many candidates share each vector's vote. More sharpen topics, and blur candidates."""
 
     def blueprint(self, allowance: SketchBudget) -> Blueprint:
-        attachment = self._attachment()
+        attachment = self.attachment()
         count = len(PublicCandidates.of(attachment).labels)
         usual = min(max(count // _CANDIDATES_A_VOTE, 1), _MOST_USUAL_VOTES)
         # Under Laplace noise, more votes only divide the same signal.
@@ -55,12 +55,12 @@ class NearestConfig(VectorSource):
     def limit_range(self) -> tuple[float, float]:
         return auto_range(None, counts=True)
 
-    def _attachment(self) -> Attachment:
+    def attachment(self) -> Attachment:
         return load_candidates(self.candidates, self.coordinates, embeds=bool(self.text))
 
     @model_validator(mode="after")
     def _has_usable_candidates(self) -> Self:
-        count = len(PublicCandidates.of(self._attachment()).labels)
+        count = len(PublicCandidates.of(self.attachment()).labels)
         if count < (self.votes or 1):
             raise ValueError(f"there are {count} `candidates`; lower `votes` to that or less")
         self.require_room(count, "the number of `candidates`")

@@ -22,8 +22,9 @@ _MEANING = ("dimension", "candidates", "digest", "votes")  # what a comparison's
 class NearestReader(Reader, VoteAnswers):
     """Votes for public candidates, and the topics that they form. Each is a number of vectors.
 
-    >>> today["themes"].topics(4)  # doctest: +SKIP
-    >>> (today["themes"] - yesterday["themes"]).top(10)  # doctest: +SKIP
+    >>> [topic.labels for topic in today["themes"].topics(2)]
+    [['Paris'], ['Lyon']]
+    >>> risen = (today["themes"] - yesterday["themes"]).top(1)
     """
 
     QUESTIONS = QUESTIONS

@@ -1,7 +1,7 @@
 """The `table` sketch's section of the job file."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -257,7 +257,7 @@ class TableConfig(SketchConfig):
         """Each field's distinct public values."""
         return [tuple(sorted(set(values))) for values in zip(*self.rows, strict=True)]
 
-    def _listed(self, fields: tuple[str, ...]) -> list[str]:
+    def _listed(self, fields: Sequence[str]) -> list[str]:
         """The public keys by these fields, each once."""
         places = range(len(fields)) if fields == self.by else [*map(self.by.index, fields)]
         rows = (tuple(row[place] for place in places) for row in self.rows or [()])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hushsketch.core.comparing import comparable
 from hushsketch.core.compound import compound_key
-from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, in_rows, scalars
+from hushsketch.core.estimate import DEFAULT_CONFIDENCE, Estimate, scalars
 from hushsketch.core.reader import Answer, Reader
 from hushsketch.core.released import Released
 from hushsketch.sketches.table.adding import added_rows
@@ -55,7 +55,9 @@ class TableSide(Reader):
 
         To test whether arms differ by more than chance, use `experiment`.
 
-        >>> (today["sales"] - yesterday["sales"]).measure("revenue")  # doctest: +SKIP
+        >>> change = (today["sales"] - yesterday["sales"]).measure("revenue")
+        >>> round(change["tea"].value, -3)
+        8000.0
         """
         return self._against(other, is_ratio=False)
 
@@ -269,7 +271,7 @@ class TableReader(TableSide, MeasureColumns):
         table = self.subtotal(by)
         layout = measure_of("per_unit", name, table._table.layouts)
         column, places = table._experiment(layout, control, confidence, looks)
-        return in_rows(column, [*places.values()])
+        return column[[*places.values()]]
 
     @classmethod
     def across_edit(cls, parts: Sequence[Released]) -> Sequence[Released]:

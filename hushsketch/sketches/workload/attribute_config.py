@@ -64,7 +64,7 @@ class AttributeConfig(PinnedSection):
     def column(self, field: str) -> Column:
         if self.values is None:
             return NumberColumn(field)
-        return CategoryColumn(field, self.values, keep_unlisted=self.other is not None)
+        return CategoryColumn(field, tuple(self.values), keep_unlisted=self.other is not None)
 
     def describe(self, name: str) -> dict[str, Any]:
         return {"name": name, **self.terms()}

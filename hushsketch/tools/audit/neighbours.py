@@ -126,7 +126,7 @@ class Search:
         description = f"{'unit' if unit else 'event'} in a found row"
         pairs = [
             self._pair(description, others, exact, self._flood(each | key), rows=rows)
-            for each in self._maker.candidates()[::2]
+            for each in [*self._maker.candidates()[::2], *self._maker.probes()]
         ]
         return sorted(pairs, key=self.spent, reverse=True)
 
@@ -181,6 +181,7 @@ class Search:
             yield (flood := self._flood(record))
             if unit and self._maker.key_fields and index % 4 == 0:
                 yield [self._maker.with_other_keys(record) for _ in flood]
+        yield from map(self._flood, self._maker.probes())
 
     def _pair(
         self,

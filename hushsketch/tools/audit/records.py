@@ -1,6 +1,7 @@
 """Made-up records for a job: ordinary ones, and ones that strain every bound it sets.
 
 They are built from the columns that the sketches ask for, so a new sketch type needs nothing here.
+What only a type knows to be delicate, it gives as its `probes`.
 """
 
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from hushsketch.core.columns import (
     NumberColumn,
     VectorColumn,
 )
+from hushsketch.core.registry import sketch_type
 from hushsketch.ingest.lookups.loading import table_of
 
 Record = dict[str, Any]
@@ -33,7 +35,7 @@ class RecordMaker:
 
     def __init__(self, job: Job) -> None:
         self._rng = np.random.default_rng(0)
-        self._made = 0
+        self._made, self._sketches = 0, job.sketches.values()
         self._unit = job.privacy.unit.field if job.privacy.unit else None
         # By field: how it is read, and the numbers in the settings of the sketch that reads it.
         self._fields: dict[str, tuple[Column, list[float]]] = {}
@@ -57,6 +59,14 @@ class RecordMaker:
         styles = [(shape, size) for size in _EXTREMES for shape in _SHAPES]
         styles += [("inside", 1), ("on a landmark", 1)] * 6
         return [self._record(*style) for style in styles]
+
+    def probes(self) -> list[Record]:
+        """The types' own, with ordinary values in the fields that they leave out."""
+        kinds = [(sketch_type(sketch.terms()["type"]), sketch) for sketch in self._sketches]
+        own = (
+            each for kind, sketch in kinds if kind.probes for each in kind.load("probes")(sketch)
+        )
+        return [self.ordinary() | dict(each) for each in own]
 
     def from_another_unit(self, record: Record) -> Record:
         return record | {self._unit: self.ordinary()[self._unit]} if self._unit else record

@@ -37,7 +37,7 @@ def windows_to_read(summaries: Summaries) -> int:
 
 
 @contextmanager
-def _without_warnings() -> Iterator[None]:
+def without_warnings() -> Iterator[None]:
     """The page itself tells of gaps, and of what bounding took."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BoundingWarning)
@@ -45,7 +45,7 @@ def _without_warnings() -> Iterator[None]:
         yield
 
 
-@_without_warnings()
+@without_warnings()
 def render(
     summaries: Summaries,
     ranges: Mapping[str, Ranges] | None = None,
@@ -64,7 +64,7 @@ def render(
             whole[name]  # an unknown name is refused
         whole = replace(whole, sketches={name: whole.sketches[name] for name in shown})
     kinds = {name: part.blueprint.kind for name, part in whole.sketches.items()}
-    classes = {name: found for name, kind in kinds.items() if (found := _section_class(kind))}
+    classes = {name: found for name, kind in kinds.items() if (found := section_class_of(kind))}
     for name in ranges:
         if name not in classes or not classes[name].TAKES_RANGES:
             known = printable(", ".join(f"{each} ({kind})" for each, kind in kinds.items()))
@@ -102,7 +102,7 @@ def render(
     return f"<!doctype html>\n{tostring(page, 'unicode', 'html')}\n"
 
 
-def _section_class(kind: str) -> type[ReportSection] | None:
+def section_class_of(kind: str) -> type[ReportSection] | None:
     found = find_type(kind)
     try:
         return found.load("report") if found else None
