@@ -1,4 +1,7 @@
-"""What every comparison of two readers needs: that they match, and the noise that they share."""
+"""What every comparison of two readers needs: that they match, and the noise that they share.
+
+The paper below is cited second-hand.
+"""
 
 import math
 import warnings

@@ -1,4 +1,7 @@
-"""The arithmetic that intervals of every type share."""
+"""The arithmetic that intervals of every type share.
+
+The paper below is cited second-hand.
+"""
 
 import math
 from statistics import NormalDist

@@ -4,6 +4,8 @@ That layer is taken to be a multiple of the first, give or take a spread that di
 most are like the others, and a few are favourites of heavy units. The multiple and the mix of
 spreads are fitted to many keys (empirical Bayes; Efron 2010). So a key follows its second
 measurement as far as that says more than noise would.
+
+The paper is cited second-hand.
 """
 
 import math

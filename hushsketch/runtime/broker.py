@@ -82,13 +82,16 @@ class LocalBroker:
 
     @property
     def bootstrap(self) -> str:
+        """HOST:PORT, for a Kafka client's bootstrap servers."""
         return f"{_HOST}:{self.port}"
 
     def uri(self, topic: str) -> str:
+        """The address of one of its topics, for a job's `source` or `sink`."""
         return f"kafka://{self.bootstrap}/{topic}"
 
     @property
     def running(self) -> bool:
+        """Whether its process is alive."""
         return self._process is not None and self._process.poll() is None
 
     def __enter__(self) -> Self:
@@ -131,6 +134,7 @@ class LocalBroker:
             process.communicate()
 
     def close(self) -> None:
+        """Stops the broker for good, as leaving a `with` block does."""
         self.kill()
         if self._data_lock is not None:
             self._data_lock.release()

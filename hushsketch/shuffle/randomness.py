@@ -1,4 +1,7 @@
-"""A client's random choices. Every bit is read from the operating system as it is needed."""
+"""A client's random choices. Every bit is read from the operating system as it is needed.
+
+The paper below is cited second-hand.
+"""
 
 import math
 import os

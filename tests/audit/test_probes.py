@@ -12,8 +12,10 @@ from hushsketch.sketches.nearest.sketch import Votes
 from hushsketch.testing import ConformanceCase
 from hushsketch.tools.audit.attack import audit
 
-CANDIDATES = [{"label": f"at {x}", "vector": [x, 40.5]} for x in (17.25, 23.5, 31.75)]
-SETTINGS = {"type": "nearest", "vector": "x", "dimension": 2, "candidates": CANDIDATES}
+CANDIDATES = [
+    {"label": f"at {x}", "vector": [x + axis for axis in range(8)]} for x in (17.25, 23.5, 31.75)
+]
+SETTINGS = {"type": "nearest", "vector": "x", "dimension": 8, "candidates": CANDIDATES}
 
 
 class DoublesAtCandidates(Votes):

@@ -2,6 +2,8 @@
 
 MurmurHash3 can be run backwards, which would let someone choose an id that shares another
 person's cap. Checkpoints hold these hashes, so the key, bytes 0 to 15, can never change.
+
+The paper is cited second-hand.
 """
 
 import numpy as np

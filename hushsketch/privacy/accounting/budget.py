@@ -9,6 +9,8 @@ sensitivity d is d^2/(2 s^2)-zCDP (Canonne, Kamath and Steinke 2020), rhos add u
 `selection_delta`; those probabilities add up, and come out of the job's delta first.
 
 Budgets are exact fractions. The only roundings are of rho, down, and of scales, up.
+
+The paper is cited second-hand.
 """
 
 import math

@@ -10,6 +10,8 @@ they do for a unit's periods (`selection.py`). No threshold can allow for any nu
 
 For every Renyi order a > 1, rho-zCDP implies (epsilon, delta)-DP with
 delta = exp((a-1)(a rho - epsilon)) (1-1/a)^a / (a-1) (Canonne, Kamath and Steinke 2020).
+
+The paper is cited second-hand.
 """
 
 import decimal

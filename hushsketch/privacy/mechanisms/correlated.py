@@ -23,6 +23,8 @@ adaptive composition (Feldman and Zrnic 2021). Starting C afresh only shortens i
 of each window's limit, and the stretches' squares add up to no more than the square of their sum.
 A second limit has the same m. A window's shares s and 1 - s of the budget weigh its part of m by
 their roots, which are a vector of length 1, so the two measurements together cost no more than one.
+
+The papers are cited second-hand.
 """
 
 import math

@@ -6,6 +6,8 @@ a float, and stands for the rational number that the float is exactly.
 
 All randomness is read from the operating system at the moment of drawing. There is no generator
 here to seed, to pickle or to inherit across a fork.
+
+The paper is cited second-hand.
 """
 
 import itertools

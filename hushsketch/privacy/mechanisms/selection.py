@@ -26,6 +26,8 @@ part. So the threshold is set for a unit whose counts are P times as large, with
 What is charged to one period then clears it with probability at most delta / P, over all the spans
 of the tier, and the P periods of a span add up to at most delta. The noise is still that of one
 period, since the guarantee in epsilon is for one period.
+
+The papers are cited second-hand.
 """
 
 import math

@@ -13,6 +13,8 @@ three dimensions, `grid/` may take the features' place.
 
 Guarantee. The release is private by the sensitivities in `sketch.py`, for any input and seed. A
 density's error of approximation is of order 1 / sqrt(m), and its noise of order 1 / n.
+
+The papers are cited second-hand.
 """
 
 from hushsketch.core.registry import SketchType

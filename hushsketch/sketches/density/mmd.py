@@ -2,6 +2,8 @@
 
 Its square is the mean kernel within each set, less twice that between them. That is the squared
 distance between the two mean feature vectors.
+
+The paper is cited second-hand.
 """
 
 import math

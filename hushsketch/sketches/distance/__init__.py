@@ -11,6 +11,8 @@ hold interpolated mass, where the paper's hold counts.
 Guarantee. The release is private by the sensitivities in `sketch.py`, for any input and seed. A sum
 is linear in the noisy statistics, so the variance of its noise is known. An interval adds a bound
 on interpolation and, for `l2`, the spread among groups of directions.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 from hushsketch.core.registry import SketchType

@@ -2,6 +2,8 @@
 
 On a tree it is -d' P d, where P sums the distance over pairs of nodes, and the difference d of the
 two sets' shares adds up to 0. For squared L2 it is twice the squared distance between the means.
+
+The paper is cited second-hand.
 """
 
 import math

@@ -14,6 +14,8 @@ paper's (1 + alpha) bound isn't claimed: intervals rest on normal approximations
 
 Reading. `estimators/` puts a band round the excess curve E(t) = sum_k max(|f_k| - t, 0), which
 bounds every symmetric norm at once.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 from hushsketch.core.registry import SketchType
@@ -33,7 +35,7 @@ TYPE = SketchType(
     examples={
         "frequency": {**_SMALL, "weight": "amount", "max_weight": 3},
         "top_keys": {**_SMALL, "top_keys": True, "name_sample": 1024},
-        "level_sets": {**_SMALL, "shares": {"level_sets": 1}},
+        "level_sets": {**_SMALL, "weight": "amount", "max_weight": 3, "shares": {"level_sets": 1}},
         "segments": {
             **_SMALL,
             "key": ["item", "size"],

@@ -2,6 +2,8 @@
 
 A key that one unit alone sampled tells of keys that nobody did (Good 1953). How many it stands for
 depends on how much of that unit the sample missed, so such keys are counted by that.
+
+The paper is cited second-hand.
 """
 
 import numpy as np

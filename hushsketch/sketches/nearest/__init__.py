@@ -8,6 +8,8 @@ counters, so it moves them by sqrt(k) times that, while the votes for its topic 
 
 Guarantee. Which k they are depends on the event and the public candidates alone (`search.py`).
 Under a `limit`, a unit's totals by counter are scaled to it, like those of any keyed sketch.
+
+The paper is cited second-hand.
 """
 
 from hushsketch.core.registry import SketchType

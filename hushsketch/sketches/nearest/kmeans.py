@@ -1,4 +1,7 @@
-"""Weighted k-means. SciPy's has no weights, and a reader shouldn't need scikit-learn."""
+"""Weighted k-means. SciPy's has no weights, and a reader shouldn't need scikit-learn.
+
+The paper below is cited second-hand.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Clusters the candidates that stand clear of the noise, by k-means weighted with their votes."""
+"""Clusters the candidates that stand clear of the noise, by k-means weighted with their votes.
+
+The paper below is cited second-hand.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -7,6 +7,8 @@ medium ones stand out.
 State. With f_k the total of key k, and a column h_r(k) and sign s_r(k) from its public hash,
 
     counters[r, c] = sum of s_r(k) f_k over the keys with h_r(k) = c.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 from collections.abc import Iterable

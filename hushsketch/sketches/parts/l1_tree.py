@@ -6,6 +6,8 @@ the others follow from those. So no count is held twice, and there is nothing to
 
 Source. Backurs, Lin, Mahabadi, Silwal and Tarnawski (2024) answer sums of L1 distances from a noisy
 tree of counts for each coordinate.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 import math

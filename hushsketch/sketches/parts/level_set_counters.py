@@ -2,6 +2,8 @@
 
 Source. Braverman, Manning, Wu and Zhou (2023) release the sizes of level sets with noise. Here a
 key shares its mass between the two knots round its magnitude, which keeps its size on average.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,8 @@
 
 Source. Braverman, Manning, Wu and Zhou (2023) keep a stream for each rate of sampling. A sample of
 a fixed size takes their place here, and finds the one rate at which it is full.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 import secrets

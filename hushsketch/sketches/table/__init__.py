@@ -15,6 +15,8 @@ State. For each key a measure has a row of cells, and an event adds to its key's
 
 Guarantee. Under a `limit` a unit's totals by key are scaled to it, and a row is never longer than
 its total. `privacy/bounding/table.py` has the argument for keys that aren't public.
+
+The papers are cited second-hand.
 """
 
 from hushsketch.core.registry import SketchType

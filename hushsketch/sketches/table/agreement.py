@@ -2,6 +2,8 @@
 
 With variances V and constraints C z = 0, least squares gives z - V C' (C V C')^-1 C z (Hay,
 Rastogi, Miklau and Suciu 2010). C is sparse, with a row for each group of a coarser level.
+
+The paper is cited second-hand.
 """
 
 import numpy as np

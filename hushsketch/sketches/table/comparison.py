@@ -4,6 +4,8 @@ Counts and sums have near-normal errors. A difference's margins then add as erro
 correlation do (Zou and Donner 2008), and a ratio r has the interval in which a - r b is within its
 noise of zero (Fieller 1954). For other measures the two intervals are combined at their worst,
 and so are they for a key that one side didn't name.
+
+The papers are cited second-hand.
 """
 
 import warnings

@@ -3,6 +3,8 @@
 A mean or a quantile is where a linear function of the cells crosses zero. Its interval is all the
 places at which that function is within its noise of zero (Fieller 1954), so it needs no lower
 bound on the size of a group, and is as wide as the bounds for an empty one.
+
+The papers are cited second-hand.
 """
 
 import math

@@ -3,6 +3,8 @@
 The interval is Fieller's, with each end built from the ends that face it (Donner and Zou 2012).
 The two measures' noise is independent. A heavy unit usually loses of both, and those errors cancel
 in a ratio, so taking them for independent too errs on the wide side.
+
+The paper is cited second-hand.
 """
 
 import numpy as np

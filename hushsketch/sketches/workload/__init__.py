@@ -10,6 +10,8 @@ Where x would be too large, `tables/` keeps only the tables that the queries rea
 
 Guarantee. An event adds 1 to one cell, so the sensitivity is the largest norm of a column of A. An
 answer is unbiased wherever the rows of A span w, and its error doesn't depend on the data.
+
+The papers are cited second-hand.
 """
 
 from hushsketch.core.registry import SketchType

@@ -11,4 +11,6 @@ of a kernel two or three cells wide. Noise of variance v gives an answer the var
 
 Guarantee. A point's shares are whole numbers with a fixed sum, which is the sensitivity in L1 and
 bounds it in L2, however many nodes there are. Random features put every point in every counter.
+
+The paper is cited second-hand.
 """

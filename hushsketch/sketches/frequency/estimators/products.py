@@ -7,6 +7,8 @@ If the noises on w counters have the variances u and v and the covariance c, a r
 w c has the mean I (Alon, Gibbons, Matias and Szegedy 1999). With F and G the squared lengths, its
 variance is at most w (u v + c^2) + v F + u G + 2 c I + (F G + I^2) / w, and 3 w c^2 more under
 Laplace noise.
+
+The paper is cited second-hand.
 """
 
 import math

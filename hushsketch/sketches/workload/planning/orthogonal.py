@@ -3,6 +3,8 @@
 It takes the remaining cell that most queries use, together with every cell whose column is
 proportional to that one's, and repeats. Columns are proportional over r independent queries just
 when they are over all, so hashing the scaled columns finds the same rows with no factorisation.
+
+The paper is cited second-hand, from the slides of a talk on it.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,8 @@
 
 These are the p-identity strategies of HDMM (McKenna, Miklau, Hay and Machanavajjhala, 2018):
 A = [I; T] with each column scaled to norm 1, in L1 for Laplace noise and in L2 for Gaussian.
+
+The paper is cited second-hand.
 """
 
 import math

@@ -15,4 +15,6 @@ a strategy for ranges takes the place of its cells. Centring doubles the L1 sens
 attribute, so under Laplace noise the tables themselves are measured, and their residuals averaged.
 
 Guarantee. An event adds 1 to one cell of each table, so the parts' sensitivities add up.
+
+The paper is cited second-hand.
 """
