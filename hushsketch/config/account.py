@@ -7,8 +7,9 @@ from hushsketch.core.settings import Section
 
 class AccountConfig(Section):
     at: str = Field(min_length=1)
-    """kafka://HOST:PORT/TOPIC, or a folder, that all the jobs name."""
+    """Where the account is kept: `kafka://HOST:PORT/TOPIC`, or a folder. Every job that shares it
+    names the same place."""
     epsilon: float = Field(ge=1e-6, le=1e6, strict=True)
-    """The most that they spend together in a budget period."""
+    """The most epsilon that the jobs may spend together in a budget period."""
     delta: float = Field(ge=0, lt=1, strict=True)
-    """Likewise."""
+    """The most delta that the jobs may spend together in a budget period."""

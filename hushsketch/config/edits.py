@@ -16,19 +16,20 @@ class EditConfig(PinnedSection):
     TERMS = {"start": ALWAYS, "epsilon": None, "delta": None, "sketches": {}, "lookups": {}}
 
     start: Instant
-    """Where it takes effect: the start of a window and a budget period, with its offset."""
+    """When the edit takes effect, as in `2025-01-31T00:00:00Z`. It must be the start of both a
+    window and a budget period."""
     epsilon: float | None = Field(None, ge=1e-6, le=1e6, strict=True)
-    """The budget from then on."""
+    """The job's epsilon from then on. By default it stays as it was."""
     delta: float | None = Field(None, ge=0, lt=1, strict=True)
-    """Likewise."""
+    """The job's delta from then on. By default it stays as it was."""
     sketches: Annotated[
         dict[SketchName, AnySketch | None],
         Field(max_length=MOST_SKETCHES),
         AfterValidator(expanded),
     ] = {}
-    """Whole sketches to add or to replace, by name. Null drops one."""
+    """Sketches to add or to replace, by name, each with all its settings. `null` drops one."""
     lookups: Lookups = {}
-    """Whole lookups to add or to replace, by name."""
+    """Lookups to add or to replace, by name, each with all its settings."""
 
     @property
     def is_withdrawn(self) -> bool:

@@ -106,67 +106,78 @@ class InputConfig(PinnedSection):
     }
 
     format: Literal["csv", "json", "parquet", "avro", "protobuf"] | None = None
-    """Files: csv, json, parquet or avro, by default by name. Kafka: json, avro or protobuf."""
+    """How records are encoded. A file may be `csv`, `json`, `parquet` or `avro`, and by default its
+    name decides. A topic may be `json`, `avro` or `protobuf`. By default a schema decides, and a
+    topic without one is JSON."""
     compression: Literal["none"] | None = None
-    """Files: `none` for a plain file, though its name ends in .gz, .bz2 or .xz."""
+    """Write `none` for a file that isn't compressed although its name ends in .gz, .bz2 or .xz."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    """Files: any Python codec. By default UTF-8. A byte-order mark before a CSV header wins."""
+    """A file's text encoding, as any Python codec. The default is UTF-8. A byte-order mark before a
+    CSV header overrides it."""
     separator: Annotated[str, AfterValidator(_one_character)] | None = None
-    """CSV: the ASCII character between cells, or `tab`. By default the header, or Excel's `sep=`
+    """The ASCII character between CSV cells, or `tab`. By default the header, or Excel's `sep=`
     line, decides among comma, semicolon, tab and bar."""
     quote: Literal['"', "'", "none"] = '"'
-    """CSV: the character around cells that hold a separator, or `none`."""
+    """The character around CSV cells that hold a separator, or `none`."""
     multiline: bool | Literal["split"] | None = None
-    """CSV: a row with a quoted line break is read (true, and by default) or skipped (false). Write
-    `split`, and every line stands alone, if the writer escapes nothing. Unless it is `true` or
-    `split`, quoted cells that hold many lines that read as rows stop the job."""
+    """What to do with a CSV row that has a line break inside quotes. `true` reads it, `false` skips
+    it, and `split` takes every line for a row of its own. By default such rows are read. Unless you
+    write `true` or `split`, the job stops if many lines inside quotes look like rows, since a stray
+    quote may have swallowed them."""
     escape: Literal["\\"] | None = None
-    """CSV: a backslash, if one comes before a quote, separator or backslash that is text."""
+    """Set this to a backslash if the CSV writer puts one before each quote, separator or backslash
+    that is part of a cell's text."""
     joined: bool = False
-    """JSON files: objects aren't one to a line, but run together, span lines or fill an array."""
+    """Set this if the objects of a JSON file aren't one to a line, but run together, span lines or
+    fill an array."""
     skip_lines: int = Field(default=0, ge=0, le=10_000)
-    """CSV: lines to pass over before looking for the header."""
+    """How many lines of a CSV file to pass over before looking for the header."""
     columns: tuple[str, ...] | None = Field(default=None, min_length=1)
-    """CSV: the names of the columns, for a file with no header."""
+    """The names of the columns, for a CSV file that has no header."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark of numbers written as text. Under ".", 1,234 is 1234 and 12,5 is skipped;
-    under ",", the reverse. Unset, a lone point or comma is one, but 1,234 is ambiguous and is
-    skipped, unless semicolons separate the cells."""
+    """The decimal mark of numbers that are written as text. With a point, `1,234` is 1234 and
+    `12,5` is skipped. With a comma, `1.234` is 1234 and `12.5` is skipped. By default either mark
+    is accepted, but `1,234` is skipped as ambiguous unless semicolons separate the cells."""
     avro_schema: _AvroSchema | None = None
-    """Kafka: the .avsc file (or the schema itself) that values were written with."""
+    """The .avsc file that a topic's values were written with, or the schema itself."""
     framing: (
         Literal["confluent", "apicurio-global-id", "apicurio-content-id", "glue", "none"] | None
     ) = None
-    """Kafka: whose schema ids the values carry, in a frame or a header. With `schemas` or
-    `registry` it is `confluent` by default. Under `none`, no value's start is taken for a frame."""
+    """Which kind of registry's schema ids a topic's records carry, at the start of the value or in
+    a header. With `schemas` or `registry`, the default is `confluent`. `none` says that values
+    carry no id."""
     schema_ids: tuple[_SchemaId, ...] = ()
-    """Kafka, with `framing`: the ids that `avro_schema` or `protobuf_schema` fits. Others
-    are skipped, unless `schemas` lists them, or there is such a schema and the registry knows them.
-    A job that has published may add ids at the end."""
+    """The schema ids that `avro_schema` or `protobuf_schema` fits. It needs `framing`. A record
+    with another id is skipped, unless `schemas` or the registry knows that id. A job that has
+    published may add ids at the end of the list."""
     schemas: dict[_SchemaId, _SchemaFile | None] = Field(default_factory=dict)
-    """Kafka, with `framing`: the .avsc file, .proto file or descriptor set of each id.
-    Null skips the records of an id that the registry won't give."""
+    """For each schema id, its .avsc file, .proto file or descriptor set. Write `null` to skip the
+    records of an id that the registry won't give."""
     registry: Annotated[str, AfterValidator(_plain_url)] | None = None
-    """Kafka, with `framing`: the URL of the Schema Registry that knows the ids."""
+    """The URL of the Schema Registry that knows the topic's schema ids."""
     protobuf_schema: _DescriptorSet | None = None
-    """Kafka: a .proto file, or what `protoc --include_imports --descriptor_set_out` wrote."""
+    """The .proto file of a topic's values, or the file that `protoc --include_imports
+    --descriptor_set_out` wrote."""
     protobuf_message: str | None = None
-    """Kafka: the values' message type. By default the frame says, or else it is the first."""
+    """The Protobuf message type of a topic's values. By default it is the one that each value's
+    frame names, or else the schema's first."""
     key: FieldName | None = None
-    """Kafka: a field name for the record's key. NAME.PART reads a key that is JSON, or framed."""
+    """Makes each Kafka record's key a field of this name. If the key is JSON or carries a schema
+    id, its parts are the fields `NAME.PART`."""
     headers: tuple[FieldName, ...] = Field(default=(), max_length=16)
-    """Kafka: headers to read, as fields of the same names. Of repeats, the last one counts."""
+    """Kafka headers to read, as fields of the same names. If a header repeats, the last counts."""
     each: FieldName | None = None
-    """An array whose items are the events, with fields NAME.PART. "." is the value itself."""
+    """An array in each record whose items are the events. An item's parts are the fields
+    `NAME.PART`. Write `.` if the record itself is the array."""
     max_items: int | None = Field(default=None, ge=1, le=10_000, strict=True)
-    """With `each`: how many of a record's items count. Without a unit, noise grows with it."""
+    """How many of a record's items count. `each` needs it. Without a unit, noise grows with it."""
     operations: tuple[Literal["c", "r", "u", "d"], ...] = ()
-    """Debezium: count only change events with one of these as `op`."""
+    """Counts only the Debezium change events that have one of these as their `op`."""
     decimals: dict[FieldName, Annotated[int, Field(ge=-200, le=200)]] = Field(default_factory=dict)
-    """JSON from Kafka Connect: the scale of each field that holds a decimal in base64."""
+    """For JSON from Kafka Connect, the scale of each field that holds a decimal in base64."""
     check: Literal["refuse", "warn"] = "refuse"
-    """Whether many odd records stop a run before it starts, or only get a warning. A damaged
-    file or a missing column still does."""
+    """A run checks a sample of its source before it starts. If many records look wrong, `refuse`
+    stops it and `warn` only warns. A damaged file or a missing column stops it either way."""
 
     def terms(self) -> dict[str, Any]:
         """Unset, `multiline` reads whatever it accepts as `true` does.

@@ -16,24 +16,29 @@ WINDOWS_PER_CHECKPOINT = 128
 
 class FlinkConfig(Section):
     parallelism: int = Field(default=1, ge=1, le=1024)
-    """How many readers and sketchers run side by side."""
+    """How many Flink subtasks read and sketch side by side. `--parallelism` overrides it."""
     checkpoint_interval: Length | None = None
-    """The pause between checkpoints. A closed window is published after the next one."""
+    """The pause between checkpoints. A closed window is published after the next one. The default
+    is a quarter of a window, but at least `500ms` and at most `5s`."""
     checkpoints: str | None = None
-    """On a cluster: a URI that every TaskManager can write checkpoints to."""
+    """On a cluster, a private URI that every machine can write checkpoints to. The default is the
+    cluster's own folder."""
     options: dict[str, str | int | float | bool] = Field(default_factory=dict)
-    """Further Flink settings, passed on as they are."""
+    """Further Flink settings, which are passed on as they are. They appear in Flink's web
+    interface, so put no secret here."""
 
 
 class Job(Spec):
     source: str = Field(min_length=1)
-    """kafka://HOST:PORT/TOPIC, or a file."""
+    """Where records come from: `kafka://HOST:PORT/TOPIC`, or a file. Leave it out when you pass the
+    records yourself, to `summarize` or a `Summarizer`."""
     source_cutover: Instant | None = None
-    """To move a savepoint to another topic: the start of the first window that it supplies."""
+    """Set this when you move a stopped job to another source topic. It is the start of the first
+    window that the new topic supplies."""
     sink: str = Field(min_length=1)
-    """kafka://HOST:PORT/TOPIC, or a folder."""
+    """Where summaries are published: `kafka://HOST:PORT/TOPIC`, or a folder."""
     account: AccountConfig | None = None
-    """A total budget that it shares with other jobs over the same people."""
+    """A total budget that this job shares with other jobs over the same people."""
     flink: FlinkConfig = FlinkConfig()
     """How the Flink engine runs. Nothing here affects what is published."""
 

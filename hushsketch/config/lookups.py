@@ -29,11 +29,12 @@ class LookupConfig(PinnedSection):
     file: Annotated[PublicFile, PlainValidator(public_file), WithJsonSchema({"type": "string"})]
     """A public CSV or Parquet file."""
     key: FieldName
-    """The file's column that names each row once."""
+    """The file's column that identifies a row. No two rows may have the same value in it."""
     field: FieldName
     """The record's field that holds that key. It may be derived, or come from another lookup."""
     input: InputConfig = InputConfig()
-    """How the file is written, where the default doesn't fit, such as its `encoding`."""
+    """How the file is written, where the default doesn't fit. It takes the job's `input` settings
+    for files, such as `encoding`."""
 
     @field_validator("input")
     @classmethod

@@ -14,11 +14,15 @@ class UnitConfig(PinnedSection):
     TERMS = {"field": ALWAYS, "max_events": 1, "per": None}
 
     field: FieldName
-    """The field that names the person, device or account to protect."""
+    """The field that names the person, device or account to protect. A record without it is
+    skipped."""
     max_events: int | None = Field(None, ge=1, le=100_000, strict=True)
-    """Bound the sketches that have no `limit` by a fair sample of this many events in a period."""
+    """Gives each sketch that has no `limit` a random sample of at most this many of a unit's events
+    in each budget period. Without it, those sketches have `limit: auto`."""
     per: Length | Literal["forever", "rollup"] | None = None
-    """The budget period; by default the longest span. `rollup` is the longest window or rollup."""
+    """The budget period, which is the time over which one epsilon and delta cover a unit. Write a
+    length, `forever`, or `rollup` for the longest window or rollup. The default is the job's
+    longest window, rollup, sliding span or running span."""
 
     def terms(self) -> dict[str, Any]:
         """Defaults aren't written here: they show as each sketch's `limit`, and as a length."""
@@ -44,11 +48,15 @@ class PrivacyConfig(PinnedSection):
     TERMS = {"epsilon": ALWAYS, "delta": ALWAYS, "unit": None}
 
     epsilon: float = Field(ge=1e-6, le=1e6)
-    """The budget for everything that the job publishes about one event or unit."""
+    """The budget for everything that the job publishes about one event, or about one unit in one
+    budget period. A smaller one is more private, and 1 is a usual choice."""
     delta: float = Field(ge=0, lt=1)
-    """0 gives pure differential privacy. Otherwise keep it far below 1 / (number of people)."""
+    """Roughly, the chance that the bound of `epsilon` fails. Keep it far below 1 divided by the
+    number of people. 0 gives pure differential privacy."""
     unit: UnitConfig | None = Field(None, json_schema_extra=_or_event)
-    """Whom to protect: all the events of a unit, or with `event` each event alone."""
+    """Whom to protect. `{field: NAME}` protects all the events of each unit, and `event` protects
+    each event alone. The default protects events, but a job that finds its keys in the data must
+    say which it wants."""
 
     @property
     def states_unit(self) -> bool:

@@ -24,19 +24,21 @@ from hushsketch.support.durations import Duration
 
 class Spec(Section):
     name: str = Field(min_length=1, max_length=100)
-    """Shown in summaries and in Flink."""
+    """The job's name, which is shown in summaries and in Flink."""
     input: InputConfig = InputConfig()
     """How source records are encoded, where the default doesn't fit."""
     lookups: Lookups = {}
-    """Public tables, each of which gives the fields NAME.COLUMN."""
+    """Public tables to join to each record, by name. A lookup called `product` gives fields such as
+    `product.department`."""
     derive: Derived = {}
-    """More fields, each an SQL expression over one record."""
+    """More fields, by name. Each is an SQL expression over one record."""
     where: Expression | None = None
     """Only the records for which this SQL condition holds are counted."""
     time: TimeConfig | None = None
     """The schedule of windows. Omit it for one undated summary of a file."""
     zone: ZoneName | None = None
-    """Without `time`: the IANA time zone of `where` and `derive`. By default a column's own."""
+    """The IANA time zone in which `where` and `derive` read times, for a job that has no `time`
+    section. By default a column keeps its own zone."""
     privacy: PrivacyConfig
     """The budget, and whom it protects."""
     sketches: dict[SketchName, AnySketch] = Field(min_length=1, max_length=MOST_SKETCHES)
@@ -44,7 +46,8 @@ class Spec(Section):
     edits: tuple[EditConfig, ...] = Field((), max_length=256)
     """Changes to the budget, sketches and lookups of a job that has published, oldest first."""
     unconfirmed: tuple[str, ...] = ()
-    """The settings that `init` took from private data. Until this is deleted, nothing publishes."""
+    """The settings that `hushsketch init` took from private data. The job publishes nothing until
+    you have checked them and deleted this line."""
 
     _edited: "Spec | None" = None
 

@@ -61,30 +61,38 @@ class TimeConfig(PinnedSection):
     field: FieldName | None = None
     """The field that holds each event's time. The default is the Kafka record's timestamp."""
     format: str | None = None
-    """How `field` is written: a strptime pattern, or epoch-s, -ms, -us, -ns or -days.
-    With `local-` before it, an epoch number counts a wall clock in `zone`."""
+    """How `field` is written: a strptime pattern, `epoch-s`, `epoch-ms`, `epoch-us`, `epoch-ns` or
+    `epoch-days`. Put `local-` before an epoch format if its numbers count local time in `zone`. By
+    default, epoch numbers and ISO 8601 are read."""
     zone: ZoneName = "UTC"
     """The IANA time zone of times without an offset, and of days, weeks and months."""
     start: Instant | None = None
-    """Where the first window starts. Live, the default is the next boundary."""
+    """When the first window starts. A file and `clock: replay` need it. By default a live job
+    begins at the next boundary between windows."""
     end: Instant | None = None
-    """Where the last window ends."""
+    """When the last window ends. That instant is not included. A file and `clock: replay` need it,
+    and by default a live job never ends."""
     window: Length
-    """The length of a window: a whole number and s, m, h, d, w or mo."""
+    """The length of a window, such as `1d`. The units are `s`, `m`, `h`, `d`, `w` and `mo`."""
     rollups: tuple[Length, ...] = Field((), max_length=8)
-    """Longer windows in rising order, each a multiple of `window`."""
+    """Longer windows that get summaries of their own, such as `[1w, 1mo]`. List them in rising
+    order. Each must be a multiple of `window`."""
     sliding: tuple[Length, ...] = Field((), max_length=4)
-    """Spans of the latest windows, each released at the end of every window."""
+    """Spans that end with every window. With daily windows, `[7d]` publishes a summary of the last
+    seven days each day."""
     running: Length | None = None
-    """Keeps the noise of totals to date low. They start again after this long."""
+    """Keeps the noise of totals to date low. The totals start again after this length of time."""
     shares: tuple[Annotated[float, Field(ge=1e-6, le=1e6)], ...] | None = None
-    """Weights in the budget for the window, each rollup and each sliding span. By default equal."""
+    """How to divide the budget. Give one weight for the window, then one for each rollup and each
+    sliding span. By default they are equal."""
     clock: Literal["live", "replay"] = "live"
-    """What closes windows: the wall clock, or the log that `hushsketch replay` wrote."""
+    """What closes windows. `live` uses the wall clock, and `replay` uses the records that
+    `hushsketch replay` writes after each window."""
     grace: Length | None = None
-    """Live: how long after its end a window still takes records."""
+    """How long after its end a live window still takes records. The default is a tenth of a window,
+    but at least `2s` and at most `1m`."""
     max_ahead: Length = Duration(1, "h")
-    """Live: records stamped further ahead of the wall clock are skipped."""
+    """A live job skips a record whose time is more than this far ahead of the wall clock."""
 
     @property
     def tzinfo(self) -> tzinfo:

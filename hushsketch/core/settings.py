@@ -136,15 +136,18 @@ class SketchConfig(PinnedSection, ABC):
     }
 
     share: float = Field(default=1.0, ge=1e-6, le=1e6)
-    """This sketch's weight in the job's budget."""
+    """This sketch's weight in the job's budget. Beside one other sketch, 3 gives it three
+    quarters."""
     limit: LimitSetting = None
-    """The most that one unit adds in a budget period, or `auto`, which is the default."""
+    """The most that one unit may add to this sketch in a budget period. It needs
+    `privacy.unit.field`. The default is `auto`, which chooses a limit privately, unless the job
+    sets `max_events`."""
     title: Title | None = None
-    """What reports call it."""
+    """What reports call this sketch. The default is its name."""
     where: Expression | None = None
-    """It takes only the records for which this holds."""
+    """This sketch counts only the records for which this SQL condition holds."""
     derive: Derived = {}
-    """Fields of its own, each an expression over one record."""
+    """More fields for this sketch alone, by name. Each is an SQL expression over one record."""
 
     @abstractmethod
     def columns(self) -> dict[str, Column]:

@@ -38,19 +38,25 @@ class DensityConfig(VectorConfig):
 
     type: Literal["density"] = "density"
     kernel: Kernel = "gaussian"
-    """The similarity between two points."""
+    """The function that says how similar two points are."""
     bandwidth: float = Field(default=1.0, ge=1e-18, le=1e18)
-    """The distance over which the kernel falls. `inner-product` has none."""
+    """The distance over which the kernel falls, in the coordinates' own unit. `inner-product`
+    doesn't use it."""
     features: int | None = Field(default=None, ge=32, le=65_536, multiple_of=32, strict=True)
-    """Random features for each class. More approximate the kernel better, and cost time."""
+    """How many random features each class has. More approximate the kernel better, and take more
+    time. The default is 4,096, or fewer with very many classes or under `delta: 0`."""
     projection: int | None = Field(default=None, ge=16, strict=True)
-    """Euclidean kernels: how many coordinates each feature reads. `dimension` turns it off."""
+    """About how many coordinates each feature reads, for a kernel of Euclidean distance. The
+    default is 64 above 256 dimensions, and otherwise all of them."""
     second_moments: bool | None = None
-    """`inner-product` with `label`: spend part of the budget on a better `classify`."""
+    """Spends part of the budget on a better `classify`, for `inner-product` with a `label`. By
+    default it is on if there are several classes, at most 512 dimensions and a `delta` above 0."""
     method: Literal["features", "grid"] = "features"
-    """`grid` needs `bounds` and at most three dimensions, and is usually far better there."""
+    """How the density is kept. `grid` needs `bounds` and at most three dimensions, and is usually
+    far more accurate there."""
     geographic: bool = False
-    """With a grid: points are longitude and latitude in degrees, and `bandwidth` is kilometres."""
+    """Says that a grid's points are longitude and latitude in degrees. `bandwidth` is then in
+    kilometres."""
 
     @property
     def has_grid(self) -> bool:

@@ -25,13 +25,17 @@ class DistanceConfig(VectorConfig):
 
     type: Literal["distance"] = "distance"
     bounds: Range | Listed[Range]
-    """[low, high] for all coordinates, or one pair for each. Values outside are clamped."""
+    """`[low, high]` for all coordinates, or one such pair for each. Values outside are clamped.
+    With `text` you may leave it out, and it is then `[-0.25, 0.25]`."""
     metric: str = "l1"
-    """l1, l2, l2-squared, or lp:P for the sum over coordinates of |x - y|^P."""
+    """The distance to add up: `l1`, `l2`, `l2-squared`, or `lp:P` with P from 1 to 8. The last
+    raises each coordinate's difference to the power P, and sums those."""
     cells: Literal[4, 16, 64, 256, 1024] | None = None
-    """How finely a tree divides its range."""
+    """How many cells a tree divides its range into. The default is 1,024, and for `l2` it is 64, or
+    256 under 8 dimensions. A very large sketch gets fewer."""
     projections: int | None = Field(default=None, ge=16, le=8192, multiple_of=16, strict=True)
-    """l2: how many random directions get a tree. More approximate better, and cost time."""
+    """For `l2`, how many random directions get a tree. More approximate the distance better, and
+    take more time. The default is 256, or 512 above 32 dimensions, or fewer under `delta: 0`."""
 
     def blueprint(self, allowance: SketchBudget) -> Blueprint:
         power = _power(self.metric)

@@ -71,7 +71,7 @@ class Accuracy(PinnedSection):
     error: float = Field(ge=1e-3, le=0.5)
     """The relative error that hashing and sampling may add, such as 0.05. Noise comes on top."""
     norm: str = "l2"
-    """The hardest norm that will be asked, such as lp:3 or top:1000."""
+    """The hardest norm that will be asked, such as `lp:3` or `top:1000`."""
     keys: int = Field(default=1_000_000, ge=1, le=10**15)
     """A public guess at the most distinct keys in a window."""
 
@@ -111,11 +111,13 @@ class Shares(PinnedSection):
     TERMS = {"counts": ALWAYS, "level_sets": 0.0, "names": 0.0}
 
     counts: float = Field(default=0.0, ge=0, le=1e6)
-    """For counts, totals, and norms that the larger keys decide."""
+    """The weight of the CountSketch, which answers counts, totals, and norms that the larger keys
+    decide."""
     level_sets: float = Field(default=0.0, ge=0, le=1e6)
-    """For distinct counts, entropy, and norms that the many small keys decide."""
+    """The weight of the level sets, which answer distinct counts, entropy, and norms that the many
+    small keys decide."""
     names: float = Field(default=0.0, ge=0, le=1e6)
-    """For `top_keys: true`."""
+    """The weight of naming keys. `top_keys: true` needs it."""
 
     @model_validator(mode="after")
     def _has_a_part(self) -> Self:
@@ -150,35 +152,44 @@ class FrequencyConfig(SketchConfig):
     key: FieldName | Annotated[Listed[FieldName], Field(min_length=1, max_length=8)]
     """The field whose values are counted, or several fields that make one key."""
     label: LabelConfig | None = None
-    """Keep a sketch for each of a public list of segments."""
+    """Keeps a smaller sketch for each of a public list of segments, such as countries."""
     weight: FieldName | None = None
     """A numeric field to add up for each key. Without it every event counts 1."""
     max_weight: float = Field(default=1.0, ge=1e-18, le=1e30)
-    """Weights are clamped to between minus this and this. A `weight` needs it, or a `limit`."""
+    """Each weight is clamped to between minus this and this. A `weight` needs it, unless the sketch
+    has a `limit`, which then bounds the weights instead."""
     top_keys: TopKeys = False
-    """true names frequent keys privately, which needs a delta. A public list costs nothing."""
+    """`true` finds and names the frequent keys privately, which needs a `delta` above 0. A public
+    list of keys to show costs no budget."""
     seed: int = Field(default=0, ge=0, lt=2**32, strict=True)
     """The public seed of the hash. It has no bearing on the noise."""
     accuracy: Accuracy | None = None
-    """Derive `width`, `sample` and `universes` from a wanted error."""
+    """Chooses `width`, `sample` and `universes` for you, from the error that you can accept."""
     rows: int = Field(default=3, ge=3, le=15, strict=True)
-    """Rows of counters. More rows resist collisions and add noise to each."""
+    """The rows of counters in the CountSketch. More rows resist collisions, but each has more
+    noise."""
     width: int | None = Field(default=None, ge=1024, le=_MAX_SIZE, strict=True)
-    """Counters in a row; 65,536 by default."""
+    """The counters in each row. The default is 65,536, or fewer with over four labels."""
     sample: int | None = Field(default=None, ge=1024, le=_MAX_SIZE, strict=True)
-    """How many keys have their exact totals kept; 160,000 by default."""
+    """How many keys have their exact totals kept, for the level sets. The default is 160,000, or
+    fewer with over four labels."""
     name_sample: int = Field(default=1 << 17, ge=1024, le=_MAX_SIZE, strict=True)
-    """With `top_keys: true`: how many contributions are kept as candidates."""
+    """The size of the random sample of events in which `top_keys: true` looks for names."""
     name_bytes: int = Field(default=64, ge=8, le=1024, strict=True)
-    """With `top_keys: true`: a longer key is named by its start and its hash."""
+    """The longest name that `top_keys: true` publishes whole. A longer key is named by its start
+    and its hash."""
     shares: Shares | None = None
-    """Weights in this sketch's budget. A part that is left out gets nothing."""
+    """How this sketch divides its budget among its parts. A part that you leave out isn't kept. By
+    default every part that the other settings need has a share."""
     sampled_keys: int | None = Field(default=None, ge=1, le=4096, strict=True)
-    """With a `limit`: how many of a unit's keys the level sets see in a period; 16 or fewer."""
+    """Under a `limit`, how many of a unit's keys the level sets see in a budget period. Their noise
+    grows in proportion. The default is 16, or fewer under a small limit."""
     universes: int | None = Field(default=None, ge=1, le=_MAX_UNIVERSES, strict=True)
-    """More rows, for 1/4, 1/16, ... of the keys. They help to read medium keys among very many."""
+    """Adds this many rows of counters, which hold a quarter of the keys, a sixteenth, and so on.
+    They help to show medium keys among very many small ones."""
     changes: bool = Field(default=False, strict=True)
-    """Spend a quarter of the budget on norms of each window's difference from the one before."""
+    """Spends a quarter of the budget to measure how each window differs from the one before, so
+    that norms of that difference have narrow intervals."""
 
     @model_validator(mode="before")
     @classmethod

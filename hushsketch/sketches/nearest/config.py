@@ -31,10 +31,12 @@ class NearestConfig(VectorSource):
     candidates: Annotated[
         Any, PlainValidator(_file_or_list), WithJsonSchema({"type": ["string", "array"]})
     ]
-    """A public file with the columns `label` and `vector`. With `text`, a text on each line will
-    do. A few may be listed here instead."""
+    """The public things to vote for. Give a file that has the columns `label` and `vector`, or a
+    short list. With `text`, a file with one candidate on each line will do."""
     votes: int | None = Field(default=None, ge=1, le=64, strict=True)
-    """How many candidates share each vector's vote. More sharpen topics, and blur candidates."""
+    """How many of the nearest candidates share each vector's vote. More make topics clearer and
+    single candidates vaguer. The default is 1 for every 400 candidates, from 1 to 16, or 1 under
+    `delta: 0`."""
 
     def blueprint(self, allowance: SketchBudget) -> Blueprint:
         attachment = self.attachment()

@@ -29,11 +29,11 @@ class LabelConfig(PinnedSection):
     TERMS = {"field": ALWAYS, "values": ALWAYS}
 
     field: FieldName
-    """The field that holds each point's class."""
+    """The field that holds each record's class or segment."""
     values: Listed[StrictBool | StrictInt | StrictStr | float] = Field(
         min_length=1, max_length=4096
     )
-    """The public list of classes. A record with any other is skipped."""
+    """The public list of its values. A record with any other value is skipped."""
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -50,15 +50,16 @@ class VectorSource(SketchConfig):
     TERMS = {"fields": None, "vector": None, "text": None, "dimension": None, "label": None}
 
     fields: Listed[FieldName] | None = Field(default=None, min_length=1, max_length=MAX_DIMENSION)
-    """One numeric field for each coordinate."""
+    """One numeric field for each coordinate. Give exactly one of `fields`, `vector` and `text`."""
     vector: FieldName | None = None
-    """In place of `fields`: the field that holds the whole vector."""
+    """A field that holds the whole vector, as an array. It needs `dimension`."""
     text: FieldName | None = None
-    """In place of `fields`: a field of raw text, which the pinned model turns into a vector."""
+    """A field of raw text, which a built-in model turns into a vector. It needs the `text`
+    extra."""
     dimension: int | None = Field(default=None, ge=1, le=MAX_DIMENSION, strict=True)
     """The length of `vector`."""
     label: LabelConfig | None = None
-    """Keep one structure for each class, at no extra budget."""
+    """Keeps the points of each class apart, at no extra cost in budget."""
 
     @property
     def coordinates(self) -> int:
@@ -114,7 +115,7 @@ class VectorConfig(VectorSource):
     TERMS = {"bounds": None, "seed": 0}
 
     bounds: Range | Listed[Range] | None = None
-    """[low, high] for all coordinates, or one pair for each. Values outside are clamped."""
+    """`[low, high]` for all coordinates, or one such pair for each. Values outside are clamped."""
     seed: int = Field(default=0, ge=0, lt=2**53, strict=True)
     """The public seed of random directions. It has no bearing on the noise."""
 

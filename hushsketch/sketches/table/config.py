@@ -58,11 +58,13 @@ class TableConfig(SketchConfig):
     keys: Listed[Scalar | Listed[Scalar]] | None = Field(
         default=None, min_length=1, max_length=_MOST_KEYS
     )
-    """The public rows; each a list if `by` has several fields. Omit it to find them privately."""
+    """The public list of rows. If `by` has several fields, each row is a list of their values. By
+    default the rows are found privately, and rare ones are left out."""
     measures: dict[MeasureName, MeasureConfig] = Field(min_length=1, max_length=32)
-    """Its columns, by the names that readers will use."""
+    """The table's columns, by the names that readers will use."""
     subtotals: Listed[Fields] = Field(default=(), max_length=16)
-    """Coarser groupings, each some of the fields in `by`. An empty list is the grand total."""
+    """Coarser groupings to publish too. Each is a list of some of the fields in `by`, and an empty
+    list is the grand total."""
     subtotal: SkipJsonSchema[Subtotal | None] = None
 
     @model_validator(mode="after")

@@ -33,7 +33,8 @@ class MeasureConfig(PinnedSection):
     count: Literal["events", "units"] | None = None
     """Count events, or the distinct units that they come from."""
     distinct: FieldName | None = None
-    """Count the distinct values of this field, which each belong to one unit, such as orders."""
+    """Count the distinct values of this field. Each value must belong to one unit, as an order's id
+    does."""
     sum: FieldName | None = None
     """Add up this field, which may be negative."""
     mean: FieldName | None = None
@@ -41,19 +42,22 @@ class MeasureConfig(PinnedSection):
     quantiles: FieldName | None = None
     """Answer any quantile of this field."""
     per_unit: FieldName | None = None
-    """The mean and variance of units' totals of this field. An `experiment` compares these."""
+    """Add up this field for each unit, and answer the mean and variance of those totals. An
+    `experiment` compares these."""
     where: Expression | None = None
-    """This measure takes only the records for which this holds."""
+    """This measure counts only the records for which this SQL condition holds."""
     bounds: tuple[Bound, Bound] | None = None
-    """Values, or for `per_unit` totals, are clamped to [low, high]. A limited sum needs none."""
+    """`[low, high]`. Each value is clamped to this range, or for `per_unit` each unit's total.
+    `mean`, `quantiles` and `per_unit` need it, and so does a `sum` that has no limit."""
     bins: Literal[16, 64, 256, 1024, 4096] | None = None
-    """For quantiles: 1,024 with up to 256 public keys, and otherwise 256."""
+    """How many bins `quantiles` divides `bounds` into. The default is 1,024 for a table of up to
+    256 public keys, and otherwise 256."""
     limit: LimitSetting = None
     """The most that one unit adds in a budget period, or `auto`. The default is the table's."""
     share: float = Field(default=1.0, ge=1e-6, le=1e6)
     """This measure's weight in the table's budget."""
     title: Title | None = None
-    """What reports call it."""
+    """What reports call this measure. The default is its name."""
 
     @field_validator("where")
     @classmethod

@@ -25,7 +25,8 @@ class AttributeConfig(PinnedSection):
     TERMS = {"range": None, "bins": None, "edges": None, "values": None, "other": None}
 
     range: tuple[Edge, Edge] | None = None
-    """[low, high), cut into `bins` equal bins. Values outside it count in the nearest bin."""
+    """`[low, high]`, which is cut into `bins` equal bins. Values outside it count in the nearest
+    bin."""
     bins: int | None = Field(default=None, ge=1, le=MAX_ATTRIBUTE_SIZE, strict=True)
     """How many equal bins `range` has."""
     edges: Listed[Edge] | None = Field(

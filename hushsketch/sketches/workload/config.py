@@ -37,12 +37,13 @@ class WorkloadConfig(SketchConfig):
     attributes: dict[FieldName, AttributeConfig] = Field(min_length=1, max_length=256)
     """The fields to count by. Each combination of their bins and categories is a cell."""
     queries: Annotated[QueriesConfig, _OR_SHORTHAND]
-    """`ranges`, `prefixes`, `marginals`, `cells`, or a mapping with `matrix` or `filters`."""
+    """The counts to answer. Write `ranges`, `prefixes`, `marginals` or `cells`, or a mapping that
+    mixes several kinds."""
     strategy: Literal[
         "auto", "per-cell", "per-query", "orthogonal", "tree", "optimised", "residual"
     ] = "auto"
-    """What is measured with noise. `auto` takes the best of the next five, or past their limits
-    `residual`."""
+    """Which sums are measured with noise. `auto` takes whichever gives the queries the least noise,
+    or `residual` if there are too many cells for the others."""
 
     @field_validator("queries", mode="before")
     @classmethod

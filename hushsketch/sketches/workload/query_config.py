@@ -46,15 +46,17 @@ class QueriesConfig(PinnedSection):
     matrix: list[list[float]] | None = None
     """One row for each query, with a weight for each cell. The last attribute varies fastest."""
     cells: bool = False
-    """The count in every cell."""
+    """Asks for the count in every cell."""
     ranges: bool | list[str] = False
-    """Every range of these attributes, or of all if true. Categories are taken one at a time."""
+    """Asks for every range of bins of the listed attributes, or of all attributes if it is `true`.
+    Categories are taken one at a time."""
     prefixes: bool | list[str] = False
     """Like `ranges`, but only those that start at the first bin."""
     marginals: int | list[list[str]] | None = None
-    """Tables of counts: a list of attributes for each, or k for all tables of k attributes."""
+    """Asks for tables of counts. Give a list of attributes for each table, or a number k for every
+    table of k attributes."""
     filters: dict[FilterName, str | dict[str, Any]] = Field(default_factory=dict)
-    """Counts by name, as in {late: {origin: JFK, delay: [15, 60]}}."""
+    """Asks for counts by name, as in `{late: {origin: JFK, delay: [15, 60]}}`."""
 
     @field_validator("matrix", mode="before")
     @classmethod
