@@ -212,9 +212,8 @@ class Loss:
 
     @cached_property
     def _is_faint(self) -> bool:
-        """With too few units to show in the histograms, they could have lost anything."""
-        every = self._kept + self._lost + ([self._lengths.histogram] if self._lengths else [])
-        return all(not each.is_clear and each.deviation > _SHARP for each in every)
+        """If nothing shows of what units kept, nothing tells how much more they had."""
+        return all(not each.is_clear and each.deviation > _SHARP for each in self._kept)
 
     @cached_property
     def _kept(self) -> list[SizeHistogram]:

@@ -15,6 +15,7 @@ from hushsketch.sketches.frequency.holders import holder_masses, tallies
 from hushsketch.sketches.frequency.reader import FrequencyReader
 from hushsketch.sketches.parts.knots import SLOT_MASS
 from hushsketch.summary.adding import added
+from hushsketch.testing import replay
 from tests.frequency.test_answers import exact, holds
 from tests.jobs.support import hourly
 from tests.pipeline.support import design_of, event, summaries_of
@@ -251,3 +252,21 @@ def test_universes_show_the_medium_keys_of_people():
 def test_a_norm_of_counts_is_at_least_the_bounded_one():
     l2 = read(clicks(users=2000), limit=12).norm("l2")
     assert l2.bounded.low <= l2.low <= l2.value <= l2.high
+
+
+def test_weights_too_small_for_the_limit_to_resolve_leave_the_interval_open():
+    """The units show in the histogram of their lengths, though nothing that they add does."""
+    users = np.random.default_rng(0).integers(0, 3000, 8000)
+    payments = [
+        {"at": "2025-01-06T12:00:00Z", "u": u, "k": u % 20, "w": 0.01} for u in users.tolist()
+    ]
+    time = {"field": "at", "start": "2025-01-06", "end": "2025-01-08", "window": "1d"}
+    job = {
+        "name": "payments",
+        "time": time | {"rollups": ["2d"]},
+        "privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "u"}},
+        "sketches": {"s": {"type": "frequency", "key": "k", "weight": "w", "max_weight": 100_000}},
+    }
+    with pytest.warns(hs.BoundingWarning):
+        total = replay(job, payments).summaries[0]["s"].total()
+    assert total.low <= 80 <= total.high
