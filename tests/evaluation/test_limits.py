@@ -110,3 +110,14 @@ def test_plan_names_a_window_and_refuses_what_is_no_target(tmp_path, capsys):
 def test_traps_are_found(rollups, unit, codes):
     design = design_with(table(), 2, unit=UNIT | unit, time={"window": "1d", "rollups": rollups})
     assert [trap.code for trap in traps(design)] == codes
+
+
+def test_a_running_job_is_evaluated_though_its_keys_change_by_the_day(tmp_path, capsys):
+    records = [
+        {"at": f"2025-01-{day:02}T12:00:00Z", "user": user, "k": f"{day} {user % 5}"}
+        for day in range(6, 9)
+        for user in range(300)
+    ]
+    sketches = {"s": {"type": "frequency", "key": "k", "width": 1024}}
+    job = job_with(sketches, unit=UNIT, time=WEEK | {"end": "2025-01-09", "running": "3d"})
+    assert sum(row["recommended"] for row in tried(tmp_path, capsys, job, records)) == 1

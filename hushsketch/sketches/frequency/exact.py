@@ -60,6 +60,8 @@ class FrequencyOracle(Oracle):
 
     def restored(self, parts: Mapping[str, Events], recorded: Events, capped: Events) -> Events:
         keys, scaled = event_keys(recorded), parts[""]
+        # Under `running`, an empty row can have a key that only an earlier window recorded.
+        scaled = scaled[(scaled.array("amount") != 0) | (scaled.array("sampled") > 0)]
         hashes = np.concatenate([hash_keys(keys, self.config.seed), key_hashes(scaled.keys("key"))])
         numbers, firsts = numbered(tokens_of(hashes))
         columns = {
