@@ -87,6 +87,8 @@ def test_the_parts_read_their_own_releases_with_tight_honest_intervals():
         (lambda: UniverseSubsample(8).update(Keys.of("ab"), [1]), "one weight for each"),
         (lambda: LevelSetCounters(8).sizes(None, [1, 9]), "rising edges"),
         (lambda: L1Tree([0], [0]), "a higher `high`"),
+        (lambda: L1Tree([0], [1e-303]), "rescale the points"),
+        (lambda: L1Tree([0], [1], weights=2**40), "from 1 to 256"),
         (lambda: L1Tree([0], [1]).update([[1, 2]]), "a row of 1 numbers"),
         (lambda: L1Tree([0], [1]).update([[1]], [1]), "under 1"),
     ],

@@ -26,6 +26,8 @@ from hushsketch.support.errors import QueryError
 from hushsketch.support.packing import Arrays
 
 _QUARTERS = np.array([0.25, 0.5, 0.75])
+_NARROWEST = 1e-300  # so that a position's scale is finite
+_HEAVIEST = 256  # so that a node holds billions of points without overflow
 
 
 class L1Tree:
@@ -40,7 +42,7 @@ class L1Tree:
         low: Each coordinate's public lower bound. Points are clamped to the bounds.
         high: Each coordinate's upper bound.
         cells: How finely a coordinate is divided: 4, 16, 64, 256 or 1024.
-        weights: A whole number for each coordinate. One of weight 2 has half the noise of one of 1.
+        weights: From 1 to 256, for each coordinate. One of weight 2 has half the noise of one of 1.
         classes: How many sets of trees it keeps. A point is in one, so they cost no more budget.
 
     Attributes:
@@ -59,11 +61,17 @@ class L1Tree:
         is_box = self.low.ndim == 1 and self.low.shape == self.high.shape
         if not (is_box and np.isfinite(widths := self.high - self.low).all() and all(widths > 0)):
             raise ValueError("give a finite `low` and a higher `high` for each coordinate")
+        if widths.min() < _NARROWEST:
+            raise ValueError(
+                f"`high` must be at least {_NARROWEST:g} above `low`; rescale the points"
+            )
         if cells not in (4, 16, 64, 256, 1024):
             raise ValueError(f"`cells` is 4, 16, 64, 256 or 1024; got {cells!r}")
         self.weights = np.broadcast_to(np.array(weights, np.int64), self.low.shape)
-        if self.weights.min() < 1 or classes < 1:
-            raise ValueError("`weights` and `classes` are whole numbers from 1")
+        if not 1 <= self.weights.min() <= self.weights.max() <= _HEAVIEST or classes < 1:
+            raise ValueError(
+                f"`weights` are whole numbers from 1 to {_HEAVIEST}, and `classes` from 1"
+            )
         self.cells, self.classes = cells, classes
         self.counters = {
             level_name(level): np.zeros((classes, len(self.low), level_size(level)), np.int64)
