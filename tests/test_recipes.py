@@ -11,7 +11,7 @@ import pytest
 from hushsketch.cli.main import main
 from tests.test_manual import ROOT, blocks
 
-TEXTS = [text for _, text in blocks(ROOT / "docs" / "recipes.md")]
+MAKING_VISITS, *TEXTS = [text for _, text in blocks(ROOT / "docs" / "recipes.md")]
 RECIPES = {job.split()[1]: (job, code) for job, code in zip(TEXTS[::2], TEXTS[1::2], strict=True)}
 
 
@@ -34,12 +34,12 @@ def followed(shop, monkeypatch):
     monkeypatch.setenv("HUSHSKETCH_STATE", str(shop / "state"))
     plt.switch_backend("agg")
 
-    def follow(name):
+    def follow(name, draws=True):
         for file, text in zip(("job.yaml", "chart.py"), RECIPES[name], strict=True):
             (shop / file).write_text(text)
         assert main(["run", "job.yaml", "--engine", "local"]) == 0
         names = runpy.run_path("chart.py")
-        assert len(np.unique(plt.imread(f"{name}.png"))) > 2
+        assert not draws or len(np.unique(plt.imread(f"{name}.png"))) > 2
         return names
 
     yield follow
@@ -47,7 +47,17 @@ def followed(shop, monkeypatch):
 
 
 def test_every_recipe_is_tested():
-    assert list(RECIPES) == ["users", "departments", "funnel", "checkout"]
+    assert list(RECIPES) == ["countries", "users", "departments", "funnel", "checkout"]
+
+
+def test_countries(followed):
+    exec(MAKING_VISITS, {})
+    visits = pd.read_csv("visits.csv", parse_dates=["ts"])
+    mondays = visits.ts.dt.to_period("W").dt.start_time.dt.date
+    exact = visits.groupby([mondays, "country"]).user.nunique().drop("IS", level="country")
+    found = pd.concat(followed("countries", draws=False)["by_week"]).value
+    assert found.to_dict() == pytest.approx(exact.to_dict(), abs=100)
+    assert exact.xs("DE", level="country").to_numpy() == pytest.approx(4300, abs=100)
 
 
 def test_users(followed, events):
