@@ -64,6 +64,12 @@ class Parsed:
             {name: usable[rows] for name, usable in self.usable.items()},
         )
 
+    def for_sketches_that_use(self, rows: NDArray[Any] | slice) -> "Parsed":
+        """These rows, without the sketches that use none. Edits leave many such."""
+        usable = {name: usable for name, usable in self.usable.items() if usable[rows].any()}
+        events = {name: self.events[name] for name in usable}
+        return Parsed(self.times, self.units, events, usable)[rows]
+
     def compact(self) -> "Parsed":
         """With each column's keys end to end, so that runs of rows are quick to copy."""
         events = {

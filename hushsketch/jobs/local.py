@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hushsketch.ingest.batch import Records
 from hushsketch.ingest.files import read_chunks
+from hushsketch.ingest.folders import files_of
 from hushsketch.jobs.local_state import LocalState, Position
 from hushsketch.jobs.observer import Observer
 from hushsketch.jobs.topic_feed import read_sealed
@@ -20,6 +21,7 @@ from hushsketch.support.instants import BEGINNING, FOREVER
 from hushsketch.transport.publisher import Publisher
 
 _WINDOWS_PER_COMMIT = 16
+_SHARD_BYTES, _SHARD_WINDOW_BYTES = 64 << 20, 1 << 20  # of a file
 
 
 def run_local(launch: Launch, state: LocalState, observer: Observer) -> None:
@@ -27,7 +29,9 @@ def run_local(launch: Launch, state: LocalState, observer: Observer) -> None:
     design, saved, closed = launch.design, state.position, BEGINNING
     counts = saved["counts"] if saved else {}
     take_over(design, state, launch.clock, counts, saved["sealed"] if saved else None)
-    pipeline = InlinePipeline(design, launch.clock, state, LOCAL_SHARDS)
+    # What a unit has spent is saved in its shard, so a resumed run keeps their number.
+    shards = saved.get("shards", len(LOCAL_SHARDS)) if saved else _shards_for(launch)
+    pipeline = InlinePipeline(design, launch.clock, state, LOCAL_SHARDS[:shards])
     pipeline.counts.update(counts)
     observer.counted(pipeline.counts)  # it goes on changing
     seals, lookout = _seals(launch, saved), Lookout(launch.outlook)
@@ -43,13 +47,22 @@ def run_local(launch: Launch, state: LocalState, observer: Observer) -> None:
                 pipeline.add(batch, sealed)
             elif sealed > closed:
                 closed = sealed
-                position = _position(sealed, seals, pipeline.counts) if resumable else None
+                position = _position(sealed, seals, pipeline.counts, shards) if resumable else None
                 while (due := _due(pipeline, sealed)) or start_is_unsaved:
                     start_is_unsaved = False
                     if position:
                         pipeline.save()
                     state.commit(due, position)
                     publish_pending(state, publisher, observer, lookout)
+
+
+def _shards_for(launch: Launch) -> int:
+    """Each costs milliseconds in each window, however few events it has."""
+    if not isinstance(address := launch.source.address, Path):
+        return len(LOCAL_SHARDS)
+    schedule, size = launch.design.schedule, sum(each.stat().st_size for each in files_of(address))
+    windows = schedule.window_at(schedule.end - 1) - schedule.window_at(schedule.start) + 1
+    return min(1 + size // min(_SHARD_BYTES, windows * _SHARD_WINDOW_BYTES), len(LOCAL_SHARDS))
 
 
 def _due(pipeline: InlinePipeline, sealed: int) -> list[bytes]:
@@ -67,14 +80,14 @@ def publish_pending(
             observer.remark(remark)
 
 
-def _position(sealed: int, seals: TopicSeals, counts: Mapping[str, int]) -> Position:
+def _position(sealed: int, seals: TopicSeals, counts: Mapping[str, int], shards: int) -> Position:
     places = [
         [number, each.offset, each.sealed, *each.pending]
         for number, each in seals.partitions.items()
     ]
     history = {str(number): each.start[1:] for number, each in seals.partitions.items()}
     topic = {"topic": seals.topic_id, "partitions": places, "history": history}
-    return {"sealed": sealed, "counts": counts, **topic}
+    return {"sealed": sealed, "counts": counts, "shards": shards, **topic}
 
 
 def _seals(launch: Launch, saved: Position | None) -> TopicSeals:

@@ -95,6 +95,16 @@ def test_a_rerun_publishes_the_rest_of_a_budget_period(owner, method, calls, pri
     assert not list(private_state.iterdir())
 
 
+@pytest.mark.parametrize(("first", "then"), [(1, 5), (5, 1)])
+def test_a_rerun_looks_for_units_in_the_shards_where_it_saved_them(first, then, monkeypatch):
+    job = small_job()
+    monkeypatch.setattr(local, "_shards_for", lambda launch: first)
+    interrupt(job, FolderSink, "write", 1)
+    monkeypatch.setattr(local, "_shards_for", lambda launch: then)
+    run_job(job, "local")
+    assert_same_state("sink", "reference")
+
+
 def test_a_topic_is_resumed_in_mid_period(broker, topic):
     job = small_job(source=broker.uri(topic), clock="replay")
     log = WindowedLog(broker.uri(topic), RECORDS, partitions=2)

@@ -98,7 +98,7 @@ class Limiter:
         if not (timely := parsed.times >= self._horizon).all():
             parsed = parsed[timely]
         for window, rows in groups(self._schedule.windows_of(parsed.times)):
-            in_window = parsed[rows]
+            in_window = parsed.for_sketches_that_use(rows)
             for period, rows in groups(self._schedule.periods_of(in_window.times)):
                 self._add(window, period, in_window[rows], only)
 
@@ -274,8 +274,8 @@ class Limiter:
     def _add(self, window: int, period: int, parsed: Parsed, only: str | None) -> None:
         assert parsed.units is not None
         units = contributors(parsed.units, period)
-        wanted = (each for each in self._bounders if only in (None, each[1]))
-        for sketch, parts in groupby(wanted, itemgetter(0)):
+        wanted = (each for each in self._bounders if each[0] in parsed.usable)
+        for sketch, parts in groupby((w for w in wanted if only in (None, w[1])), itemgetter(0)):
             rows = slice(None) if (usable := parsed.usable[sketch]).all() else usable
             events, own_units = parsed.events[sketch][rows], units[rows]
             for _, part in parts:
