@@ -25,9 +25,9 @@ KernelAt = Callable[[NDArray[np.intp], Sequence[Singles]], Singles]
 VALUE, SQUARES, LUMPS, PLAIN = range(4)
 
 _RADII = {1: 16, 2: 8, 3: 5}  # of a patch, in cells, by dimension
-_HALO = 2  # nodes beyond a patch, which second differences need
+_FINEST_FIT, _FIT = 1 / 10, 1 / 12  # of the second difference, which a weight takes off
 _SPENT = 1e-8  # a kernel this low at a patch's edge ends the sum
-_NUMBERS = 2**17  # in one batch of patches, so that it stays in cache
+_NUMBERS = 2**16  # in one batch of patches, so that it stays in cache
 _FARTHEST = 1e15  # cells
 
 
@@ -86,35 +86,28 @@ class Pyramid:
         spacing, axes = 2 ** np.array(levels), range(self._dimension)
         nearest = places[rows].clip(0, np.array(self._shape) - 1) / spacing
         starts = 2 * np.rint((nearest - self._radius) / 2).astype(np.int64)
-        span = np.arange(-_HALO, self._width + _HALO)[:, None]
-        # Queries run along the last axis of every patch, where numpy is quickest.
-        offsets = [(starts[:, a] + span) * spacing[a] - places[rows, a] for a in axes]
-        shapes = [(-1, *[1] * (self._dimension - 1 - a), len(rows)) for a in axes]
-        haloed = kernel(
-            rows,
-            [
-                offset.clip(-_FARTHEST, _FARTHEST).astype(np.float32).reshape(shape)
-                for offset, shape in zip(offsets, shapes, strict=True)
-            ],
-        )
+
+        def kernel_on(strides: Sequence[int]) -> Singles:
+            """At every so many of the patch's nodes, and one more at each end."""
+            offsets = []
+            for a, stride in enumerate(strides):
+                nodes = starts[:, a] + np.arange(-stride, self._width + stride, stride)[:, None]
+                offset = (nodes * spacing[a] - places[rows, a]).clip(-_FARTHEST, _FARTHEST)
+                # Queries run along the last axis of every patch, where numpy is quickest.
+                shape = -1, *[1] * (self._dimension - 1 - a), len(rows)
+                offsets.append(offset.astype(np.float32).reshape(shape))
+            return kernel(rows, offsets)
+
         corner = (slice(None), *(starts + self._width).T)
         masses, noises = np.moveaxis(self._patches_of(levels)[corner], 1, -1).copy()
-
-        def shifted(axis: int, by: int) -> Singles:
-            firsts = (_HALO + by * (a == axis) for a in axes)
-            return haloed[tuple(slice(first, first + self._width) for first in firsts)]
-
-        finest_fit, fit, coarse_fit, coarse_plain, same = _filters(self._width)
-        weights = _along_axes(haloed, [fit if any(levels) else finest_fit] * self._dimension)
-        plain = np.ascontiguousarray(shifted(0, 0))
-        twice = 2 * plain
-        bends = reduce(np.add, (np.abs(shifted(a, -1) + shifted(a, 1) - twice) for a in axes))
+        haloed = kernel_on([1] * self._dimension)
+        weights, plain = _fitted(haloed, _FIT if any(levels) else _FINEST_FIT), _inner(haloed)
         own = _outside_finer_patch(self._radius, hollow)
         sums = np.array(
             [
                 _dot(weights, masses),
                 own @ (weights * weights * noises).reshape(len(own), -1),
-                own @ np.square(bends * masses).reshape(len(own), -1),
+                own @ np.square(_bends(haloed, plain) * masses).reshape(len(own), -1),
                 _dot(plain, masses),
             ],
             np.float64,
@@ -122,10 +115,11 @@ class Pyramid:
         more = np.zeros(len(rows), bool)
         for axis in np.flatnonzero(halving).tolist():
             more |= plain.take([0, -1], axis).max(axis=tuple(axes)) > _SPENT
-        for row, coarse, kept in (VALUE, coarse_fit, fit), (PLAIN, coarse_plain, same):
-            if more.any():
-                next_weights = _along_axes(haloed, [coarse if h else kept for h in halving])
-                sums[row] -= more * _dot(next_weights, masses)
+        if more.any():
+            coarse = kernel_on([1 + each for each in halving])
+            shared = _along_axes(masses, [_sharing(self._width, each) for each in halving])
+            sums[VALUE] -= more * _dot(_fitted(coarse, _FIT), shared)
+            sums[PLAIN] -= more * _dot(_inner(coarse), shared)
         return sums, more
 
     def _patches_of(self, levels: Levels) -> Singles:
@@ -156,19 +150,38 @@ def _halved(masses: Floats, axis: int) -> Floats:
 
 
 @cache
-def _filters(width: int) -> Singles:
-    """From the kernel on a line with its halo to a patch's weights: fitted on the finest level,
-    fitted on another, fitted on every second node and interpolated, interpolated, and unchanged."""
-    nodes = np.eye(width + 2 * _HALO)
+def _sharing(width: int, is_halved: bool) -> Singles:
+    """From the masses on a line to those that the next level has there."""
+    return (_halved(np.eye(width), 0) if is_halved else np.eye(width)).astype(np.float32)
 
-    def fitted(values: Floats, part: float = 1 / 12) -> Floats:
-        return values[1:-1] - part * np.diff(values, 2, axis=0)
 
-    between = _halved(np.eye(width), 1)
-    coarse = between @ fitted(nodes[::2]), between @ nodes[::2][1:-1]
-    return np.array(
-        [fitted(nodes[1:-1], 1 / 10), fitted(nodes[1:-1]), *coarse, nodes[_HALO:-_HALO]], np.float32
-    )
+@cache
+def _fitting(nodes: int, part: float) -> Singles:
+    """From the kernel on a line to the weights of all its nodes but the two ends."""
+    line = np.eye(nodes)
+    return (line[1:-1] - part * np.diff(line, 2, axis=0)).astype(np.float32)
+
+
+def _fitted(haloed: Singles, part: float) -> Singles:
+    return _along_axes(haloed, [_fitting(nodes, part) for nodes in haloed.shape[:-1]])
+
+
+def _inner(haloed: Singles) -> Singles:
+    return np.ascontiguousarray(haloed[(slice(1, -1),) * (haloed.ndim - 1)])
+
+
+def _bends(haloed: Singles, inner: Singles) -> Singles:
+    """The sum over the axes of the sizes of the second differences."""
+    axes, twice, total = range(haloed.ndim - 1), 2 * inner, np.zeros_like(inner)
+    for axis in axes:
+        before, after = (
+            haloed[tuple(side if a == axis else slice(1, -1) for a in axes)]
+            for side in (slice(None, -2), slice(2, None))
+        )
+        bend = before + after
+        bend -= twice
+        total += np.abs(bend, out=bend)
+    return total
 
 
 @cache
