@@ -15,31 +15,45 @@ _VISIBLE = 1 / 16
 BIAS_PER_SHIFT = 2.5
 
 
+class Tail:
+    """The magnitudes above a floor."""
+
+    def __init__(self, magnitudes: Floats, floor: float) -> None:
+        # Where chance picks the elements, `compress` is several times quicker than indexing.
+        self.rising = np.sort(magnitudes.compress(magnitudes > floor))
+        self._top_sums = np.append(0, np.cumsum(self.rising[::-1]))
+
+    def excess(self, thresholds: Floats, clearance: float = 0) -> Floats:
+        above = len(self.rising) - self.rising.searchsorted(thresholds + clearance, "right")
+        return self._top_sums[above] - above * thresholds
+
+
 class Head:
     def __init__(self, counters: Floats) -> None:
         magnitudes = np.abs(counters)
         self.floor = float(np.quantile(magnitudes, 1 - _VISIBLE))
         self.blur = max(self.floor / 2, 0.25)  # about one standard deviation of a counter
-        self._rows = [self._visible(row) for row in magnitudes]
+        self._rows = [Tail(row, self.floor) for row in magnitudes]
         half = counters.shape[1] // 2
         self._folds = []
         for fold in range(_FOLDS):
             row = counters[fold % len(counters)]
             folded = row[:half] + np.roll(row[half : 2 * half], fold)
-            self._folds.append(self._visible(np.abs(np.append(folded, row[2 * half :]))))
-        self.ceiling = max(part.max(initial=self.floor) for part in self._rows) + 8 * self.blur
+            self._folds.append(Tail(np.abs(np.append(folded, row[2 * half :])), self.floor))
+        self.ceiling = max(row.rising.max(initial=self.floor) for row in self._rows) + 8 * self.blur
 
     def thresholds(self) -> Floats:
         """Points that follow the curve closely: at each counter, and round the largest."""
         around = self.blur * np.arange(-8, 8, 0.5)
-        near_top = [(row[-12:, None] + around).ravel() for row in self._rows]
-        points = np.concatenate([self._rows[0], *(row[-100:] for row in self._rows), *near_top])
+        rows = [row.rising for row in self._rows]
+        near_top = [(row[-12:, None] + around).ravel() for row in rows]
+        points = np.concatenate([rows[0], *(row[-100:] for row in rows), *near_top])
         return points[points >= self.floor]
 
     def measure(self, thresholds: Floats) -> tuple[Floats, Floats]:
         """The excess in each row, and the shift that each fold gives it, by threshold."""
-        rows = np.array([_excess(row, thresholds) for row in self._rows])
-        folds = np.array([_excess(fold, thresholds) for fold in self._folds])
+        rows = np.array([row.excess(thresholds) for row in self._rows])
+        folds = np.array([fold.excess(thresholds) for fold in self._folds])
         return rows, folds - rows[np.arange(_FOLDS) % len(rows)]
 
     def centre(self, thresholds: Floats, sure: float) -> Floats:
@@ -49,7 +63,7 @@ class Head:
         """
         rows, shifts = self.measure(thresholds)
         # Folding overstates the tail of the noise, which can't explain counters far above it.
-        clear = [_excess(row, thresholds, 3 * self.blur) for row in self._rows]
+        clear = [row.excess(thresholds, 3 * self.blur) for row in self._rows]
         corrected = np.median(rows, axis=0) - np.median(shifts, axis=0)
         heights = np.maximum(corrected, np.median(clear, axis=0))
         heights[thresholds > min(1.1 * sure + 6 * self.blur, 1.5 * sure)] = 0
@@ -68,9 +82,6 @@ class Head:
         high = np.maximum(averages.max(axis=0) + margin, rows.max(axis=0)) - np.minimum(bias, 0)
         return np.maximum(low, 0), high
 
-    def _visible(self, magnitudes: Floats) -> Floats:
-        return np.sort(magnitudes[magnitudes > self.floor])
-
 
 def standard_error(rows: Floats, shifts: Floats) -> Floats:
     """The standard deviation of an average of the rows.
@@ -78,8 +89,3 @@ def standard_error(rows: Floats, shifts: Floats) -> Floats:
     It is taken a fifth larger: collisions have heavy tails, which a few folds tend to miss.
     """
     return 1.2 * shifts.std(axis=0, ddof=1) / np.sqrt(len(rows))
-
-
-def _excess(rising: Floats, thresholds: Floats, clearance: float = 0) -> Floats:
-    above = len(rising) - np.searchsorted(rising, thresholds + clearance, side="right")
-    return np.append(0, np.cumsum(rising[::-1]))[above] - above * thresholds

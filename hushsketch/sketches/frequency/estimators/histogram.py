@@ -9,6 +9,7 @@ and one Fourier transform gives the chance of each bin of its histogram.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,8 +32,7 @@ class CounterHistogram:
         self.deviation = max(float(np.quantile(np.abs(values), 0.95)) / 1.96, 1)
         self._bin = self.deviation / _BINS_PER_DEVIATION
         self._reach = _BINS * self._bin
-        # A known blur hides the lattice of whole numbers, and the same summary gets the same one.
-        blurred = values / self._bin + np.random.default_rng(_SEED).normal(size=len(values))
+        blurred = values / self._bin + _known_blur(len(values))
         bins = np.minimum(np.abs(np.rint(blurred)), _BINS).astype(np.int64)
         self.observed = np.bincount(bins, minlength=_BINS + 1) + _STRAYS
         turns = np.arange(_PERIOD // 2 + 1) / _PERIOD
@@ -66,6 +66,12 @@ class CounterHistogram:
     def _binned(self, transform: Floats) -> Floats:
         both_signs = np.append(1, np.full(_BINS - 1, 2))
         return self._counters * both_signs * np.fft.irfft(transform, _PERIOD)[..., :_BINS]
+
+
+@lru_cache(maxsize=4)
+def _known_blur(count: int) -> Floats:
+    """It hides the lattice of whole numbers, and the same summary gets the same one."""
+    return np.random.default_rng(_SEED).normal(size=count)
 
 
 def _characteristic(noisy: Noisy, angles: Floats) -> Floats:
