@@ -68,7 +68,7 @@ def print_rates(events: int, works: Mapping[str, Callable[[], object]], turns: i
     for name, took in seconds.items():
         rates = [events / each / 1000 for each in took]
         ratios = [theirs / ours for theirs, ours in zip(took, seconds[first], strict=True)]
-        rows.append((name, with_range(rates, ",.0f"), with_range(ratios, ".1f")))
+        rows.append((name, with_range(rates, ",.0f"), with_range(ratios, ".2f")))
     print_table(("library", "k events per CPU-second", f"{first} / this"), rows)
 
 
