@@ -17,6 +17,7 @@ SPEED = (
     "lookups",
     "throughput",
     "composed",
+    "scaling",
 )
 
 failed = []
