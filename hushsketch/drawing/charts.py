@@ -17,6 +17,7 @@ from hushsketch.drawing.scales import Axis, linear_axis
 COLOURS = 6
 SHADES = 8
 SMALL, WIDE, LARGE, TALL = (330, 140), (510, 140), (510, 250), (510, 360)
+_OUTLYING = 2  # times the largest value or the usual interval, where one would flatten the others
 
 # In pixels, as the style sheet has them.
 _LETTER, _MARGIN = 7, 18
@@ -139,14 +140,16 @@ def band_chart(
 
 
 def _extent(estimates: Sequence[Estimate]) -> NDArray[Any]:
-    """What an axis must span. An open interval gets room to run off the chart past its value."""
-    ends = [np.zeros(1)]
-    for each in estimates:
-        value, low, high = np.ravel(each.value), np.ravel(each.low), np.ravel(each.high)
-        room = np.abs(value) / 4
-        ends.append(np.where(np.isinf(low), value - room, low))
-        ends.append(np.where(np.isinf(high), value + room, high))
-    return np.concatenate(ends)
+    """What an axis must span. An open or outlying interval runs off the chart past its value."""
+    rows = [np.reshape([each.value, each.low, each.high], (3, -1)) for each in estimates]
+    value, low, high = np.hstack([np.empty((3, 0)), *rows])
+    reaches = np.maximum(-low, high)
+    closed, sizes = reaches[np.isfinite(reaches)], np.abs(value)
+    usual = max(np.median(closed) if len(closed) else 0, np.nanmax(sizes, initial=0))
+    far = _OUTLYING * usual or np.inf
+    lows = np.where(low <= -far, value - sizes / 4, low)
+    highs = np.where(high >= far, value + sizes / 4, high)
+    return np.concatenate([[0], lows, highs])
 
 
 def heat_map(values: NDArray[Any], across: Axis, up: Axis, description: str) -> Element:

@@ -149,3 +149,13 @@ def test_an_axis_has_a_few_distinct_labels_within_it(values, padded):
     places, labels = zip(*axis.ticks, strict=True)
     assert 2 <= len(set(labels)) == len(labels) <= 10
     assert np.all(np.diff(axis.share(places)) > 0)
+
+
+@pytest.mark.parametrize(
+    ("highs", "top"), [([12] * 6 + [9000], "15"), ([12] * 6 + [np.inf], "15"), ([900] * 7, "1k")]
+)
+def test_one_wide_interval_does_not_flatten_the_other_windows(highs, top):
+    places, values = np.arange(7.0), np.full(7, 10.0)
+    line = Series(places, Estimate(values, values - 2, np.array(highs, float)))
+    labels_up = band_chart([line], linear_axis(places), "").find(".//g[@class='labels']")
+    assert labels_up[-1].text == top

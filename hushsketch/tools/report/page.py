@@ -28,7 +28,7 @@ _RECENT = 100  # windows, of which a section may say what moved
 _READING = (
     "Every number carries noise. Bands and whiskers are 95% intervals, which cover noise, "
     "approximation and what bounding took, but not records that were clamped or skipped. One that "
-    "runs off its chart has no end on that side."
+    "runs off its chart reaches much further on that side, or has no end."
 )
 
 
