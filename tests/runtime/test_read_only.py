@@ -68,7 +68,7 @@ def test_a_prepared_install_compiles_only_what_it_lacks_and_needs_no_javac(tmp_p
     assert result.returncode == 0, result.stderr
     *ran, compiled, found, refusal = result.stdout.splitlines()
     assert "1 published" in "".join(ran)
-    assert (compiled, found) == ("compiled: _occupied", jar)
+    assert (compiled, found) == ("compiled: occupied", jar)
     assert refusal.startswith("SetupError") and "HUSHSKETCH_CACHE" in refusal
     assert "NUMBA_CACHE_DIR" in result.stderr
 

@@ -111,8 +111,7 @@ class UniverseSubsample:
         return entries[done:]
 
     def _smallest(self) -> _Entries:
-        if not self._used:
-            return self._slots[:0]
+        # Also when empty, or the time to load the kernel would tell of a window's first record.
         from hushsketch.sketches.parts.key_loops import occupied
 
         slots = self._slots
