@@ -2,7 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
@@ -11,11 +11,15 @@ from hushsketch.core.settings import Listed, PinnedSection
 from hushsketch.sketches.workload.domain import MAX_ATTRIBUTE_SIZE
 from hushsketch.support.keys import canonical_key
 
-Category = Annotated[
-    str,
-    BeforeValidator(canonical_key),
-    WithJsonSchema({"type": ["string", "number", "boolean"]}),
-]
+# A category is kept as text. Type checkers must let callers pass numbers too.
+if TYPE_CHECKING:
+    Category = str | float
+else:
+    Category = Annotated[
+        str,
+        BeforeValidator(canonical_key),
+        WithJsonSchema({"type": ["string", "number", "boolean"]}),
+    ]
 Edge = Annotated[float, Field(ge=-1e100, le=1e100)]
 
 
@@ -65,7 +69,8 @@ class AttributeConfig(PinnedSection):
     def column(self, field: str) -> Column:
         if self.values is None:
             return NumberColumn(field)
-        return CategoryColumn(field, tuple(self.values), keep_unlisted=self.other is not None)
+        names = tuple(map(str, self.values))
+        return CategoryColumn(field, names, keep_unlisted=self.other is not None)
 
     def describe(self, name: str) -> dict[str, Any]:
         return {"name": name, **self.terms()}
