@@ -23,7 +23,6 @@ from hushsketch.runtime.broker import LocalBroker
 from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
 
-_LIMIT = 16  # no unit of these streams reaches it, so that totals can be checked
 _MEASURES = {"lines": {"count": "events"}, "total": {"sum": "n", "bounds": [0, 9]}}
 _TABLE = {
     "type": "table",
@@ -106,7 +105,6 @@ class Bench:
             job |= {"where": "n > 0", "sketches": {"items": _TABLE}}
         elif case.stream.units:
             job["privacy"]["unit"] = {"field": "user"}
-            job["sketches"]["items"]["limit"] = _LIMIT
         if case.encoding == "avro":
             job["input"] = {"avro_schema": _AVRO}
         elif case.encoding:
@@ -181,14 +179,12 @@ def _profile(bench: Bench, stream: Stream) -> None:
     print()
 
 
-def _people(bench: Bench, stream: Stream) -> None:
-    ours = Case("hushsketch", replace(stream, units=1_000_000))
-    cases = {
-        "limit, a million units": ours,
-        "exact Flink SQL, with no units": replace(ours, job="sql"),
-        "limit, ten million units": Case("hushsketch", replace(stream, units=10_000_000)),
-    }
-    _rates(bench, "Under a limit, from Kafka", cases)
+def _people(bench: Bench, stream: Stream, medium: str) -> None:
+    ours = Case("hushsketch", replace(stream, units=1_000_000), medium)
+    cases = {"a million units": ours, "exact Flink SQL, with no units": replace(ours, job="sql")}
+    if medium == "kafka":
+        cases["ten million units"] = Case("hushsketch", replace(stream, units=10_000_000))
+    _rates(bench, f"Under `limit: auto`, from {medium}", cases)
 
 
 def _table(bench: Bench, stream: Stream) -> None:
@@ -236,7 +232,8 @@ _PARTS = {
     "others": _others,
     "formats": _formats,
     "profile": _profile,
-    "people": _people,
+    "people": functools.partial(_people, medium="kafka"),
+    "people-file": functools.partial(_people, medium="file"),
     "table": _table,
     "file": functools.partial(_against_peers, medium="file"),
     "shapes": _shapes,
