@@ -104,6 +104,12 @@ def test_every_variant_has_errors_that_grow_with_the_cap(sketch, delta):
     assert capped.smallest_count > 3 * alone.smallest_count
 
 
+@pytest.mark.parametrize("name", SKETCHES)
+def test_under_a_limit_no_answer_is_promised_to_be_exact(name):
+    errors = planned(job_with({name: SKETCHES[name]}, unit=USER)).sketches[name].errors
+    assert errors and all(error.margin > 0 for error in errors)
+
+
 def test_the_relative_error_of_a_density_keeps_its_approximation():
     job = job_with({"shapes": SKETCHES["shapes"]}, epsilon=1e4)
     forecast = planned(job).sketches["shapes"].errors[0].relative(10**9)

@@ -60,13 +60,14 @@ def _under_a_limit(config: FrequencyConfig, trial: Trial) -> Forecast:
     layout, blank = FrequencyLayout.of(trial.blueprint), trial.read(empty_sketch(trial.blueprint))
     # A made-up event's weight is unknown, so it is taken to be all that one event can add.
     weight = 1.0 if config.weight is None else min(config.max_weight, blank.released.limits[0])
-    errors = [
-        Margin("count of one key", half_width(blank.count(_UNSEEN_KEYS)), weight),
-        Margin("total", half_width(trial.empty.total()), weight),
-    ]
+    errors = [Margin("count of one key", half_width(blank.count(_UNSEEN_KEYS)), weight)]
     if "distinct" in blank.usual_questions():
         errors.append(Margin("distinct", half_width(trial.empty.distinct())))
-    note = "the errors of norms depend on the stream; `hushsketch evaluate` measures them on yours"
+    # The total is read from a histogram of the units' sizes, so its noise grows with those sizes.
+    note = (
+        "the errors of the total and of norms depend on the stream; "
+        "`hushsketch evaluate` measures them on yours"
+    )
     return Forecast(errors, note, 16 * (layout.counter_rows * layout.width + 2 * layout.sample))
 
 
