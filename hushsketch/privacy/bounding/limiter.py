@@ -34,9 +34,7 @@ _INHERITED = "inherited"  # in place of a series: spending that counts in all of
 _SEEN = "seen in span"  # likewise: what earlier windows of a running span had, by unit and key
 _WAITING_BYTES = 16 << 20
 _WAITING_PIECES = 2000
-_SPENDING_BYTES = (
-    32 << 20
-)  # in memory, for each shard. What doesn't fit is read again for each span.
+_SPENDING_BYTES = 32 << 20  # in a shard's memory. What doesn't fit is read again for each span.
 
 Spender = tuple[int, str, str, str]  # a period, a sketch, a part and a series
 
