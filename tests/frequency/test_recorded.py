@@ -60,6 +60,16 @@ def is_near(answer, truth, error, reach=math.inf):
     return answer.value == pytest.approx(truth, rel=error) and holds(answer, truth) and is_narrow
 
 
+def test_a_sample_whose_noise_contradicts_the_counters_is_set_aside():
+    released, truth = read(clicks()).released, np.linalg.norm(totals(clicks()))
+    masses = released.statistics["level_sets"]
+    values = masses.values.copy()
+    values[-1] -= round(200 * math.sqrt(masses.variance))  # as if many more keys were sampled
+    statistics = released.statistics | {"level_sets": replace(masses, values=values)}
+    answer = FrequencyReader(replace(released, statistics=statistics)).norm("l2")
+    assert is_near(answer, truth, 0.05, 0.1)
+
+
 @pytest.mark.parametrize(
     ("settings", "reach"),
     [

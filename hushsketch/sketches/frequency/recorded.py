@@ -236,7 +236,9 @@ class RecordedVector(Recorded):
             return low, high
         cancelled = 2 * self._signed_sums(miss)[:, 2].min()
         under = self._small.least_under(thresholds, miss) - cancelled
-        return low, np.minimum(high, np.maximum(self.l1(miss)[2] - under, 0))
+        left = np.maximum(self.l1(miss)[2] - under, 0)
+        # The sample's noise grows with the threshold, so it is the one to blame for a conflict.
+        return low, high if (left < low).any() else np.minimum(high, left)
 
     def _likeliest(self) -> Profile:
         if self.ratio == 1 and not self.layout.limit_step:

@@ -23,6 +23,7 @@ from hushsketch.sketches.parts.census import Census
 _CLEAR = 3.5  # deviations at which a level set is taken at its word
 # Keys in all, in deviations of a level set's noise.
 _TOO_FEW, _PLENTY = 20, 300
+_TRIES = 32  # a bound is the best over all knots, and those of an octave err together
 
 
 class SmallKeys:
@@ -36,7 +37,7 @@ class SmallKeys:
 
     def least_under(self, thresholds: Floats, miss: float) -> Floats:
         """A lower bound on the sum over keys of min(|total|, threshold)."""
-        reach = deviations(miss, self._released.statistics["level_sets"])
+        reach = deviations(miss / _TRIES, self._released.statistics["level_sets"])
         least = np.interp(thresholds, KNOTS, _least_under(self._totals, reach))
         if self._holders is None:
             return least
