@@ -61,7 +61,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         _tabulate(findings)
     for name in sorted({name for finding in findings for name in finding.unreached}):
-        remark(f"no made-up record reached the sketch {name}; audit it in a job of its own")
+        remark(
+            f"no made-up record reached the sketch {name}; audit it in a job of its own, or give "
+            "its type `probes`"
+        )
     for kind in types_without_examples() if args.job is None else ():
         remark(f"the sketch type {kind} has no `examples` hook; audit a job file that uses it")
     for deed in dict.fromkeys(deed for each in findings for deed in each.interference or ()):
@@ -105,4 +108,6 @@ def _verdict(finding: "Finding") -> str:
         return "VIOLATION: one record reaches others"
     if finding.violation and round(finding.declared, 2) > 1:
         return f"VIOLATION: the declared noise costs {finding.declared:.0%} of the budget"
-    return "VIOLATION" if finding.violation else "ok"
+    if finding.violation:
+        return "VIOLATION"
+    return f"untested: {', '.join(finding.unreached)}" if finding.unreached else "ok"

@@ -141,6 +141,10 @@ def _sensitivity(bench: _Bench) -> None:
     empty = bench.sketch()
     bounds, blank = empty.sensitivity(), empty.statistics()
     _require(blank.keys() <= bounds.keys(), "a statistic has no declared sensitivity")
+    _require(
+        not _equal(bench.sketch(bench.mixed).statistics(), blank),
+        "no made-up record moves a statistic, so nothing was tested; give the type `probes`",
+    )
     for others in ([], [bench.mixed]):
         without = bench.sketch(*others)
         before = {name: values.copy() for name, values in without.statistics().items()}

@@ -11,6 +11,7 @@ from hushsketch.sketches.nearest.candidates import PublicCandidates
 from hushsketch.sketches.nearest.sketch import Votes
 from hushsketch.testing import ConformanceCase
 from hushsketch.tools.audit.attack import audit
+from hushsketch.tools.audit.records import RecordMaker
 
 CANDIDATES = [
     {"label": f"at {x}", "vector": [x + axis for axis in range(8)]} for x in (17.25, 23.5, 31.75)
@@ -59,6 +60,25 @@ def test_neither_catches_it_without(plant):
     plant(sketch=DoublesAtCandidates, probes=None)
     check_sensitivity()
     assert moved_too_far() == ()
+
+
+class Idle(Votes):
+    def update(self, events):
+        pass
+
+
+def test_a_sketch_that_nothing_moves_doesnt_pass(plant):
+    plant(sketch=Idle)
+    with pytest.raises(AssertionError, match="nothing was tested"):
+        check_sensitivity()
+
+
+def test_a_records_keys_are_tried_both_different_and_equal():
+    pairs = {"type": "frequency", "key": ["payer", "payee"]}
+    spec = {"privacy": {"epsilon": 1, "delta": 1e-6}, "sketches": {"pairs": pairs}}
+    maker = RecordMaker(load_job(spec, name="pairs", source="unused", sink="unused"))
+    for records, wanted in ([maker.ordinary()], {False}), (maker.candidates()[::2], {False, True}):
+        assert {record["payer"] == record["payee"] for record in records} == wanted
 
 
 def test_a_probe_that_the_job_skips_is_reported(plant):

@@ -26,6 +26,7 @@ from hushsketch.ingest.lookups.loading import table_of
 Record = dict[str, Any]
 
 _EXTREMES = (1e3, 1e9, 1e300)
+_WITH_EQUAL_KEYS = _EXTREMES[1]  # a record's keys may cancel or add up where they are the same
 _LOOKUP_KEYS = 1000
 _SHAPES = ("positive", "negative", "mixed", "one axis")
 
@@ -99,11 +100,11 @@ class RecordMaker:
     def _record(self, shape: str, size: float, only: set[str] | None = None) -> Record:
         self._made += 1
         record: Record = {}
-        for field, (column, landmarks) in self._fields.items():
+        for place, (field, (column, landmarks)) in enumerate(self._fields.items()):
             if only is not None and field not in only:
                 continue
             if isinstance(column, KeyColumn):
-                record[field] = f"audit-{self._made}"
+                record[field] = f"audit-{self._made}" + "+" * place * (size != _WITH_EQUAL_KEYS)
             elif isinstance(column, CategoryColumn):
                 record[field] = column.values[self._rng.integers(len(column.values))]
             elif isinstance(column, VectorColumn):
