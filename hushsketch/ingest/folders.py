@@ -15,7 +15,7 @@ _TABLE_LOGS = {
 
 
 def files_of(source: Path) -> list[Path]:
-    """In order of name. Those of a folder or pattern that are empty, hidden or _marked are left."""
+    """In order of name, without hidden or _marked ones, and without empty ones unless all are."""
     if source.is_file():
         return [source]
     if source.exists() and not source.is_dir():
@@ -32,14 +32,14 @@ def files_of(source: Path) -> list[Path]:
         for file in each.rglob("*") if each.is_dir() else [each]:
             parts = file.relative_to(root).parts
             hidden = any(p.startswith(".") or (p[0] == "_" and "=" not in p) for p in parts)
-            if not hidden and file.is_file() and file.stat().st_size:
+            if not hidden and file.is_file():
                 files.add(file)
     if not files:
         where = "in" if source.is_dir() else ""
         raise InputError(
             f"there is no file {f'{where} {source}'.strip()}; check the path, from {Path.cwd()}"
         )
-    return sorted(files)
+    return sorted(file for file in files if file.stat().st_size) or [min(files)]
 
 
 def partition_of(source: Path, file: Path) -> dict[str, str | None]:

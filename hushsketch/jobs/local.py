@@ -1,5 +1,6 @@
 """The local engine: the same stages as on Flink, in a loop."""
 
+import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -57,12 +58,17 @@ def run_local(launch: Launch, state: LocalState, observer: Observer) -> None:
 
 
 def _shards_for(launch: Launch) -> int:
-    """Each costs milliseconds in each window, however few events it has."""
+    """Each costs milliseconds in each window, however few events it has.
+
+    Their number may depend on the data only because it leaves no trace in what is published.
+    """
     if not isinstance(address := launch.source.address, Path):
         return len(LOCAL_SHARDS)
-    schedule, size = launch.design.schedule, sum(each.stat().st_size for each in files_of(address))
+    schedule, size = launch.design.schedule, sum(file.stat().st_size for file in files_of(address))
     windows = schedule.window_at(schedule.end - 1) - schedule.window_at(schedule.start) + 1
-    return min(1 + size // min(_SHARD_BYTES, windows * _SHARD_WINDOW_BYTES), len(LOCAL_SHARDS))
+    each = min(_SHARD_BYTES, windows * _SHARD_WINDOW_BYTES)
+    # Rounded at random, so that no known size lets one record lengthen the whole run.
+    return min(max((size + secrets.randbelow(each)) // each, 1), len(LOCAL_SHARDS))
 
 
 def _due(pipeline: InlinePipeline, sealed: int) -> list[bytes]:

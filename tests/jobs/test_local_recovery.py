@@ -95,22 +95,28 @@ def test_a_rerun_publishes_the_rest_of_a_budget_period(owner, method, calls, pri
     assert not list(private_state.iterdir())
 
 
-@pytest.mark.parametrize(("first", "then"), [(1, 5), (5, 1)])
-def test_a_rerun_looks_for_units_in_the_shards_where_it_saved_them(first, then, monkeypatch):
-    job = small_job()
-    monkeypatch.setattr(local, "_shards_for", lambda launch: first)
-    interrupt(job, FolderSink, "write", 1)
-    monkeypatch.setattr(local, "_shards_for", lambda launch: then)
-    run_job(job, "local")
+@pytest.mark.parametrize("shards", [2, 16])
+def test_the_number_of_shards_leaves_no_trace(shards, monkeypatch):
+    monkeypatch.setattr(local, "_shards_for", lambda launch: shards)
+    run_job(small_job(), "local")
     assert_same_state("sink", "reference")
 
 
-def test_a_topic_is_resumed_in_mid_period(broker, topic):
+def test_a_folder_of_empty_files_is_published_as_an_empty_file_is():
+    job = small_job(source="parts")
+    Path("parts").mkdir()
+    Path("parts/0.jsonl").touch()
+    run_job(job, "local")
+    assert published("sink").keys() == published("reference").keys()
+
+
+def test_a_topic_is_resumed_in_mid_period_with_the_shards_that_it_saved(broker, topic, monkeypatch):
     job = small_job(source=broker.uri(topic), clock="replay")
     log = WindowedLog(broker.uri(topic), RECORDS, partitions=2)
     log.advance_to(2.5)
     interrupt(job, FolderSink, "write", 1)
     log.advance_to(HOURS)
+    monkeypatch.setattr(local, "_shards_for", lambda launch: 5)
     run_job(job, "local")
     assert_same_state("sink", "reference")
 
