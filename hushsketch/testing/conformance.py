@@ -141,8 +141,10 @@ def _sensitivity(bench: _Bench) -> None:
     empty = bench.sketch()
     bounds, blank = empty.sensitivity(), empty.statistics()
     _require(blank.keys() <= bounds.keys(), "a statistic has no declared sensitivity")
+    full = bench.sketch(bench.mixed)
+    has_names = bool(full.naming() and len(full.candidates()[0]))  # which only `audit` attacks
     _require(
-        not _equal(bench.sketch(bench.mixed).statistics(), blank),
+        has_names or not _equal(full.statistics(), blank),
         "no made-up record moves a statistic, so nothing was tested; give the type `probes`",
     )
     for others in ([], [bench.mixed]):
