@@ -66,9 +66,9 @@ def _shards_for(launch: Launch) -> int:
         return len(LOCAL_SHARDS)
     schedule, size = launch.design.schedule, sum(file.stat().st_size for file in files_of(address))
     windows = schedule.window_at(schedule.end - 1) - schedule.window_at(schedule.start) + 1
-    each = min(_SHARD_BYTES, windows * _SHARD_WINDOW_BYTES)
+    per_shard = min(_SHARD_BYTES, windows * _SHARD_WINDOW_BYTES)
     # Rounded at random, so that no known size lets one record lengthen the whole run.
-    return min(max((size + secrets.randbelow(each)) // each, 1), len(LOCAL_SHARDS))
+    return min(max((size + secrets.randbelow(per_shard)) // per_shard, 1), len(LOCAL_SHARDS))
 
 
 def _due(pipeline: InlinePipeline, sealed: int) -> list[bytes]:

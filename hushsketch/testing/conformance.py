@@ -147,8 +147,7 @@ def _sensitivity(bench: _Bench) -> None:
         has_names or not _equal(full.statistics(), blank),
         "no made-up record moves a statistic, so nothing was tested; give the type `probes`",
     )
-    for others in ([], [bench.mixed]):
-        without = bench.sketch(*others)
+    for without in (bench.sketch(), full):
         before = {name: values.copy() for name, values in without.statistics().items()}
         for row in range(len(bench.extreme)):
             added = bench.sketch(bench.extreme[row : row + 1])

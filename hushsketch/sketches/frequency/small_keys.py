@@ -23,7 +23,9 @@ from hushsketch.sketches.parts.census import Census
 _CLEAR = 3.5  # deviations at which a level set is taken at its word
 # Keys in all, in deviations of a level set's noise.
 _TOO_FEW, _PLENTY = 20, 300
-_TRIES = 32  # a bound is the best over all knots, and those of an octave err together
+# A bound is the best over all knots, so each gets a part of the chance of a miss. The knots of an
+# octave err together, so they count as one try.
+_TRIES = 32
 
 
 class SmallKeys:

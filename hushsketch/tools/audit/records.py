@@ -26,7 +26,8 @@ from hushsketch.ingest.lookups.loading import table_of
 Record = dict[str, Any]
 
 _EXTREMES = (1e3, 1e9, 1e300)
-_WITH_EQUAL_KEYS = _EXTREMES[1]  # a record's keys may cancel or add up where they are the same
+# A record's keys may cancel or add up where they are equal, so only those of one size are.
+_SIZE_WITH_EQUAL_KEYS = _EXTREMES[1]
 _LOOKUP_KEYS = 1000
 _SHAPES = ("positive", "negative", "mixed", "one axis")
 
@@ -104,7 +105,8 @@ class RecordMaker:
             if only is not None and field not in only:
                 continue
             if isinstance(column, KeyColumn):
-                record[field] = f"audit-{self._made}" + "+" * place * (size != _WITH_EQUAL_KEYS)
+                suffix = "" if size == _SIZE_WITH_EQUAL_KEYS else "+" * place
+                record[field] = f"audit-{self._made}{suffix}"
             elif isinstance(column, CategoryColumn):
                 record[field] = column.values[self._rng.integers(len(column.values))]
             elif isinstance(column, VectorColumn):
