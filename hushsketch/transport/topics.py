@@ -18,6 +18,7 @@ KEEP_FOREVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.byt
 DURABLE = KEEP_FOREVER | {"unclean.leader.election.enable": "false"}
 
 _STALL_SECONDS = clients.TIMEOUT_SECONDS
+_SPREADING_SECONDS = 5  # for every broker to hear of a new topic
 
 
 class _CreationRefused(TransportError):
@@ -137,10 +138,18 @@ def _differences(settings: Mapping[str, str], needed: Mapping[str, str]) -> str:
 
 
 def settings_of(admin: KafkaAdminClient, name: str) -> dict[str, str]:
-    """Empty if the broker won't tell."""
+    """Empty if the broker won't tell.
+
+    A broker that has yet to hear of a new topic gives no settings either, and kafka-python drops
+    the error that tells the two apart. So it is asked again for a while.
+    """
     resource = ConfigResource(ConfigResourceType.TOPIC, name)
-    described = admin.describe_configs([resource], config_filter="all")
-    return {key: entry["value"] for key, entry in described["topic"][name].items()}
+    deadline = time.monotonic() + _SPREADING_SECONDS
+    while True:
+        described = admin.describe_configs([resource], config_filter="all")["topic"][name]
+        if described or time.monotonic() > deadline:
+            return {key: entry["value"] for key, entry in described.items()}
+        time.sleep(0.1)
 
 
 def log_starts(

@@ -40,3 +40,16 @@ def test_summaries_are_as_durable_as_their_ledger(broker_jars, topic, tmp_path):
             settings = topics.settings_of(client, found["name"])
             assert settings["unclean.leader.election.enable"] == "false"
             assert settings["flush.messages"] == "1"
+
+
+def test_a_broker_that_has_yet_to_hear_of_a_topic_is_asked_again(broker, topic, monkeypatch):
+    with admin(broker.uri(topic)) as client:
+        describe = client.describe_configs
+
+        def before_it_has_heard(*resources, **options):
+            answer = describe(*resources, **options)
+            topics.create_durable(client, topic)
+            return answer
+
+        monkeypatch.setattr(client, "describe_configs", before_it_has_heard)
+        assert topics.settings_of(client, topic)["retention.ms"] == "-1"
