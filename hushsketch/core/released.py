@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushsketch.core.draws import Draw, covariance
-from hushsketch.core.sketch import Blueprint, add_counters
+from hushsketch.core.sketch import COUNTER_LIMIT, Blueprint, add_counters
 from hushsketch.support.errors import QueryError
 
 RUNNING = "running"  # the fact that tells how a window's noise goes with that of its neighbours
@@ -111,8 +111,8 @@ def _keeping(blueprint: Blueprint, params: Collection[str] | None) -> Blueprint:
 
 
 def _add(terms: Sequence[Noisy]) -> Noisy:
-    total = np.zeros_like(terms[0].values)
-    for term in terms:
+    total = terms[0].values.clip(-COUNTER_LIMIT, COUNTER_LIMIT)
+    for term in terms[1:]:
         add_counters(total, term.values)
     noises, draws = sum((t.noises for t in terms), ()), sum((t.draws for t in terms), ())
     return Noisy(total, noises, draws)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng  # inflates half again as fast, but deflates less tightly
 
 from hushsketch.support.errors import FormatError
 from hushsketch.support.text import printable
@@ -121,7 +122,7 @@ MALFORMED = (
     RecursionError,
     TypeError,
     ValueError,
-    zlib.error,
+    zlib_ng.error,
 )
 
 
@@ -177,7 +178,7 @@ def _read_array(entry: Mapping[str, Any], block: bytes | memoryview, room: int) 
     if count * widened.itemsize > room:
         raise ValueError("arrays exceed 2 GiB")
     if entry["codec"] == "zlib":
-        inflater = zlib.decompressobj()
+        inflater = zlib_ng.decompressobj()
         block = inflater.decompress(block, count * dtype.itemsize + 1)
         if not inflater.eof or inflater.unused_data:
             raise ValueError("a compressed array doesn't end where it should")

@@ -43,7 +43,7 @@ class CounterCurve(ExcessCurve):
         least: float,
     ) -> None:
         self._counters, self._total, self._keys, self._least = counters, total, keys, least
-        self._head = head = Head(counters.values.astype(np.float64))
+        self._head = head = Head(counters.values)
         self.seam = _SEAM * head.blur
         spread = np.geomspace(1, max(head.ceiling, 2), 400)
         self._thresholds = np.union1d([0, *spread], head.thresholds())

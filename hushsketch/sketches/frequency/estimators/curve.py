@@ -104,7 +104,7 @@ class Curve(ExcessCurve):
         self._census = census or Census.of(
             statistics["level_sets"], statistics["depths"], layout.sample
         )
-        self._head = Head(self._counters.values.astype(np.float64))
+        self._head = Head(self._counters.values)
         self._body = Body(self._census, self._head, self._total, unsampled)
         knots = KNOTS[: np.searchsorted(KNOTS, self._head.ceiling) + 1]
         knots = np.union1d(knots, self._body.knots)

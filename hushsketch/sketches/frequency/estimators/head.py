@@ -4,9 +4,16 @@ Noise and collisions distort the counters' excess curve. Folding a row in half d
 the change that folding makes measures their bias and their spread, with no model of the stream.
 """
 
+import math
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from hushsketch.sketches.frequency.estimators.profile import Floats
+
+Numbers = NDArray[Any]  # integers as published, or floats that were worked out from them
 
 _FOLDS = 48
 # Only this share of the counters is read; under it, keys are too crowded to tell apart.
@@ -18,10 +25,13 @@ BIAS_PER_SHIFT = 2.5
 class Tail:
     """The magnitudes above a floor."""
 
-    def __init__(self, magnitudes: Floats, floor: float) -> None:
+    def __init__(self, magnitudes: Numbers, floor: float) -> None:
         # Where chance picks the elements, `compress` is several times quicker than indexing.
-        self.rising = np.sort(magnitudes.compress(magnitudes > floor))
-        self._top_sums = np.append(0, np.cumsum(self.rising[::-1]))
+        is_above = magnitudes > magnitudes.dtype.type(floor)
+        self.rising = magnitudes.compress(is_above).astype(np.float64)
+        self.rising.sort()
+        self._top_sums = np.zeros(len(self.rising) + 1)
+        self.rising[::-1].cumsum(out=self._top_sums[1:])
 
     def excess(self, thresholds: Floats, clearance: float = 0) -> Floats:
         above = len(self.rising) - self.rising.searchsorted(thresholds + clearance, "right")
@@ -29,17 +39,13 @@ class Tail:
 
 
 class Head:
-    def __init__(self, counters: Floats) -> None:
+    def __init__(self, counters: Numbers) -> None:
+        counters = _foldable(counters)
         magnitudes = np.abs(counters)
-        self.floor = float(np.quantile(magnitudes, 1 - _VISIBLE))
+        self.floor = quantile(magnitudes, 1 - _VISIBLE)
         self.blur = max(self.floor / 2, 0.25)  # about one standard deviation of a counter
         self._rows = [Tail(row, self.floor) for row in magnitudes]
-        half = counters.shape[1] // 2
-        self._folds = []
-        for fold in range(_FOLDS):
-            row = counters[fold % len(counters)]
-            folded = row[:half] + np.roll(row[half : 2 * half], fold)
-            self._folds.append(Tail(np.abs(np.append(folded, row[2 * half :])), self.floor))
+        self._folds = [Tail(np.abs(each), self.floor) for each in _folds(counters)]
         self.ceiling = max(row.rising.max(initial=self.floor) for row in self._rows) + 8 * self.blur
 
     def thresholds(self) -> Floats:
@@ -81,6 +87,32 @@ class Head:
         margin = np.maximum(margin, np.interp(thresholds - 2 * self.blur, thresholds, margin))
         high = np.maximum(averages.max(axis=0) + margin, rows.max(axis=0)) - np.minimum(bias, 0)
         return np.maximum(low, 0), high
+
+
+def quantile(values: Numbers, share: float) -> float:
+    """As `np.quantile`, which takes several times as long."""
+    part, below = math.modf(share * (values.size - 1))
+    wide = values.astype(np.promote_types(values.dtype, np.int32)).ravel()  # int16 is slower
+    wide.partition(int(below))
+    low, high = float(wide[int(below)]), float(wide[int(below) + (part > 0) :].min())
+    return low + part * (high - low)
+
+
+def _foldable(counters: Numbers) -> Numbers:
+    """In a narrow type that holds the sum of any two, since that is several times quicker."""
+    if counters.dtype.kind == "f" or (largest := max(counters.max(), -counters.min())) >= 2**30:
+        return counters.astype(np.float64)
+    return counters.astype(np.int16 if largest < 2**14 else np.int32)
+
+
+def _folds(counters: Numbers) -> Iterator[Numbers]:
+    """The rows in turn. A row's second half is added to its first, turned further each time."""
+    half = counters.shape[1] // 2
+    twice = np.tile(counters[:, half : 2 * half], 2)
+    for fold in range(_FOLDS):
+        row, start = fold % len(counters), half - fold % max(half, 1)
+        folded = counters[row, :half] + twice[row, start : start + half]
+        yield np.concatenate([folded, counters[row, 2 * half :]])
 
 
 def standard_error(rows: Floats, shifts: Floats) -> Floats:

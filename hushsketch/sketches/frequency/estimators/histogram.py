@@ -15,6 +15,7 @@ import numpy as np
 
 from hushsketch.core.intervals import is_laplace
 from hushsketch.core.released import Noisy
+from hushsketch.sketches.frequency.estimators.head import quantile
 from hushsketch.sketches.frequency.estimators.profile import Floats, Profile
 
 _BINS_PER_DEVIATION = 5
@@ -29,11 +30,12 @@ class CounterHistogram:
         values = counters.values.ravel()
         self._load, self._counters = share / counters.values.shape[-1], len(values)
         # Of the bulk: the largest twentieth of a normal's magnitudes start at 1.96 deviations.
-        self.deviation = max(float(np.quantile(np.abs(values), 0.95)) / 1.96, 1)
+        self.deviation = max(quantile(np.abs(values), 0.95) / 1.96, 1)
         self._bin = self.deviation / _BINS_PER_DEVIATION
         self._reach = _BINS * self._bin
-        blurred = values / self._bin + _known_blur(len(values))
-        bins = np.minimum(np.abs(np.rint(blurred)), _BINS).astype(np.int64)
+        blurred = values / self._bin
+        blurred += _known_blur(len(values))
+        bins = np.abs(np.rint(blurred, out=blurred), out=blurred).clip(max=_BINS).astype(np.int64)
         self.observed = np.bincount(bins, minlength=_BINS + 1) + _STRAYS
         turns = np.arange(_PERIOD // 2 + 1) / _PERIOD
         self._angles = 2 * np.pi * turns / self._bin

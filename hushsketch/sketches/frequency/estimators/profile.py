@@ -5,7 +5,6 @@ another's everywhere, no symmetric norm is larger on it (Ky Fan's dominance theo
 round the curve gives an interval for every norm at once.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_WORTH_A_PASS = 20
+_FEW_DENTS = 4
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,7 @@ class Profile:
 
         The thresholds rise, and the last excess is 0. Keys up to the first are left out.
         """
-        corners: list[tuple[float, float]] = []
-        for t, height in _likely_corners(thresholds, np.maximum(excess, 0)).T.tolist():
-            while len(corners) > 1:
-                (t0, height0), (t1, height1) = corners[-2:]
-                if (height1 - height0) * (t - t1) < (height - height1) * (t1 - t0):
-                    break
-                corners.pop()
-            corners.append((t, height))
-        ts, heights = np.array(corners).T
+        ts, heights = _lower_hull(thresholds, np.maximum(excess, 0))
         keys_above = -np.diff(heights) / np.diff(ts)
         counts = -np.diff(keys_above, append=0)
         return cls(ts[1:][counts > 0][::-1], counts[counts > 0][::-1])
@@ -96,11 +87,24 @@ def shared_between(magnitudes: Floats, knots: Floats) -> Floats:
     return np.array([np.interp(magnitudes, knots, unit) for unit in np.eye(len(knots))])
 
 
-def _likely_corners(thresholds: Floats, heights: Floats) -> Floats:
-    """Drops, in bulk, points that aren't under the line between their neighbours."""
-    points, dropped = np.array([thresholds, heights], float), math.inf
-    while dropped > _WORTH_A_PASS < points.shape[1]:
-        runs, rises = np.diff(points)
-        bends = rises[:-1] * runs[1:] < rises[1:] * runs[:-1]
-        points, dropped = points[:, np.r_[True, bends, True]], np.count_nonzero(~bends)
-    return points
+def _lower_hull(ts: Floats, heights: Floats) -> tuple[Floats, Floats]:
+    """Drops the points that aren't under the line between their neighbours, until none is left."""
+    while True:
+        runs, rises = ts[1:] - ts[:-1], heights[1:] - heights[:-1]
+        dents = 1 + np.flatnonzero(rises[:-1] * runs[1:] >= rises[1:] * runs[:-1])
+        if not len(dents):
+            return ts, heights
+        kept = np.ones(len(ts), bool)
+        kept[dents] = False
+        if len(dents) <= _FEW_DENTS:  # each may hide a long arc, which would take a pass a point
+            for dent in dents.tolist():
+                left, right = _bridge(ts, heights, dent)
+                kept[left + 1 : right] = False
+        ts, heights = ts.compress(kept), heights.compress(kept)
+
+
+def _bridge(ts: Floats, heights: Floats, dent: int) -> tuple[int, int]:
+    """A point on each side of a dent, such that none between them lies under their line."""
+    right = dent + 1
+    left = int(((heights[right] - heights[:dent]) / (ts[right] - ts[:dent])).argmax())
+    return left, right + int(((heights[right:] - heights[left]) / (ts[right:] - ts[left])).argmin())
