@@ -65,11 +65,12 @@ def _windows(users: int) -> Iterator[tuple[Any, Any]]:
 def _dp_sqlp(users: int, limit: float | str) -> None:
     privacy = {"epsilon": 6, "delta": 1e-9, "unit": {"field": "user", "per": "forever"}}
     design, exact = _design(_WINDOWS, True, privacy, limit=limit), np.zeros(_KEYS + 1)
-    began, stream = time.process_time(), WindowedRun(design)
+    seconds, stream = 0.0, WindowedRun(design)
     for owners, keys in _windows(users):
         exact += np.bincount(keys, minlength=len(exact))
+        began = time.process_time()
         stream.close(pa.table({"user": owners, "key": keys}))
-    seconds = time.process_time() - began
+        seconds += time.process_time() - began
     with warnings.catch_warnings(action="error"):
         found = stream.summaries().between()["t"].measure("n")
     answers, named = np.zeros_like(exact), np.array(found.labels, int)
@@ -77,7 +78,7 @@ def _dp_sqlp(users: int, limit: float | str) -> None:
     print(
         f"{users:,} users, {exact.sum():,.0f} events, limit {limit}: {len(named):,} keys named, "
         f"L2 error {np.linalg.norm(answers - exact):,.0f}, largest "
-        f"{np.abs(answers - exact).max():,.0f}; {seconds:.0f} CPU-s"
+        f"{np.abs(answers - exact).max():,.0f}; {seconds:.0f} CPU-s, without making the data"
     )
 
 

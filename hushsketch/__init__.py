@@ -128,6 +128,9 @@ def _as_html(shown: object) -> str:
 
 
 draw_with(_as_html)
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it returns
+# each batch's arrays to the system, and the next batch faults them in again.
+bytes(31 << 20)
 
 
 def __dir__() -> list[str]:

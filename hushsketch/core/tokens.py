@@ -39,8 +39,8 @@ def joined(*columns: Keys) -> Keys:
     ends = np.cumsum(lengths)
     result = Keys(np.empty(ends[-1] if len(ends) else 0, np.uint8), ends - lengths, ends)
     places = result.starts.copy()
-    for column in columns:
-        _copy(*kernel_view(column), result.data, places, len(columns) == 1)
+    for place, column in enumerate(columns):
+        _copy(*kernel_view(column), result.data, places, place == 0)
     return result
 
 
@@ -111,18 +111,19 @@ def sums_by(
     Values of both signs give one sum in any order only while their magnitudes add up to less.
     """
     kind = np.bool_ if values.dtype == bool else np.int64
-    columns = values.reshape(len(values), math.prod(values.shape[1:])).T
-    sums = np.zeros((len(columns), count), np.int64)
-    for column, its_sums in zip(columns, sums, strict=True):
-        _add(its_sums, read_only(groups, np.int64), read_only(column, kind))
-    return np.ascontiguousarray(sums.T).reshape(count, *values.shape[1:])
+    sums = np.zeros((count, *values.shape[1:]), np.int64)
+    flat, width = read_only(values, kind).reshape(-1), math.prod(values.shape[1:])
+    _add(sums.reshape(-1), read_only(groups, np.int64), flat, width)
+    return sums
 
 
 @kernel
-def _add(sums: Integers, groups: Integers, values: NDArray[Any]) -> None:
-    for row in range(len(values)):
-        group = np.uintp(groups[row])
-        sums[group] = min(max(sums[group] + signed(values[row]), -COUNTER_LIMIT), COUNTER_LIMIT)
+def _add(sums: Integers, groups: Integers, values: NDArray[Any], width: int) -> None:
+    for row in range(len(values) // max(width, 1)):
+        for column in range(width):
+            place = np.uintp(groups[row] * width + column)
+            total = sums[place] + signed(values[np.uintp(row * width + column)])
+            sums[place] = min(max(total, -COUNTER_LIMIT), COUNTER_LIMIT)
 
 
 @kernel
@@ -134,7 +135,7 @@ def _copy(
     places: Integers,
     may_overrun: bool,
 ) -> None:
-    """Where the next row will overwrite the excess, a short token is copied as two whole words."""
+    """Where later tokens will overwrite the excess, a short one is copied as two whole words."""
     for row in range(len(starts)):
         start, place, length = starts[row], places[row], ends[row] - starts[row]
         if may_overrun and length <= 16 and start + 16 <= len(data) and place + 16 <= len(target):

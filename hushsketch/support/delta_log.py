@@ -25,9 +25,14 @@ class DeltaLog:
         # Shards grow alike, and mustn't all rewrite their state for the same checkpoint.
         self._growth = 2 + secrets.randbelow(1000) / 500
 
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def entry(self, place: int) -> bytes:
+        return self._store.get(self._key(place)) or b""
+
     def read(self, first: int = 0) -> Iterator[bytes]:
-        for place in range(first, len(self._sizes)):
-            yield self._store.get(self._key(place)) or b""
+        return map(self.entry, range(first, len(self)))
 
     def append(self, delta: bytes) -> int:
         """Returns its place. The entries before that place are as they were."""

@@ -47,7 +47,7 @@ def test_it_finds_all_that_was_added_for_just_these_units(largest):
         if turn % 3:
             wanted = rng.choice(UNITS, 50, replace=False)
             own = set(map(tuple, wanted.tolist()))
-            assert by_pair(log.of(wanted)) == {
+            assert by_pair(log.of(wanted, room=turn % 5 * 4000)) == {
                 p: n for p, n in by_pair(added).items() if p[0] in own
             }
 

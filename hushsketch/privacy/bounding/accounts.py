@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from hushsketch.core.events import Keys
 from hushsketch.core.limit_statistics import WHOLE
-from hushsketch.core.tokens import Integers
+from hushsketch.core.tokens import Integers, sums_by
 from hushsketch.privacy.bounding.pacing import Pace
 from hushsketch.privacy.bounding.sampling import unit_dither
+from hushsketch.privacy.bounding.unit_index import numbered_units
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 
 
@@ -29,13 +30,13 @@ class Accounts:
 
     Attributes:
         masses: Each unit's weight in this span, out of WHOLE.
-        earlier: What they spent before, in the same order.
+        earlier: What they spent before, in any number of parts. These hold no other units.
     """
 
     def __init__(self, totals: UnitTotals, earlier: Iterable[UnitTotals], pace: Pace) -> None:
         self.pace, self._dither = pace, unit_dither(totals)
-        self.earlier = _of_units(totals, earlier)
-        self._before = self.earlier.tallies
+        self.earlier = list(earlier)
+        self._before = _tallies_of(totals.units, self.earlier)
         self._whole = np.maximum(pace.whole - self._before[:, Charge.FORFEITED], 0)
         self.added = np.zeros_like(self._before)
         self.masses = pace.steady(self._whole, *self._before.T[[Charge.MASS, Charge.VISITS]])
@@ -84,8 +85,10 @@ def spent_of(units: NDArray[np.uint64], tallies: Integers) -> UnitTotals:
     )
 
 
-def _of_units(totals: UnitTotals, earlier: Iterable[UnitTotals]) -> UnitTotals:
-    """The sum of what these units spent, in their order. `earlier` holds no others."""
-    none = spent_of(totals.units, np.zeros((len(totals.units), len(Charge)), np.int64, "F"))
-    parts = [part for part in earlier if len(part.units)]
-    return UnitTotals.summed([none, *parts]) if parts else none
+def _tallies_of(units: NDArray[np.uint64], earlier: list[UnitTotals]) -> Integers:
+    """The sum of what these distinct units spent, in their order."""
+    if not earlier:
+        return np.zeros((len(units), len(Charge)), np.int64, "F")
+    owners, distinct = numbered_units([units, *(part.units for part in earlier)])
+    assert len(distinct) == len(units)
+    return sums_by(owners[len(units) :], np.concatenate([p.tallies for p in earlier]), len(units))

@@ -72,28 +72,28 @@ class KeyedBounder(Bounder):
         made = self._nothing(totals, accounts)
         pace, auto = accounts.pace, self.limit.auto
         is_to_date = pace.is_running and (pace.earlier, pace.later) != (0, 0)
-        totals, amounts, present, spent = _beside(totals, accounts.earlier if is_to_date else None)
-        lottery = Lottery.of_keys(totals, present)
+        lottery = Lottery.of_keys(totals)
         sampled = lottery.at_most(accounts.key_quotas(keying.sampled_keys))
         accounts.charge_keys(keys := totals.by_unit(sampled))
         once = {"naming": _naming(totals, lottery, accounts)} if keying.naming else {}
         if KEY_SIZES in made.sizes:
-            missed = totals.by_unit(present) - keys
+            missed = totals.lengths - keys
             made.sizes[KEY_SIZES][:] = histogram(np.stack([keys, missed], axis=1), accounts.masses)
             once["missed"] = (missed * MISSED_STEPS // np.maximum(keys, 1))[totals.owners] * sampled
-        amounts = amounts * sampled if keying.only_sampled else amounts
-        ratio, cells = keying.entry_step / keying.step, self.sketch.cells(totals.keys)
-        scaler = Scaler(totals, amounts, ratio, spent * (not auto), cells, self.limit.pure)
+        amounts = totals.amounts[:, 0] * sampled if keying.only_sampled else totals.amounts[:, 0]
+        both, own, now, spent = _beside(totals, amounts, accounts.earlier if is_to_date else [])
+        ratio, cells = keying.entry_step / keying.step, self.sketch.cells(both.keys)
+        scaler = Scaler(both, now, ratio, spent * (not auto), cells, self.limit.pure)
         allowed = None
         if is_to_date and auto:
-            portions, allowed = _allowed(totals, scaler, spent, cells, accounts, keying.finds_rows)
-            whole = WHOLE
+            portions, allowed = _allowed(both, scaler, spent, cells, accounts, keying.finds_rows)
+            whole, allowed = WHOLE, allowed[own]
         elif is_to_date:
             portions, whole = accounts.limits_to_date(self.steps[0]), self.steps[0]
         else:
             portions, whole = self._portions(accounts, scaler.needs())
-        layering = Layering(totals, amounts, scaler.wanted, sampled, counted, len(self.steps))
-        sizes = _Sizes(made, offered, totals.lengths, accounts.masses)
+        layering = Layering(totals, amounts, scaler.wanted[own], sampled, counted, len(self.steps))
+        sizes = _Sizes(made, offered, both.lengths, accounts.masses)
         units = np.arange(len(portions))  # those still cut
         for place, steps in enumerate(self.steps):
             if place and not len(units) and counted is None:
@@ -158,19 +158,27 @@ class _Sizes:
 
 
 def _beside(
-    totals: UnitTotals, earlier: UnitTotals | None
-) -> tuple[UnitTotals, Integers, NDArray[np.bool_], Integers]:
-    """The same units, with their pairs of earlier windows too.
+    totals: UnitTotals, amounts: Integers, earlier: list[UnitTotals]
+) -> tuple[UnitTotals, Integers | slice, Integers, Integers]:
+    """The same units with their pairs of earlier windows too, and where this window's pairs lie.
 
-    Then by pair: its amount, whether it is this window's, and what earlier windows were given.
+    Then by pair: its amount in this window, and what earlier windows were given.
     """
-    amounts = totals.amounts[:, 0]
-    if earlier is None or not len(earlier.amounts):
-        return totals, amounts, np.ones(len(amounts), bool), np.zeros(len(amounts), np.int64)
-    now = replace(totals, tallies=earlier.tallies, amounts=amounts[:, None] * [1, 0, 0] + [0, 1, 0])
-    both = UnitTotals.summed([now, replace(earlier, amounts=earlier.amounts * [0, 0, 1])])
-    amounts, present, spent = np.ascontiguousarray(both.amounts.T)
-    return both, amounts, present > 0, spent
+    if not (earlier := [each for each in earlier if len(each.amounts)]):
+        return totals, slice(None), amounts, np.zeros(len(amounts), np.int64)
+    parts = [_in_columns(totals, amounts, 0)]
+    both = UnitTotals.summed(parts + [_in_columns(e, 0, e.amounts[:, 0]) for e in earlier])
+    more = both.lengths - totals.lengths  # they follow the unit's pairs of this window
+    own = np.arange(len(amounts)) + (np.cumsum(more) - more)[totals.owners]
+    now, spent = np.ascontiguousarray(both.amounts.T)
+    assert np.array_equal(now[own], amounts)
+    return both, own, now, spent
+
+
+def _in_columns(totals: UnitTotals, *columns: Integers | int) -> UnitTotals:
+    """With these in place of its amounts, and with no tallies."""
+    amounts = np.stack(np.broadcast_arrays(*columns), axis=1)
+    return replace(totals, tallies=totals.tallies[:, :0], amounts=amounts)
 
 
 def _allowed(

@@ -34,7 +34,7 @@ _INHERITED = "inherited"  # in place of a series: spending that counts in all of
 _SEEN = "seen in span"  # likewise: what earlier windows of a running span had, by unit and key
 _WAITING_BYTES = 16 << 20
 _WAITING_PIECES = 2000
-_SPENDING_BYTES = 32 << 20  # in a shard's memory. What doesn't fit is read again for each span.
+_SPENDING_BYTES = 64 << 20  # in a shard's memory. What doesn't fit is read again for each span.
 
 Spender = tuple[int, str, str, str]  # a period, a sketch, a part and a series
 
@@ -264,9 +264,8 @@ class Limiter:
     def _spent_by(self, totals: UnitTotals, *spenders: Spender) -> list[UnitTotals]:
         rows = []
         for spending in (self._spent[each] for each in spenders if each in self._spent):
-            rows += spending.of(totals.units)
-            if sum(each.bytes_in_memory for each in self._spent.values()) > _SPENDING_BYTES:
-                spending.unload()
+            room = _SPENDING_BYTES - sum(each.bytes_in_memory for each in self._spent.values())
+            rows += spending.of(totals.units, room)
         return rows
 
     def _add(self, window: int, period: int, parsed: Parsed, only: str | None) -> None:

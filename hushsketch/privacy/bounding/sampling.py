@@ -27,10 +27,10 @@ class Lottery:
         self._lengths = np.bincount(owners, minlength=units)
 
     @classmethod
-    def of_keys(cls, totals: UnitTotals, entered: NDArray[np.bool_] | bool = True) -> "Lottery":
+    def of_keys(cls, totals: UnitTotals) -> "Lottery":
         """An entry is one of a unit's keys."""
         priorities = (_mixed(totals.seeds) >> np.uint64(33)).astype(np.int64)
-        return cls(totals.owners, np.where(entered, priorities, _NONE), len(totals.units))
+        return cls(totals.owners, priorities, len(totals.units))
 
     def at_most(self, quotas: Integers | int) -> NDArray[np.bool_]:
         if not np.any(quotas):

@@ -14,13 +14,15 @@ sum of squares. With Laplace noise the first condition is the one that counts.
 Every sum is of integers, so t doesn't depend on the order of the unit's keys or on other units.
 """
 
+import math
+
 import numpy as np
-from numpy.typing import NDArray
 
 from hushsketch.core.compiled import kernel
 from hushsketch.core.hashing import read_only
 from hushsketch.core.tokens import Integers
 from hushsketch.privacy.bounding.sampling import dither
+from hushsketch.privacy.bounding.sizes import Floats
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 
 MOST_KEYS = 4096  # of one unit in one span
@@ -37,7 +39,7 @@ def widest(limit: int, pure: bool) -> int:
 
 
 class Scaler:
-    """`totals` gives the pairs. By pair, `amounts` are `ratio` steps each, and `spent` is m."""
+    """`totals` gives distinct pairs. By pair, `amounts` are `ratio` steps each, and `spent` is m."""
 
     def __init__(
         self,
@@ -61,19 +63,13 @@ class Scaler:
                 self._product(*pair) for pair in ((wanted, wanted), (wanted, spent), (spent, spent))
             ]
 
-    def factors(self, limits: Integers, units: Integers) -> NDArray[np.float64]:
+    def factors(self, limits: Integers, units: Integers) -> Floats:
         """The t of these units, which have these limits."""
-        wanted, spent = (sums[units] for sums in self._sums)
-        room = np.maximum(limits * widest(1, self._pure) - spent, 0)
-        factors = np.where(wanted <= room, 1, _UNDER_ONE * room / np.maximum(wanted, 1))
-        if self._pure:
-            return factors
-        # The root of a t^2 + 2 b t = room, in the form that subtracts no floats.
-        a, b, c = (products[units] for products in self._products)
-        room = np.maximum(len(self._cells) * limits**2 - c, 0)
-        divisor = b + np.sqrt(b.astype(float) ** 2 + a.astype(float) * room)
-        root = np.where(a + 2 * b <= room, 1, _UNDER_ONE * room / np.maximum(divisor, 1))
-        return np.minimum(factors, root)
+        factors, limits = np.empty(len(units)), read_only(limits, np.int64)
+        _fit_sums(units, limits, widest(1, self._pure), *self._sums, factors)
+        if not self._pure:
+            _fit_squares(units, limits, len(self._cells), *self._products, factors)
+        return factors
 
     def needs(self) -> Integers:
         """The least limit that holds each unit's w whole."""
@@ -91,8 +87,32 @@ class Scaler:
             scratch = np.zeros(int(self._cells.max(initial=0)) + 1, np.int64)
             pair = read_only(first, np.int64), read_only(second, np.int64)
             for row in self._cells:
-                _add_products(totals.lengths, totals.key_numbers, row, *pair, scratch, products)
+                if np.bincount(row).max() == 1:  # no two keys share a cell
+                    products += totals.by_unit(first * second)
+                else:
+                    _add_products(totals.lengths, totals.key_numbers, row, *pair, scratch, products)
         return products
+
+
+@kernel
+def _fit_sums(
+    units: Integers, limits: Integers, width: int, wanted: Integers, spent: Integers, ts: Floats
+) -> None:
+    for at, unit in enumerate(units):
+        room = max(limits[at] * width - spent[unit], 0)
+        ts[at] = 1 if wanted[unit] <= room else _UNDER_ONE * room / wanted[unit]
+
+
+@kernel
+def _fit_squares(
+    units: Integers, limits: Integers, rows: int, a: Integers, b: Integers, c: Integers, ts: Floats
+) -> None:
+    """Lowers t to the root of a t^2 + 2 b t = room, in the form that subtracts no floats."""
+    for at, unit in enumerate(units):
+        room = max(rows * limits[at] ** 2 - c[unit], 0)
+        if a[unit] + 2 * b[unit] > room:
+            divisor = b[unit] + math.sqrt(float(b[unit]) ** 2 + float(a[unit]) * room)
+            ts[at] = min(ts[at], _UNDER_ONE * room / max(divisor, 1))
 
 
 @kernel

@@ -11,16 +11,9 @@ from hushsketch.core.compiled import kernel
 from hushsketch.core.events import Keys
 from hushsketch.core.hashing import hash_keys
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.core.tokens import (
-    Integers,
-    joined,
-    numbered,
-    stacked,
-    sums_by,
-    tokens_in,
-    tokens_of,
-)
+from hushsketch.core.tokens import Integers, joined, numbered, stacked, sums_by, tokens_in
 from hushsketch.privacy.bounding.keyed import Entries
+from hushsketch.privacy.bounding.unit_index import numbered_units
 from hushsketch.support.packing import MALFORMED, Container
 
 _FORMAT = Container(b"HSUT", 3, "units' totals")
@@ -34,7 +27,7 @@ def contributors(units: NDArray[np.uint64], period: int) -> NDArray[np.uint64]:
 
 @dataclass(frozen=True)
 class UnitTotals:
-    """A sparse table of units by keys. Its pairs are grouped by unit, in no particular order.
+    """A sparse table of units by keys. Its pairs are grouped by unit.
 
     Units and keys are told apart by all their bytes, so no unit's row depends on another unit.
     """
@@ -65,23 +58,21 @@ class UnitTotals:
 
     @classmethod
     def summed(cls, parts: Sequence["UnitTotals"]) -> "UnitTotals":
-        """With each unit, key and pair once. Units keep the order of their first appearance."""
-        units = np.concatenate([part.units for part in parts])
-        keys = stacked([part.keys for part in parts])
-        (owners, first_units), (numbers, first_keys) = numbered(tokens_of(units)), numbered(keys)
+        """With each unit, key and pair once. Units, and each one's pairs, keep their order."""
+        owners, units = numbered_units([part.units for part in parts])
+        numbers, first_keys = numbered(keys := stacked([part.keys for part in parts]))
         shifts = np.cumsum([0, *(len(part.keys) for part in parts)])
         key_numbers = np.concatenate(
             [numbers[shift:][part.key_numbers] for part, shift in zip(parts, shifts, strict=False)]
         )
-        tallies = sums_by(owners, np.concatenate([p.tallies for p in parts]), len(first_units))
+        tallies = sums_by(owners, np.concatenate([p.tallies for p in parts]), len(units))
         owners = np.repeat(owners, np.concatenate([part.lengths for part in parts]))
         lengths, places = np.bincount(owners, minlength=len(tallies)), np.empty_like(owners)
         order, kept = np.empty_like(owners), np.empty_like(owners)
         _group(owners, np.cumsum(lengths) - lengths, order)
         pairs = _place(order, key_numbers, lengths, np.full(len(first_keys), -1), places, kept)
         amounts = sums_by(places, np.concatenate([part.amounts for part in parts]), pairs)
-        units, keys = units.take(first_units, axis=0), joined(keys[first_keys])
-        return cls(units, tallies, lengths, kept[:pairs], amounts, keys)
+        return cls(units, tallies, lengths, kept[:pairs], amounts, joined(keys[first_keys]))
 
     def in_finer_steps(self, bits: int) -> "UnitTotals":
         """See `Keying.finer_bits`. A span's totals must pass through here before any other use."""
@@ -142,7 +133,7 @@ class UnitTotals:
         if self.amounts.shape[1] == 2:
             return self
         gains = np.maximum(self.amounts[:, 0], 0)
-        return replace(self, amounts=np.stack([gains, gains - self.amounts[:, 0]]).T)
+        return replace(self, amounts=np.stack([gains, gains - self.amounts[:, 0]], axis=1))
 
     def amounts_in(self, others: Sequence["UnitTotals"], columns: int) -> Integers:
         """For each of its own pairs, the sum of their amounts for the same unit and key."""

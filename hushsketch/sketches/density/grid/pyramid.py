@@ -27,7 +27,7 @@ VALUE, SQUARES, LUMPS, PLAIN = range(4)
 _RADII = {1: 16, 2: 8, 3: 5}  # of a patch, in cells, by dimension
 _FINEST_FIT, _FIT = 1 / 10, 1 / 12  # of the second difference, which a weight takes off
 _SPENT = 1e-8  # a kernel this low at a patch's edge ends the sum
-_NUMBERS = 2**16  # in one batch of patches, so that it stays in cache
+_NUMBERS = 2**17  # in one batch of patches, so that it stays in cache
 _FARTHEST = 1e15  # cells
 
 
