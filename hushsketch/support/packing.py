@@ -115,7 +115,7 @@ class Container:
 
 
 # What walking a well-checksummed but wrongly shaped header can raise.
-MALFORMED = (
+MALFORMED: tuple[type[Exception], ...] = (
     ArithmeticError,
     AttributeError,
     LookupError,

@@ -9,7 +9,9 @@ import pytest
 from hushsketch.core.events import Keys
 from hushsketch.pipeline.bounding import BoundingStage
 from hushsketch.privacy.bounding import limiter
+from hushsketch.privacy.bounding.accounts import spent_of
 from hushsketch.privacy.bounding.spending_log import SpendingLog
+from hushsketch.privacy.bounding.unit_index import numbered_units
 from hushsketch.privacy.bounding.unit_totals import UnitTotals
 from hushsketch.support.store import MemoryStore
 from tests.limits.support import COUNTS, parsed
@@ -50,6 +52,28 @@ def test_it_finds_all_that_was_added_for_just_these_units(largest):
             assert by_pair(log.of(wanted, room=turn % 5 * 4000)) == {
                 p: n for p, n in by_pair(added).items() if p[0] in own
             }
+
+
+def test_it_keeps_the_entries_that_fit_and_reads_the_others_again():
+    log = SpendingLog(store := ReadingStore(), "log")
+    for units in UNITS, UNITS[:100], UNITS[:10]:
+        log.add(spent_of(units, np.ones((len(units), 1), np.int64)))
+    reads = []
+    for room in 0, 5000, 0, 10**6, 0:
+        store.read, before = 0, log.bytes_in_memory
+        assert sum(len(each.units) for each in log.of(UNITS[:20], room)) == 50
+        assert log.bytes_in_memory <= before + room
+        reads.append(store.read)
+    assert reads[0] == reads[1] > reads[2] == reads[3] > reads[4] == 0
+
+
+def test_units_are_numbered_by_all_their_bits_in_order_of_appearance():
+    rng = np.random.default_rng(0)
+    parts = [rng.choice(UNITS, size) for size in (0, 1, 300, 0, 2000)]
+    rows = list(map(tuple, np.concatenate(parts).tolist()))
+    numbers, distinct = numbered_units(parts)
+    assert list(map(tuple, distinct.tolist())) == list(dict.fromkeys(rows))
+    assert list(map(tuple, distinct[numbers].tolist())) == rows
 
 
 class ReadingStore(MemoryStore):

@@ -39,7 +39,7 @@ def widest(limit: int, pure: bool) -> int:
 
 
 class Scaler:
-    """`totals` gives distinct pairs. By pair, `amounts` are `ratio` steps each, and `spent` is m."""
+    """`totals` has distinct pairs. By pair, `amounts` are `ratio` steps each, and `spent` is m."""
 
     def __init__(
         self,

@@ -66,9 +66,12 @@ class _Indexed:
         pairs = np.repeat(ends - np.cumsum(lengths), lengths)
         pairs += (numbers := np.arange(len(pairs)))
         keys = self._key_numbers[pairs].astype(np.int64)
+        tallies = np.empty((len(rows), len(self._tallies)), np.int64)
+        for place, column in enumerate(self._tallies):
+            tallies[:, place] = column[rows]
         return UnitTotals(
             self._index.units.take(rows, axis=0),
-            np.stack([column[rows] for column in self._tallies], axis=1, dtype=np.int64),
+            tallies,
             lengths,
             numbers,
             self._amounts.take(pairs, axis=0).astype(np.int64),

@@ -100,7 +100,8 @@ def quantile(values: Numbers, share: float) -> float:
 
 def _foldable(counters: Numbers) -> Numbers:
     """In a narrow type that holds the sum of any two, since that is several times quicker."""
-    if counters.dtype.kind == "f" or (largest := max(counters.max(), -counters.min())) >= 2**30:
+    largest = max(float(counters.max()), -float(counters.min()))
+    if counters.dtype.kind == "f" or largest >= 2**30:
         return counters.astype(np.float64)
     return counters.astype(np.int16 if largest < 2**14 else np.int32)
 

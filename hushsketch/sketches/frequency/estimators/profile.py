@@ -24,7 +24,7 @@ class Profile:
     def under(cls, thresholds: Floats, excess: Floats) -> "Profile":
         """The largest vector whose curve passes under these points. Its counts are fractional.
 
-        The thresholds rise, and the last excess is 0. Keys up to the first are left out.
+        The thresholds rise strictly, and the last excess is 0. Keys up to the first are left out.
         """
         ts, heights = _lower_hull(thresholds, np.maximum(excess, 0))
         keys_above = -np.diff(heights) / np.diff(ts)
