@@ -10,7 +10,7 @@ import struct
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,7 +122,7 @@ MALFORMED: tuple[type[Exception], ...] = (
     RecursionError,
     TypeError,
     ValueError,
-    zlib_ng.error,
+    cast("type[Exception]", zlib_ng.error),
 )
 
 

@@ -5,7 +5,7 @@ import os
 import numpy as np
 from numpy.typing import NDArray
 
-from hushsketch.core.compiled import AHEAD, helper, kernel, prefetch
+from hushsketch.core.compiled import AHEAD, helper, kernel, prefetch, signed
 from hushsketch.core.hashing import read_only
 from hushsketch.core.tokens import Integers
 
@@ -46,11 +46,11 @@ def _secret_factors() -> Hashes:
 
 
 @helper
-def _bucket(units: Hashes, row: int, factors: Hashes, buckets: int) -> np.int64:
+def _bucket(units: Hashes, row: int, factors: Hashes, buckets: int) -> int:
     """Of the last row, if `row` lies past it."""
     at = np.uintp(min(row, len(units) - 1))
     mixed = units[at, 0] * factors[0] + units[at, 1] * factors[1]
-    return np.int64((mixed >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32))
+    return signed((mixed >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32))
 
 
 @kernel
