@@ -6,6 +6,7 @@ import sys
 SPEED = (
     "startup",
     "reading",
+    "grid_queries",
     "noise",
     "frequency_update",
     "summarizer",

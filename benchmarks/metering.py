@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 
@@ -15,11 +16,15 @@ import psutil
 from hushsketch.cli.terminal import print_table
 
 _CHECKPOINT = re.compile(rb"Completed checkpoint \d+ for job \w+ \((\d+) bytes")
+_JOB_STATE = re.compile(
+    rb"^(\S+ \S+) .* Job .* switched from state \w+ to (?:RUNNING|FINISHED)", re.M
+)
 
 
 @dataclass(frozen=True)
 class Usage:
     seconds: float
+    job_seconds: float  # the part in which Flink ran the job
     cpu_seconds: float
     jvm_seconds: float  # the part of cpu_seconds that isn't Python's
     peak_bytes: int  # resident, summed over the processes
@@ -51,9 +56,11 @@ def meter(command: Sequence[object], scratch: Path) -> Usage:
         seconds = time.monotonic() - began
         if process.returncode:
             raise SystemExit(f"failed: {' '.join(map(str, command))}")
-        sizes = [int(size) for size in _CHECKPOINT.findall(log.read() if log else b"")]
-    in_jvm = sum(cpu[pid] for pid in jvms)
-    return Usage(seconds, sum(cpu.values()), in_jvm, peak, max(sizes, default=0))
+        logged = log.read() if log else b""
+    checkpoint = max(map(int, _CHECKPOINT.findall(logged)), default=0)
+    running, finished = (datetime.fromisoformat(t.decode()) for t in _JOB_STATE.findall(logged))
+    in_job, in_jvm = (finished - running).total_seconds(), sum(cpu[pid] for pid in jvms)
+    return Usage(seconds, in_job, sum(cpu.values()), in_jvm, peak, checkpoint)
 
 
 def print_rates(events: int, works: Mapping[str, Callable[[], object]], turns: int = 3) -> None:

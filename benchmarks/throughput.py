@@ -1,7 +1,8 @@
 """The frequency job end to end, beside other Flink jobs on the same events, checkpoints on.
 
-A rate is the slope between a run and one of ten times its events, so start-up doesn't count.
-The jobs of a table take turns, and it gives their medians and ranges.
+The jobs of a table take turns, and it gives their medians and ranges. A rate is the slope from the
+job's median run on a tenth of the events, so start-up doesn't count. Start-up varies by a second
+or two, so the clock is that of Flink's own log, and the quickest jobs get more events.
 """
 
 import argparse
@@ -11,14 +12,14 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
+import numpy as np
 import yaml
 
 import hushsketch as hs
 from benchmarks.metering import Usage, meter, with_range
 from benchmarks.streams import HOURS, TIME, Stream
-from hushsketch.cli.terminal import print_table, remark
+from hushsketch.cli.terminal import print_table
 from hushsketch.runtime.broker import LocalBroker
 from hushsketch.transport import topics
 from hushsketch.transport.address import parse_address
@@ -29,6 +30,7 @@ _TABLE = {
     "by": "item",
     "measures": _MEASURES | {"usual": {"mean": "n", "bounds": [0, 9]}},
 }
+_QUICK = 3  # times the events, for a job that takes millions a second
 _PEERS = (sys.executable, "-m", "benchmarks.flink_peers")
 _PROTO = "message Event { optional string item = 3; optional int64 ts = 5; }"
 _AVRO = {
@@ -51,22 +53,14 @@ class Case:
     window: str = "1h"
     encoding: str = ""  # avro or protobuf, in place of JSON
 
-    def shrunk(self, factor: int = 10) -> "Case":
-        return replace(self, stream=replace(self.stream, events=self.stream.events // factor))
+    def times(self, factor: float) -> "Case":
+        return replace(self, stream=replace(self.stream, events=round(self.stream.events * factor)))
 
 
 class Bench:
     def __init__(self, folder: Path, broker: LocalBroker, turns: int) -> None:
         self._folder, self._broker, self.turns = folder, broker, turns
         self._source = functools.cache(self._prepare)
-
-    def slope(self, case: Case) -> tuple[float, float]:
-        """Events a second, and CPU-seconds for a million events."""
-        small, large = self.usage(case.shrunk()), self.usage(case)
-        events = case.stream.events - case.shrunk().stream.events
-        rate = events / (large.seconds - small.seconds)
-        remark(f"{case.job} {case.encoding} on {case.stream.name}: {rate:,.0f} events a second")
-        return rate, (large.cpu_seconds - small.cpu_seconds) / events * 1e6
 
     def _prepare(self, stream: Stream, medium: str, encoding: str = "") -> str:
         if medium == "file":
@@ -127,56 +121,45 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self._folder))
 
 
+def _per_million(case: Case, runs: Sequence[tuple[Usage, Usage]]) -> np.ndarray:
+    """For each turn, the seconds in the job, of CPU, and of the JVM's CPU."""
+    costs = [[(u.job_seconds, u.cpu_seconds, u.jvm_seconds) for u in pair] for pair in runs]
+    small, large = np.moveaxis(costs, 1, 0)
+    events = case.stream.events - case.times(0.1).stream.events
+    return (large - np.median(small, axis=0)) / events * 1e6
+
+
 def _rates(bench: Bench, title: str, cases: dict[str, Case]) -> None:
-    turns = [[bench.slope(case) for case in cases.values()] for _ in range(bench.turns)]
-    firsts, rows = [turn[0][0] for turn in turns], []
-    for name, slopes in zip(cases, zip(*turns, strict=True), strict=True):
-        rates, cpu = zip(*slopes, strict=True)
-        ratios = [first / rate for first, rate in zip(firsts, rates, strict=True)]
-        thousands = with_range([rate / 1000 for rate in rates], ",.0f")
-        rows.append((name, thousands, round(median(cpu), 2), with_range(ratios, ".2f")))
-    print_table(("job", "k events/s", "CPU-s per million", "first row / this"), rows, title)
+    turns = [
+        [(bench.usage(case.times(0.1)), bench.usage(case)) for case in cases.values()]
+        for _ in range(bench.turns)
+    ]
+    costs = list(map(_per_million, cases.values(), zip(*turns, strict=True)))
+    rows = [
+        (
+            name,
+            with_range(list(1000 / each[:, 0]), ",.0f"),
+            *np.median(each[:, 1:], axis=0).round(2),
+            with_range(list(each[:, 0] / costs[0][:, 0]), ".2f"),
+        )
+        for name, each in zip(cases, costs, strict=True)
+    ]
+    headers = "job", "k events/s", "CPU-s per million", "of them in the JVM", "first row / this"
+    print_table(headers, rows, title)
     print(flush=True)
 
 
-def _against_peers(bench: Bench, stream: Stream, medium: str) -> None:
-    ours = Case("hushsketch", stream, medium)
+def _events(bench: Bench, stream: Stream) -> None:
+    ours, sql = Case("hushsketch", stream).times(_QUICK), Case("sql", stream)
     cases = {
         "hushsketch": ours,
-        "exact Flink SQL": replace(ours, job="sql"),
+        "exact Flink SQL": sql,
         "pass-through": replace(ours, job="copy"),
-    }
-    _rates(bench, f"From {medium}", cases)
-
-
-def _others(bench: Bench, stream: Stream) -> None:
-    ours = Case("hushsketch", stream)
-    cases = {
-        "hushsketch": ours,
-        "per-record PyFlink": replace(ours, job="per-record").shrunk(40),
+        "per-record PyFlink": Case("per-record", stream).times(1 / 40),
         "hushsketch, parallelism 2": replace(ours, parallelism=2),
-        "exact Flink SQL, parallelism 2": replace(ours, job="sql", parallelism=2),
+        "exact Flink SQL, parallelism 2": replace(sql, parallelism=2),
     }
-    _rates(bench, "Per record, and in parallel, from Kafka", cases)
-
-
-def _formats(bench: Bench, stream: Stream) -> None:
-    cases = {"hushsketch, JSON": Case("hushsketch", stream)}
-    for name in ("Avro", "Protobuf"):
-        cases[f"hushsketch, {name}"] = Case("hushsketch", stream, encoding=name.lower())
-        cases[f"exact Flink SQL, {name}"] = Case("sql", stream, encoding=name.lower())
-    _rates(bench, "Other formats, from Kafka", cases)
-
-
-def _profile(bench: Bench, stream: Stream) -> None:
-    case = Case("hushsketch", stream)
-    small, large = bench.usage(case.shrunk()), bench.usage(case)
-    millions = (stream.events - case.shrunk().stream.events) / 1e6
-    in_jvm = (large.jvm_seconds - small.jvm_seconds) / millions
-    in_all = (large.cpu_seconds - small.cpu_seconds) / millions
-    rows = [("JVM", round(in_jvm, 2)), ("Python", round(in_all - in_jvm, 2))]
-    print_table(("process", "CPU-s per million"), rows, "Where hushsketch's time goes, from Kafka")
-    print()
+    _rates(bench, "Without units, from Kafka", cases)
 
 
 def _people(bench: Bench, stream: Stream, medium: str) -> None:
@@ -184,6 +167,8 @@ def _people(bench: Bench, stream: Stream, medium: str) -> None:
     cases = {"a million units": ours, "exact Flink SQL, with no units": replace(ours, job="sql")}
     if medium == "kafka":
         cases["ten million units"] = Case("hushsketch", replace(stream, units=10_000_000))
+    else:
+        cases["hushsketch, with no units"] = Case("hushsketch", stream, medium).times(_QUICK)
     _rates(bench, f"Under `limit: auto`, from {medium}", cases)
 
 
@@ -192,16 +177,22 @@ def _table(bench: Bench, stream: Stream) -> None:
     _rates(bench, "A count, a sum and a mean by key, with a filter, from Kafka", cases)
 
 
+def _formats(bench: Bench, stream: Stream) -> None:
+    for name in ("Avro", "Protobuf"):
+        ours = Case("hushsketch", stream, encoding=name.lower())
+        cases = {"hushsketch": ours, "exact Flink SQL": replace(ours, job="sql")}
+        _rates(bench, f"{name}, from Kafka", cases)
+
+
 def _shapes(bench: Bench, stream: Stream) -> None:
-    hot = Case("hushsketch", replace(stream, hot=0.5))
-    cases = {
-        "as above": Case("hushsketch", stream),
-        "1% bad records": Case("hushsketch", replace(stream, bad=0.01)),
-        "ten times the keys": Case("hushsketch", replace(stream, keys=10 * stream.keys)),
-        "one key takes half": hot,
-        "one key takes half, parallelism 2": replace(hot, parallelism=2),
+    streams = {
+        "as above": stream,
+        "1% bad records": replace(stream, bad=0.01),
+        "ten times the keys": replace(stream, keys=10 * stream.keys),
+        "one key takes half": replace(stream, hot=0.5),
     }
-    _rates(bench, "hushsketch on other streams", cases)
+    cases = {name: Case("hushsketch", each, "file").times(_QUICK) for name, each in streams.items()}
+    _rates(bench, "hushsketch on other streams, from a file", cases)
 
 
 def _growth(bench: Bench, stream: Stream) -> None:
@@ -219,7 +210,7 @@ def _growth(bench: Bench, stream: Stream) -> None:
 def _backfill(bench: Bench, stream: Stream) -> None:
     rows = []
     for windows in (100, 1000):
-        case = Case("hushsketch", stream, window=f"{HOURS * 3_600_000 // windows}ms").shrunk()
+        case = Case("hushsketch", stream, window=f"{HOURS * 3_600_000 // windows}ms").times(0.1)
         usage = bench.usage(case)
         rows.append((windows, round(usage.seconds), round(usage.peak_bytes / 1e6)))
     print_table(
@@ -228,14 +219,11 @@ def _backfill(bench: Bench, stream: Stream) -> None:
 
 
 _PARTS = {
-    "kafka": functools.partial(_against_peers, medium="kafka"),
-    "others": _others,
-    "formats": _formats,
-    "profile": _profile,
+    "events": _events,
     "people": functools.partial(_people, medium="kafka"),
     "people-file": functools.partial(_people, medium="file"),
     "table": _table,
-    "file": functools.partial(_against_peers, medium="file"),
+    "formats": _formats,
     "shapes": _shapes,
     "growth": _growth,
     "backfill": _backfill,
@@ -244,7 +232,7 @@ _PARTS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=30_000_000, help="in the larger run")
+    parser.add_argument("--events", type=int, default=20_000_000, help="in the larger run")
     parser.add_argument("--turns", type=int, default=3, help="how often each job runs")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS))
     args = parser.parse_args(argv)

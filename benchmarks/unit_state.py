@@ -8,6 +8,7 @@ import resource
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -67,7 +68,9 @@ def _measure(units: int, events: int) -> list[float]:
     written, stored = store.written, sum(map(len, store.entries.values()))
     pairs = sum(len(totals.amounts) for shard in stage.limiters for _, totals in shard.held())
     began = time.process_time()
+    tracemalloc.start()
     list(stage.close(FOREVER))
+    closing = tracemalloc.get_traced_memory()[1]
     seconds += time.process_time() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
     return [
@@ -76,6 +79,7 @@ def _measure(units: int, events: int) -> list[float]:
         1e6 * seconds / events,
         stored / pairs,
         peak / pairs,
+        closing / (pairs / len(_SHARDS)),
         100 * written / stored,
     ]
 
@@ -92,7 +96,7 @@ def main() -> None:
     outputs = (subprocess.check_output([*command, f"--units={n}"]) for n in (10**6, 10**7))
     rows = [[round(float(cell), 2) for cell in output.split()] for output in outputs]
     headers = ["units", "pairs", "CPU-s per million", "stored B/pair", "peak B/pair"]
-    print_table([*headers, "% written after 1% change"], rows)
+    print_table([*headers, "closing a shard, B/pair", "% written after 1% change"], rows)
 
 
 if __name__ == "__main__":
