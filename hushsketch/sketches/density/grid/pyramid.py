@@ -106,8 +106,8 @@ class Pyramid:
         sums = np.array(
             [
                 _dot(weights, masses),
-                own @ (weights * weights * noises).reshape(len(own), -1),
-                own @ np.square(_bends(haloed, plain) * masses).reshape(len(own), -1),
+                _sum_over(own, weights * weights * noises),
+                _sum_over(own, np.square(_bends(haloed, plain) * masses)),
                 _dot(plain, masses),
             ],
             np.float64,
@@ -193,11 +193,16 @@ def _outside_finer_patch(radius: int, halved: tuple[bool, ...]) -> Singles:
 
 
 def _along_axes(patches: Singles, matrices: Sequence[Singles]) -> Singles:
+    """In many small products. For a large one BLAS starts threads, which double the CPU time."""
     for axis, matrix in enumerate(matrices):
-        before, after = patches.shape[:axis], patches.shape[axis + 1 :]
-        lines = patches.reshape(*before, patches.shape[axis], -1)
-        patches = (matrix @ lines).reshape(*before, len(matrix), *after)
+        shape = *patches.shape[:axis], len(matrix), *patches.shape[axis + 1 :]
+        lines, patches = np.moveaxis(patches, axis, -2), np.empty(shape, np.float32)
+        np.matmul(matrix, lines, out=np.moveaxis(patches, axis, -2))
     return patches
+
+
+def _sum_over(nodes: Singles, patches: Singles) -> Floats:
+    return np.einsum("n,nq->q", nodes, patches.reshape(len(nodes), -1))
 
 
 def _dot(first: Singles, second: Singles) -> Floats:
