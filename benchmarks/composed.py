@@ -90,7 +90,7 @@ def _seconds(kind: str, uri: str, events: int, folder: Path, object_reuse: bool)
     handle = summarize(env, job, _records(kind, t_env, uri), backfill=True)
     t_env.create_temporary_view("answers", handle.answers(t_env, "items", "total"))
     began = _clocks()
-    counted = sum(row[0] for row in t_env.execute_sql("SELECT `value` FROM answers").collect())
+    counted = sum(row[0] for row in t_env.execute_sql("SELECT estimate FROM answers").collect())
     seconds = _clocks() - began
     if abs(counted / events - 1) > 0.002:
         raise SystemExit(f"the answers add up to {counted:,.0f} of {events:,} events")

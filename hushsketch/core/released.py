@@ -111,7 +111,7 @@ def _keeping(blueprint: Blueprint, params: Collection[str] | None) -> Blueprint:
 
 
 def _add(terms: Sequence[Noisy]) -> Noisy:
-    total = terms[0].values.clip(-COUNTER_LIMIT, COUNTER_LIMIT)
+    total = np.asarray(terms[0].values.clip(-COUNTER_LIMIT, COUNTER_LIMIT))  # even with no axes
     for term in terms[1:]:
         add_counters(total, term.values)
     noises, draws = sum((t.noises for t in terms), ()), sum((t.draws for t in terms), ())
