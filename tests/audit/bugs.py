@@ -56,8 +56,10 @@ def collisions_ignored(patch):
 
 
 def limit_per_window(patch):
-    spent = accounts._of_units
-    patch.setattr(accounts, "_of_units", lambda totals, _: spent(totals, ()))
+    start = accounts.Accounts.__init__
+    patch.setattr(
+        accounts.Accounts, "__init__", lambda self, totals, _, pace: start(self, totals, (), pace)
+    )
 
 
 def units_totals_unpaced(patch):
