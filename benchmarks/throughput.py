@@ -1,4 +1,4 @@
-"""The frequency job end to end, beside other Flink jobs on the same events, checkpoints on.
+"""The frequency job end to end, beside other Flink jobs on events of one kind, checkpoints on.
 
 The jobs of a table take turns, and it gives their medians and ranges. A rate is the slope from the
 job's median run on a tenth of the events, so start-up doesn't count. Start-up varies by a second
@@ -186,7 +186,7 @@ def _formats(bench: Bench, stream: Stream) -> None:
 
 def _shapes(bench: Bench, stream: Stream) -> None:
     streams = {
-        "as above": stream,
+        "the usual stream": stream,
         "1% bad records": replace(stream, bad=0.01),
         "ten times the keys": replace(stream, keys=10 * stream.keys),
         "one key takes half": replace(stream, hot=0.5),
