@@ -40,7 +40,8 @@ class Gram:
     @property
     def fingerprint(self) -> Hashable:
         rows = None if self._rows is None else np.ascontiguousarray(self._rows, np.float64)
-        return self.size, *self._spans, rows is not None and hashlib.sha256(rows.data).digest()
+        digest = rows is not None and hashlib.sha256(rows.data).digest()
+        return type(self), self.size, *self._spans, digest
 
     @classmethod
     def along(cls, workload: Workload, axis: int) -> "Gram":
