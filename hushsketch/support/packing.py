@@ -10,11 +10,11 @@ import struct
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
+import deflate  # libdeflate, which inflates three times as fast as zlib
 import numpy as np
 from numpy.typing import NDArray
-from zlib_ng import zlib_ng  # inflates half again as fast, but deflates less tightly
 
 from hushsketch.support.errors import FormatError
 from hushsketch.support.text import printable
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _PREFIX = struct.Struct("<4sHI")
 _DIGEST_BYTES = 32
-_MAX_UNPACKED_BYTES = 1 << 31
+_MAX_INFLATED_BYTES = 1 << 31
 _MAX_DIMENSIONS = 32
 _SIGNED = ("<i1", "<i2", "<i4", "<i8")
 _DTYPES = {np.dtype(code).name: np.dtype(code) for code in (*_SIGNED, "<u1", "<u8", "<f4", "<f8")}
@@ -62,8 +62,10 @@ class Container:
 
     def unpack(self, data: bytes | memoryview) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         header, blocks = self._opened(data)
+        # Plain arrays widen at most eightfold, so state of any size that was written can be read.
+        room = max(_MAX_INFLATED_BYTES, 0 if self.compress else 8 * len(blocks))
         try:
-            return header, _read_arrays(header.pop("arrays"), blocks)
+            return header, _read_arrays(header.pop("arrays"), blocks, room)
         except MALFORMED as error:
             raise self.malformed(error) from error
 
@@ -122,7 +124,7 @@ MALFORMED: tuple[type[Exception], ...] = (
     RecursionError,
     TypeError,
     ValueError,
-    cast("type[Exception]", zlib_ng.error),
+    deflate.DeflateError,
 )
 
 
@@ -154,8 +156,8 @@ def narrowed(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(next(code for code in _SIGNED if largest <= np.iinfo(code).max), copy=False)
 
 
-def _read_arrays(layout: object, blocks: memoryview) -> dict[str, NDArray[Any]]:
-    arrays, room = {}, _MAX_UNPACKED_BYTES
+def _read_arrays(layout: object, blocks: memoryview, room: int) -> dict[str, NDArray[Any]]:
+    arrays = {}
     for entry in expect(layout, list):
         name, length = expect(entry["name"], str), expect(entry["bytes"], int)
         if name in arrays or not 0 <= length <= len(blocks):
@@ -178,10 +180,10 @@ def _read_array(entry: Mapping[str, Any], block: bytes | memoryview, room: int) 
     if count * widened.itemsize > room:
         raise ValueError("arrays exceed 2 GiB")
     if entry["codec"] == "zlib":
-        inflater = zlib_ng.decompressobj()
-        block = inflater.decompress(block, count * dtype.itemsize + 1)
-        if not inflater.eof or inflater.unused_data:
+        inflated = deflate.zlib_decompress(block, count * dtype.itemsize + 1)
+        if block[-4:] != deflate.adler32(inflated).to_bytes(4):  # a stream ends with its checksum
             raise ValueError("a compressed array doesn't end where it should")
+        block = memoryview(inflated).toreadonly()
     elif entry["codec"] != "raw":
         raise ValueError("unknown codec")
     return np.frombuffer(block, dtype).reshape(shape).astype(widened)

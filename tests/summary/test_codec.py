@@ -156,6 +156,16 @@ def test_an_array_must_be_just_what_its_entry_says(shape, block):
         decode(sealed(header, blocks + block))
 
 
+def test_only_compressed_arrays_have_a_largest_size(monkeypatch):
+    monkeypatch.setattr("hushsketch.support.packing._MAX_INFLATED_BYTES", 1000)
+    state, ones = Container(b"TEST", 1, "state"), np.ones(1000, np.int64)
+    assert state.unpack(state.pack({}, {"x": ones}))[1]["x"].tolist() == ones.tolist()
+    compressed = Container(b"TEST", 1, "state", compress=True)
+    for reader in (state, compressed):
+        with pytest.raises(FormatError, match="exceed"):
+            reader.unpack(compressed.pack({}, {"x": ones}))
+
+
 def test_an_unknown_sketch_type_asks_for_an_upgrade_only_when_it_is_used():
     summary = decode(GOOD)
     with pytest.raises(FormatError, match="upgrade"):
