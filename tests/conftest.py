@@ -151,3 +151,9 @@ def noiseless(monkeypatch):
     monkeypatch.setattr(
         "hushsketch.privacy.mechanisms.noise.sample_noise", lambda _, n: np.zeros(n, int)
     )
+
+
+@pytest.fixture
+def few_trials(monkeypatch):
+    """For tests that run `evaluate`, and don't judge which limit it recommends."""
+    monkeypatch.setattr("hushsketch.tools.evaluate.sweep._MOST_RELEASES", 4)

@@ -27,6 +27,11 @@ def audited(name, *, pure=False, unit=False, runs=RUNS, limit=None):
     return audit(job, runs, FALSE_ALARM, readers=False)
 
 
+def past_a_limit(name):
+    job = standard_job(name, pure=False, unit=True, limit=3, spans={"rollups": ["1d"]})
+    return audit(job, 4, FALSE_ALARM, readers=False)[0].past_sensitivity
+
+
 def described(job):
     return f"{job.name}-{job.privacy.delta}-{'unit' if job.privacy.unit else 'event'}"
 
@@ -93,15 +98,22 @@ def test_a_limit_that_ignores_collisions_is_caught(monkeypatch):
 @pytest.mark.parametrize(
     ("bug", "statistic"),
     [
+        (bugs.limit_per_window, "frequency.counters"),
+        (bugs.limit_per_window, "workload.measurements"),
         (bugs.second_limit_too_high, "frequency.limit/second/counters"),
         (bugs.whole_mass_in_every_window, "frequency.limit/lost_sizes"),
         (bugs.whole_mass_in_every_window, "workload.limit/lengths"),
         (bugs.loss_counted_by_size, "workload.limit/kept_sizes"),
     ],
 )
-def test_faults_in_measuring_what_a_limit_took_are_caught(bug, statistic, monkeypatch):
+def test_faults_in_a_limit_or_in_measuring_what_it_took_are_caught(bug, statistic, monkeypatch):
     bug(monkeypatch)
-    assert statistic in audited("shared", unit=True, limit=3, runs=4)[0].past_sensitivity
+    assert statistic in past_a_limit(statistic.partition(".")[0])
+
+
+@pytest.mark.parametrize("name", ["frequency", "workload"])
+def test_those_jobs_pass_without_a_fault(name):
+    assert past_a_limit(name) == ()
 
 
 def test_a_second_measurement_that_nothing_pays_for_is_caught(monkeypatch):
@@ -114,13 +126,6 @@ def test_a_threshold_that_allows_for_one_window_of_many_is_caught(monkeypatch):
     assert not audit(job, 4, FALSE_ALARM, readers=False)[0].violation
     bugs.naming_for_one_window(monkeypatch)
     assert audit(job, 4, FALSE_ALARM, readers=False)[0].declared > 1
-
-
-def test_a_limit_that_restarts_with_each_window_is_caught(monkeypatch):
-    bugs.limit_per_window(monkeypatch)
-    found = audited("shared", unit=True, limit=3, runs=4)[0].past_sensitivity
-    assert "frequency.counters" in found
-    assert any(name.startswith("workload.") for name in found)
 
 
 def test_units_totals_that_get_a_whole_limit_in_every_window_are_caught(monkeypatch):

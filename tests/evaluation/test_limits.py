@@ -112,6 +112,7 @@ def test_traps_are_found(rollups, unit, codes):
     assert [trap.code for trap in traps(design)] == codes
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_a_running_job_is_evaluated_though_its_keys_change_by_the_day(tmp_path, capsys):
     records = [
         {"at": f"2025-01-{day:02}T12:00:00Z", "user": user, "k": f"{day} {user % 5}"}

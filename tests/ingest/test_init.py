@@ -123,6 +123,7 @@ def test_no_program_publishes_a_draft(draft):
                 publish(form)
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_a_draft_is_planned_and_evaluated_and_runs_once_confirmed(draft):
     assert main(["plan", str(draft)]) == main(["evaluate", str(draft)]) == 0
     terms = state_terms_of(load_job(draft))

@@ -146,6 +146,7 @@ def test_totals_to_date_and_sliding_spans(job):
         assert [each.size.value for each in span["t"].topics(3)] == pytest.approx(sizes, rel=0.15)
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_the_tools(job, tmp_path):
     path = job(privacy={**BY_USER, "epsilon": 10})
     assert "one of 10 topics" in in_process("plan", path).stdout

@@ -182,6 +182,7 @@ def test_a_report_uses_titles_and_keeps_keys_as_text(sink, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_plan_and_evaluate_take_a_table(sink):
     job = sink.parent / "job.yaml"
     assert "revenue/rows" in in_process("plan", job).stdout
