@@ -41,7 +41,7 @@ class Gram:
     def fingerprint(self) -> Hashable:
         rows = None if self._rows is None else np.ascontiguousarray(self._rows, np.float64)
         digest = rows is not None and hashlib.sha256(rows.data).digest()
-        return type(self), self.size, *self._spans, digest
+        return type(self).__name__, self.size, *self._spans, digest
 
     @classmethod
     def along(cls, workload: Workload, axis: int) -> "Gram":
