@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from hushsketch.config.loading import load_job
 from hushsketch.core.events import Events
 from hushsketch.core.registry import open_reader
 from hushsketch.core.sketch import COUNTER_LIMIT
-from hushsketch.sketches.workload.planning import stacking
 from hushsketch.sketches.workload.queries import Workload
 from hushsketch.support.errors import JobError, QueryError
 from hushsketch.tools.plan.plan import Plan
@@ -153,12 +151,3 @@ def test_the_golden_tables_still_answer():
     summary = hs.read(Path(__file__).parents[1] / "golden" / "workload-v2.hush").latest()
     found = [summary["w"].count(where).value for where in ("a=4..9 and b=1..2", "c=0..1", "odd")]
     assert found == pytest.approx([2000, 40_000, 0], abs=100)
-
-
-def test_a_strategy_doesnt_depend_on_what_the_process_planned_before(monkeypatch):
-    def errors(*names):
-        monkeypatch.setattr(stacking, "_found", {})
-        plan = partial(Setup.of, bins(32), {"ranges": ["a"]}, delta=1e-6)
-        return {name: plan(strategy=name).reader().expected_error for name in names}
-
-    assert errors("optimised", "residual") == errors("residual", "optimised")

@@ -40,8 +40,7 @@ class Gram:
     @property
     def fingerprint(self) -> Hashable:
         rows = None if self._rows is None else np.ascontiguousarray(self._rows, np.float64)
-        digest = rows is not None and hashlib.sha256(rows.data).digest()
-        return type(self).__name__, self.size, *self._spans, digest
+        return self.size, *self._spans, rows is not None and hashlib.sha256(rows.data).digest()
 
     @classmethod
     def along(cls, workload: Workload, axis: int) -> "Gram":
