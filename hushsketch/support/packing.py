@@ -10,10 +10,10 @@ import struct
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-import deflate  # libdeflate, which inflates three times as fast as zlib
 import numpy as np
+from isal import isal_zlib  # inflates twice as fast, but deflates less tightly
 from numpy.typing import NDArray
 
 from hushsketch.support.errors import FormatError
@@ -124,7 +124,7 @@ MALFORMED: tuple[type[Exception], ...] = (
     RecursionError,
     TypeError,
     ValueError,
-    deflate.DeflateError,
+    cast("type[Exception]", isal_zlib.error),
 )
 
 
@@ -180,10 +180,10 @@ def _read_array(entry: Mapping[str, Any], block: bytes | memoryview, room: int) 
     if count * widened.itemsize > room:
         raise ValueError("arrays exceed 2 GiB")
     if entry["codec"] == "zlib":
-        inflated = deflate.zlib_decompress(block, count * dtype.itemsize + 1)
-        if block[-4:] != deflate.adler32(inflated).to_bytes(4):  # a stream ends with its checksum
+        inflater = isal_zlib.decompressobj()
+        block = inflater.decompress(block, count * dtype.itemsize + 1)
+        if not inflater.eof or inflater.unused_data:
             raise ValueError("a compressed array doesn't end where it should")
-        block = memoryview(inflated).toreadonly()
     elif entry["codec"] != "raw":
         raise ValueError("unknown codec")
     return np.frombuffer(block, dtype).reshape(shape).astype(widened)
