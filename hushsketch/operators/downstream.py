@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -11,6 +12,7 @@ from pyflink.common import Types
 from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.table import StreamTableEnvironment, Table
 
+from hushsketch.core.bounding_loss import BoundingWarning
 from hushsketch.core.estimate import DEFAULT_CONFIDENCE, check_confidence
 from hushsketch.core.summary import Summary
 from hushsketch.operators.bridge import java, read_sink
@@ -191,7 +193,8 @@ def _answering(
     if not all(isinstance(text, str) for text in (sketch, *questions)):
         raise QueryError('give the sketch and each question as text, such as "pages", "l2"')
     if example is not None:
-        answer_rows(example, sketch, questions, confidence)
+        with warnings.catch_warnings(action="ignore", category=BoundingWarning):  # it has no units
+            answer_rows(example, sketch, questions, confidence)
     return partial(as_answers, sketch, questions, confidence)
 
 

@@ -263,6 +263,14 @@ def test_what_is_wrong_is_said_before_the_ledger_exists():
         summarize(env, JOB, table).answers(t_env, "keys", "no such question")
 
 
+@pytest.mark.filterwarnings("error::hushsketch.BoundingWarning")
+def test_asking_for_answers_about_people_warns_of_nothing_before_there_are_any():
+    env, t_env = environments()
+    job = JOB | {"privacy": {"epsilon": 1, "delta": 1e-6, "unit": {"field": "k"}}}
+    answers = summarize(env, job, t_env.sql_query("SELECT 'a' AS k")).answers(t_env, "keys", "l2")
+    assert "estimate" in answers.get_schema().get_field_names()
+
+
 def test_sql_to_answers_to_sql_on_kafka_through_a_restart(broker, topic):
     source, sink, out = (parse_address(broker.uri(f"{topic}-{n}")) for n in ("in", "sink", "out"))
     for address in (source, out):
