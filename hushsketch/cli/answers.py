@@ -55,7 +55,8 @@ def _print_kept(name: str, rows: Sequence[Row]) -> None:
     """Shares differ from window to window, and the least is the one to know of."""
     if known := [row for row in rows if row.kept is not None and not row.shortfall]:
         least = min(known, key=attrgetter("kept"))
-        where = " in one window" * (len({(row.start, row.end) for row in known}) > 1)
+        are_several = len({(row.start, row.end) for row in known}) > 1
+        where = " in the window where it kept least" * are_several
         share = f"{least.kept:.0%} ({least.kept_low:.0%} to {least.kept_high:.0%})"
         print(printable(f"Bounding kept {share} of {name}{where}; answers allow for the rest."))
 

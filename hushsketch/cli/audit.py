@@ -96,7 +96,7 @@ def _tabulate(findings: list["Finding"]) -> None:
     ]
     print_table(headers, rows, right=["at least", "budget used"])
     highest = min(finding.highest_bound for finding in findings)
-    print(f"The most that so many runs can show is {highest:.2f}.")
+    print(f"`at least` is the epsilon that the attack proved, of a possible {highest:.2f}.")
 
 
 def _verdict(finding: "Finding") -> str:
