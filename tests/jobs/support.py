@@ -19,7 +19,7 @@ import yaml
 
 import hushsketch as hs
 from hushsketch.cli.main import main
-from hushsketch.core.limit_statistics import SECOND
+from hushsketch.core.limit_statistics import KEPT_SIZES, LOST_SIZES, SECOND
 from hushsketch.jobs.run import run_job
 from hushsketch.support.errors import TransportError
 from hushsketch.support.instants import iso
@@ -131,16 +131,19 @@ def total(summary):
 def assert_same_state(sink, reference, lacking=(), unlike=SECOND):
     """Of NOISELESS jobs: counts are equal, and fixed-point sums are within their slight noise.
 
-    Statistics whose names hold `unlike` are left out. Noise has a say in a second limit.
+    Statistics whose names hold `unlike` are left out. Noise has a say in a second limit. It can
+    also tip `auto` between two first limits, and then what each kept and took can't be compared.
     """
     found, expected = published(sink), published(reference)
     differing = found.keys() ^ (expected.keys() - lacking)
     assert found and not differing, sorted(differing)
     for window, summary in found.items():
         for name, released in summary.sketches.items():
+            twin = expected[window].sketches[name]
+            of_the_limit = (KEPT_SIZES, LOST_SIZES) if released.limits != twin.limits else ()
             for statistic, noisy in released.statistics.items():
-                if unlike not in statistic:
-                    other = expected[window].sketches[name].statistics[statistic]
+                if unlike not in statistic and not statistic.endswith(of_the_limit):
+                    other = twin.statistics[statistic]
                     noise = int(12 * max(noisy.variance, other.variance) ** 0.5)
                     assert np.abs(noisy.values - other.values).max() <= noise, (
                         window,
