@@ -22,14 +22,13 @@ EPSILON = 0.3
 RUNS = 80  # enough to show an epsilon of 0.7
 
 
-def audited(name, *, pure=False, unit=False, runs=RUNS, limit=None):
-    job = standard_job(name, pure=pure, unit=unit, epsilon=EPSILON, limit=limit)
+def audited(name, *, pure=False, unit=False, runs=RUNS, limit=None, spans=None):
+    job = standard_job(name, pure=pure, unit=unit, epsilon=EPSILON, limit=limit, spans=spans)
     return audit(job, runs, FALSE_ALARM, readers=False)
 
 
 def past_a_limit(name):
-    job = standard_job(name, pure=False, unit=True, limit=3, spans={"rollups": ["1d"]})
-    return audit(job, 4, FALSE_ALARM, readers=False)[0].past_sensitivity
+    return audited(name, unit=True, runs=4, limit=3, spans={"rollups": ["1d"]})[0].past_sensitivity
 
 
 def described(job):
@@ -112,7 +111,7 @@ def test_faults_in_a_limit_or_in_measuring_what_it_took_are_caught(bug, statisti
 
 
 @pytest.mark.parametrize("name", ["frequency", "workload"])
-def test_those_jobs_pass_without_a_fault(name):
+def test_sound_code_stays_within_a_limit(name):
     assert past_a_limit(name) == ()
 
 
