@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
+from benchmarks.soak.clean_run import run_choosing_as
 from benchmarks.soak.servers import AvailableCluster, Brokers
 from hushsketch.support.errors import SetupError
 from hushsketch.transport import clients, topics
@@ -140,13 +141,13 @@ class SoakedJob:
         self.patiently(lambda: self._state(self._id) == "FINISHED", "the job to end")
         data = support.write_lines(self.folder / "data.jsonl", self._records)
         self._sections.pop("account", None)  # it has no room for a second job
-        flags = ("--engine", "local", "--source", data, "--sink", self.folder / "clean")
-        support.hushsketch("run", self._write_job(), *flags)
-        refused = self._spans_across_handovers() - support.published(self.sink).keys()
-        lacking = refused | self._spans_in_the_gap(self.folder / "clean")
-        support.assert_same_state(self.sink, self.folder / "clean", lacking)
+        published, clean = support.published(self.sink), self.folder / "clean"
+        run_choosing_as(published, self._write_job(), data, clean)
+        refused = self._spans_across_handovers() - published.keys()
+        lacking = refused | self._spans_in_the_gap(clean)
+        support.assert_same_state(self.sink, clean, lacking, unlike=None)
         payloads = support.uncommitted_payloads(self.sink)
-        assert len(payloads) + len(lacking) == len(list((self.folder / "clean").glob("*.hush")))
+        assert len(payloads) + len(lacking) == len(list(clean.glob("*.hush")))
         assert all(len(each) == 1 for each in payloads.values())
         print(
             f"{self.folder.name}: {len(refused)} sliding spans refused between two copies, "

@@ -19,7 +19,7 @@ import yaml
 
 import hushsketch as hs
 from hushsketch.cli.main import main
-from hushsketch.core.limit_statistics import KEPT_SIZES, LOST_SIZES, SECOND
+from hushsketch.core.limit_statistics import SECOND
 from hushsketch.jobs.run import run_job
 from hushsketch.support.errors import TransportError
 from hushsketch.support.instants import iso
@@ -131,25 +131,22 @@ def total(summary):
 def assert_same_state(sink, reference, lacking=(), unlike=SECOND):
     """Of NOISELESS jobs: counts are equal, and fixed-point sums are within their slight noise.
 
-    Statistics whose names hold `unlike` are left out. Noise has a say in a second limit. It can
-    also tip `auto` between two first limits, and then what each kept and took can't be compared.
+    Statistics whose names hold `unlike` are left out. Noise has a say in a second limit.
     """
     found, expected = published(sink), published(reference)
     differing = found.keys() ^ (expected.keys() - lacking)
     assert found and not differing, sorted(differing)
     for window, summary in found.items():
         for name, released in summary.sketches.items():
-            twin = expected[window].sketches[name]
-            of_the_limit = (KEPT_SIZES, LOST_SIZES) if released.limits != twin.limits else ()
             for statistic, noisy in released.statistics.items():
-                if unlike not in statistic and not statistic.endswith(of_the_limit):
-                    other = twin.statistics[statistic]
-                    noise = int(12 * max(noisy.variance, other.variance) ** 0.5)
-                    assert np.abs(noisy.values - other.values).max() <= noise, (
-                        window,
-                        name,
-                        statistic,
-                    )
+                if unlike is None or unlike not in statistic:
+                    other = expected[window].sketches[name].statistics[statistic]
+                    assert within_noise(noisy, other), (window, name, statistic)
+
+
+def within_noise(one, other):
+    noise = int(12 * max(one.variance, other.variance) ** 0.5)
+    return np.abs(one.values - other.values).max() <= noise
 
 
 def assert_same_as_a_file_run(sink, job, records, folder):
