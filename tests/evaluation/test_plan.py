@@ -14,6 +14,8 @@ from tests.evaluation.support import COUNTS, DAYS, SKETCHES, command, job_with
 
 USER = {"field": "user"}
 ITEMS = {"items": SKETCHES["items"] | {"name_sample": 1024, "name_bytes": 16}}
+WEIGHTED = {"weight": "amount", "max_weight": 24}
+SIDES = {"label": {"field": "side", "values": ["left", "right"]}}
 
 
 def planned(job, events=None):
@@ -52,13 +54,21 @@ def test_planning_touches_neither_source_nor_sink(tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
-def test_state_never_passes_the_figure_and_can_come_near_it():
-    job = job_with(ITEMS)
+@pytest.mark.parametrize("settings", [{}, WEIGHTED, WEIGHTED | {"universes": 2}, WEIGHTED | SIDES])
+def test_state_never_passes_the_figure_and_can_come_near_it(settings):
+    job, numbers = job_with({"items": ITEMS["items"] | settings}), np.arange(20_000)
     sketch = Design.of(load_job(job)).empty_sketches()["items"]
-    sketch.update(Events({"key": Keys.of(f"{number:040}" for number in range(20_000))}))
+    keys = Keys.of(f"{number:040}" for number in numbers)
+    sketch.update(Events({"key": keys, "weight": np.full(len(keys), 0.1), "label": numbers % 2}))
     held = sum(array.nbytes for array in sketch.state().values())
     assert len(sketch.to_bytes()) <= planned(job).state_bytes
     assert 0.95 * planned(job).state_bytes < held <= planned(job).state_bytes
+
+
+def test_under_a_limit_each_segment_has_its_own_state():
+    sketch = {"type": "frequency", "key": "item", "width": 1024, "sample": 2048, "limit": 2}
+    one, two = (job_with({"items": each}, unit=USER) for each in (sketch, sketch | SIDES))
+    assert planned(two).state_bytes == pytest.approx(2 * planned(one).state_bytes, rel=0.05)
 
 
 def test_margins_match_the_noise_and_the_smallest_count_is_found():

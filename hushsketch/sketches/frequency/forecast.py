@@ -42,9 +42,21 @@ def forecast(config: FrequencyConfig, trial: Trial) -> Forecast:
         f"* depends on the stream, and is for {events:,} made-up events whose keys follow "
         "Zipf's law; `hushsketch evaluate` measures it on yours"
     )
-    # A sampled key has a tag and a total. A name has a priority, a length and perhaps a hash.
-    growth = 16 * layout.sample + (16 + layout.name_bytes + 35) * layout.name_sample
-    return Forecast(errors, note, growth * len(layout.labels or [None]))
+    return Forecast(errors, note, _growth(layout))
+
+
+def _growth(layout: FrequencyLayout) -> int:
+    """It leaves out the names under a limit, which have no fixed size."""
+    counters = 8 * (layout.rows + (layout.universes or 0)) * layout.width * layout.has_counts
+    sample = 16 * layout.sample * layout.has_level_sets  # each key has a tag and a total
+    if layout.limit_step:
+        growth = 2 * (counters + sample)  # counters are saved with places, and keys with holders
+    else:
+        # A name has a priority, a length and perhaps a hash.
+        growth = sample + (16 + layout.name_bytes + 35) * layout.name_sample
+        if layout.max_weight is not None:  # fractions of a step are kept apart
+            growth += counters + sample
+    return growth * len(layout.labels or [None])
 
 
 def _without_counts(trial: Trial) -> Forecast:
@@ -52,8 +64,7 @@ def _without_counts(trial: Trial) -> Forecast:
     if layout.has_level_sets:
         errors = [Margin("distinct", half_width(trial.empty.distinct()))]
     note = "a level set's error grows once its sample is full; `hushsketch evaluate` measures it"
-    growth = 32 * layout.sample + (51 + layout.name_bytes) * layout.name_sample
-    return Forecast(errors, note, growth * len(layout.labels or [None]))
+    return Forecast(errors, note, _growth(layout))
 
 
 def _under_a_limit(config: FrequencyConfig, trial: Trial) -> Forecast:
@@ -68,7 +79,7 @@ def _under_a_limit(config: FrequencyConfig, trial: Trial) -> Forecast:
         "the errors of the total and of norms depend on the stream; "
         "`hushsketch evaluate` measures them on yours"
     )
-    return Forecast(errors, note, 16 * (layout.counter_rows * layout.width + 2 * layout.sample))
+    return Forecast(errors, note, _growth(layout))
 
 
 def _zipf_sketch(blueprint: Blueprint, events: int, weight: float) -> Sketch:
