@@ -2,6 +2,7 @@
 
 A score is the adjusted Rand index of the texts' classes and their nearest centres. `--google` names
 the folder `learning` of github.com/google/differential-privacy, to run its private k-means too.
+That needs scikit-learn.
 """
 
 import argparse

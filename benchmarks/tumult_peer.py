@@ -5,6 +5,7 @@ Each question gets its best bounds and kind of noise from a grid, and then fresh
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable
 from itertools import product
@@ -25,6 +26,7 @@ def _tuned(error: Callable[..., float], grid: Iterable[tuple]) -> list:
 
 def main() -> None:
     totals, highest = pd.read_csv(sys.stdin), float(sys.argv[1])
+    os.environ["PYSPARK_PYTHON"] = sys.executable  # or Spark's workers take the first on the PATH
     spark = SparkSession.builder.master("local[1]").config("spark.sql.shuffle.partitions", 1)
     spark = spark.config("spark.driver.host", "127.0.0.1").config("spark.ui.enabled", False)
     frame = spark.getOrCreate().createDataFrame(totals).cache()
