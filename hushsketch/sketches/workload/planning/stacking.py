@@ -29,7 +29,7 @@ _found: dict[Hashable, Strategy] = {}  # `plan`, `evaluate` and edits design one
 
 def best_stacked(gram: Gram, pure: bool, resolution: int) -> Strategy:
     """Every column of the result has a norm of about `resolution`."""
-    # A centred Gram shares its key with the plain one, so a job with both plans only the first.
+    # A centred Gram shares its key with the plain one, so the first one searched serves both.
     # Stored totals to date were measured by that strategy, so parting them needs a migration.
     key = gram.fingerprint, pure, resolution
     if (found := _found.get(key)) is None:
