@@ -1,7 +1,8 @@
 """The run without faults, which a soaked job must equal.
 
 However slight it is, noise can tip `auto` between two limits, and then two right runs differ.
-So this run takes the soaked job's noisy lengths, once they have proved to match its own.
+`auto` chooses from the statistic LENGTHS. So this run checks that its own is within noise of the
+soaked job's, and then uses the soaked job's.
 """
 
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from unittest import mock
 from hushsketch.core.limit_statistics import LENGTHS
 from hushsketch.core.released import Noisy
 from hushsketch.core.summary import Summary
-from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter
+from hushsketch.privacy.mechanisms.mechanism import Mechanism, Meter, Prepaid
 from hushsketch.privacy.mechanisms.release import release
 from tests.jobs import support
 
@@ -30,7 +31,7 @@ def run_choosing_as(soaked: Published, job: Path, source: Path, sink: Path) -> N
         lengths = (sketch.statistics.get(LENGTHS) for sketch in twin.sketches.values())
         theirs = (each for each in lengths if each is not None)
 
-        def measure_alike(meter: Meter, mechanism: Mechanism, exact: Any) -> Noisy:
+        def measure_alike(meter: Meter, mechanism: Mechanism | Prepaid, exact: Any) -> Noisy:
             own = measure(meter, mechanism, exact)
             if not isinstance(mechanism, Mechanism) or mechanism.statistic != LENGTHS:
                 return own

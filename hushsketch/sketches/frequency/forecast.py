@@ -46,7 +46,7 @@ def forecast(config: FrequencyConfig, trial: Trial) -> Forecast:
 
 
 def _growth(layout: FrequencyLayout) -> int:
-    """It leaves out the names under a limit, which have no fixed size."""
+    """The most bytes that the state gains, apart from names under a limit, which have no bound."""
     counters = 8 * (layout.rows + (layout.universes or 0)) * layout.width * layout.has_counts
     sample = 16 * layout.sample * layout.has_level_sets  # each key has a tag and a total
     if layout.limit_step:
