@@ -123,7 +123,12 @@ class StandaloneCluster:
         return [each for root in roots for each in (root, *root.children(recursive=True))]
 
     def logs(self):
-        return "".join(path.read_text(errors="replace") for path in (self.folder / "log").iterdir())
+        texts = []
+        for path in (self.folder / "log").iterdir():
+            # Flink keeps RocksDB's log here too, and deletes it as soon as its task ends.
+            with contextlib.suppress(FileNotFoundError):
+                texts.append(path.read_text(errors="replace"))
+        return "".join(texts)
 
     def _stacks(self):
         for manager in self.rest.call("/taskmanagers")["taskmanagers"]:
